@@ -1,0 +1,34 @@
+name: rodfem
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - fenics-dolfinx=0.11
+  - petsc=*=real_*
+  - openmpi
+  - petsc4py
+  - slepc4py
+  - mpi4py
+  - numpy
+  - scipy
+  - numba
+  - sympy
+  - pyvista
+  - mesalib
+  - matplotlib-base
+  - imageio
+  - imageio-ffmpeg
+  - h5py
+  - meshio
+  - python-gmsh
+  - gymnasium
+  - cma
+  - rich
+  - pytest
+  - pytest-xdist
+  - hypothesis
+  - ruff
+  - mypy
+  - hatchling
+  - editables
+  - pip
