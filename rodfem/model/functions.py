@@ -1,0 +1,113 @@
+"""Users' Python functions, called on arrays whether or not they were written for arrays."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rodfem.errors import InputError
+from rodfem.lie import Array
+
+
+def _real(result: Any) -> Array:
+    array = np.asarray(result)
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"it returned {result!r}, which is not real")
+    return array.astype(float, copy=False)
+
+
+def _stack(result: Any, shape: tuple[int, ...], size: int) -> Array:
+    """A result for `size` points, with components first or last, as (size, *shape)."""
+    if shape and isinstance(result, list | tuple) and len(result) == shape[0]:
+        return np.stack([_stack(part, shape[1:], size) for part in result], axis=1)
+    array = _real(result)
+    if array.shape == (*shape, size):
+        return np.moveaxis(array, -1, 0)
+    if array.shape == (size, *shape):
+        return array
+    if array.shape == shape:
+        return np.broadcast_to(array, (size, *shape))
+    raise ValueError("not one result per point")
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function, the variables it takes, and the shape of what it returns at one point."""
+
+    function: Callable[..., Any]
+    name: str
+    variables: tuple[str, ...]
+    positional: bool
+    shape: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, function: Any, name: str, variables: str, shape: tuple[int, ...] = ()) -> "Function":
+        """Reads the variables off the signature. Where only one makes sense, any name stands for it."""
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except (TypeError, ValueError):
+            parameters = [inspect.Parameter("x", inspect.Parameter.POSITIONAL_ONLY)]
+        known = [p for p in parameters if p.name in ("s", "t", "L")]
+        others = [p for p in parameters if p not in known and p.default is p.empty]
+        others = [p for p in others if p.kind != p.VAR_KEYWORD]
+        if not others:
+            positional = any(p.kind == p.POSITIONAL_ONLY for p in known)
+            return cls(function, name, tuple(p.name for p in known), positional, shape)
+        if not known and len(others) == 1 and len(only := variables.replace("L", "")) == 1:
+            return cls(function, name, (only,), True, shape)
+        allowed = ", ".join(dict.fromkeys(variables + "L"))
+        raise InputError(f"{name}: the function takes {others[0].name!r}; name its parameters from {allowed}")
+
+    def _call(self, values: list[Any]) -> Any:
+        if self.positional:
+            return self.function(*values)
+        return self.function(**dict(zip(self.variables, values)))
+
+    def _at_point(self, values: list[float]) -> Array:
+        try:
+            result = _real(self._call(values))
+        except (ArithmeticError, TypeError, ValueError) as error:
+            where = "".join(f", {name} = {value:.6g}" for name, value in zip(self.variables, values))
+            raise InputError(f"{self.name}{where}: the function failed: {error}") from error
+        if result.shape != self.shape:
+            wanted = " by ".join(map(str, self.shape)) + " numbers" if self.shape else "one number"
+            raise InputError(f"{self.name}: the function must return {wanted}, not shape {result.shape}")
+        return result
+
+    def evaluate(self, given: Mapping[str, Any]) -> Array:
+        """The results, (..., *shape), over the variables that the function takes."""
+        values = [np.asarray(given[name], dtype=float) for name in self.variables]
+        points = np.broadcast_shapes(*(value.shape for value in values))
+        with np.errstate(all="ignore"):
+            if not points:
+                return self._at_point([value[()] for value in values])
+            flat = [np.broadcast_to(value, points).flatten() for value in values]
+            size = flat[0].size
+            # With as many points as components, the two axes could not be told apart.
+            padded = size if size > max((1, *self.shape)) else max((1, *self.shape)) + 1
+            try:
+                arrays = [np.resize(row, padded) if v.ndim else v[()] for v, row in zip(values, flat)]
+                result = _stack(self._call(arrays), self.shape, padded)[:size]
+            except Exception:  # written for scalars; a real fault shows again below
+                result = np.array([self._at_point(list(point)) for point in zip(*flat)])
+        return result.reshape(points + self.shape)
+
+    def __call__(self, s: Any = None, t: Any = None, L: Any = None) -> Array:
+        return self.evaluate({"s": s, "t": t, "L": L})
+
+
+@dataclass(frozen=True)
+class Component:
+    """One entry of a function that returns several."""
+
+    whole: Function
+    index: tuple[int, ...]
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.whole.variables
+
+    def __call__(self, s: Any = None, t: Any = None, L: Any = None) -> Array:
+        return self.whole(s, t, L)[..., *self.index]

@@ -1,0 +1,226 @@
+"""Numbers, and values that vary along a rod or in time, checked as they come in."""
+
+import math
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rodfem.errors import InputError
+from rodfem.model.formula import Formula
+from rodfem.model.functions import Component, Function
+
+Value: TypeAlias = float | str | Formula | Callable[..., Any]
+
+_MEANINGS = {"s": "arc length s", "t": "time t", "L": "rod length L"}
+_SAME_PLACE = 1e-12  # of the length
+
+
+def assign(obj: object, **fields: Any) -> None:
+    """Sets fields of a frozen dataclass, for use in `__post_init__`."""
+    for name, value in fields.items():
+        object.__setattr__(obj, name, value)
+
+
+@dataclass(frozen=True, repr=False)
+class Profile:
+    """A checked value as a function of arc length, time and rod length. Made by `profile`."""
+
+    source: Any = field(compare=False)
+    name: str = field(compare=False)
+    constant: float | None
+    function: Formula | Function | Component | None = None
+
+    @property
+    def uses_time(self) -> bool:
+        return self.function is not None and "t" in self.function.variables
+
+    @property
+    def uses_arc_length(self) -> bool:
+        return self.function is not None and "s" in self.function.variables
+
+    def __call__(self, s: Any, t: Any, length: Any) -> Any:
+        if self.function is None:
+            return self.constant
+        try:
+            result = self.function(s, t, length)
+        except InputError as error:
+            if isinstance(self.function, Formula):
+                raise InputError(f"{self.name}: {error}") from None
+            raise
+        if not np.isfinite(result).all():
+            given = {name: x for name, x in zip("stL", (s, t, length)) if name in self.function.variables}
+            values, *points = np.broadcast_arrays(result, *given.values())
+            first = np.argmin(np.isfinite(values))
+            where = ", ".join(f"{name} = {x.flat[first]:.6g}" for name, x in zip(given, points))
+            raise InputError(f"{self.name} is {values.flat[first]} at {where}; it must be finite everywhere")
+        return result
+
+    def __repr__(self) -> str:
+        return repr(self.source)
+
+    def time_breaks(self, length: float) -> tuple[float, ...]:
+        """The times of the kinks and jumps that can be found."""
+        return self.function.breaks("t", length) if isinstance(self.function, Formula) else ()
+
+    def arc_breaks(self, length: float) -> tuple[float, ...]:
+        """The arc lengths, strictly inside the rod, of the kinks and jumps that can be found."""
+        if isinstance(self.function, Formula):
+            return interior(self.function.breaks("s", length), length)
+        return ()
+
+
+def interior(places: Iterable[float], length: float) -> tuple[float, ...]:
+    """The distinct arc lengths strictly between the ends, sorted."""
+    kept = [0.0]
+    for s in sorted(places):
+        if min(s - kept[-1], length - s) > _SAME_PLACE * length:
+            kept.append(float(s))
+    return tuple(kept[1:])
+
+
+def profile(value: Value, name: str, variables: str = "st") -> Profile:
+    """A value that may depend on `variables`, and on L."""
+    result = value if isinstance(value, Profile) else _as_profile(value, name, variables)
+    for variable in result.function.variables if result.function else ():
+        if variable not in variables + "L":
+            raise InputError(f"{name} cannot depend on {_MEANINGS[variable]}; remove it from {value!r}")
+    return result
+
+
+def _as_profile(value: Value, name: str, variables: str) -> Profile:
+    function: Formula | Function | Component
+    if isinstance(value, str):
+        function = _parse(value, name)
+    elif isinstance(value, Formula | Component):
+        function = value
+    elif callable(value):
+        function = Function.of(value, name, variables)
+    else:
+        return Profile(value, name, number(value, name))
+    if isinstance(function, Formula) and not function.variables:
+        return Profile(value, name, float(function()))
+    return Profile(value, name, None, function)
+
+
+def profiles(values: Any, name: str, size: int = 3, variables: str = "st") -> tuple[Profile, ...]:
+    """The components of a vector, given one by one or by one function that returns them all."""
+    if callable(values) and not isinstance(values, Formula | Profile):
+        whole = Function.of(values, name, variables, (size,))
+        values = [Component(whole, (i,)) for i in range(size)]
+    return tuple(profile(x, f"{name}[{i}]", variables) for i, x in enumerate(items(values, name, size)))
+
+
+def _parse(text: str, name: str) -> Formula:
+    try:
+        return Formula(text)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def items(value: Any, name: str, size: int | None = None) -> list[Any]:
+    """The entries of a list, tuple or array."""
+    listed = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set | frozenset)
+    if listed and getattr(value, "ndim", 1) > 0:
+        entries = list(value)
+        if size in (None, len(entries)):
+            return entries
+    wanted = f"a list of {size} values" if size else "a list"
+    raise InputError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
+
+
+def number(value: Any, name: str) -> float:
+    """A finite number, which may be written as a formula without variables."""
+    if type(value) is float and math.isfinite(value):
+        return value
+    if isinstance(value, str | Formula | Profile):
+        constant = profile(value, name).constant
+        if constant is None:
+            raise InputError(f"{name} must be one number, so it cannot use s, t or L as {value!r} does")
+        return constant
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise InputError(f"{name} must be a number, not {reprlib.repr(value)}")
+    try:
+        result = float(value)
+    except OverflowError:
+        result = math.inf
+    if not math.isfinite(result):
+        raise InputError(f"{name} must be a finite number, not {result}")
+    return result
+
+
+def positive(value: Any, name: str) -> float:
+    result = number(value, name)
+    if result <= 0:
+        raise InputError(f"{name} must be greater than zero, not {result:g}")
+    return result
+
+
+def non_negative(value: Any, name: str) -> float:
+    result = number(value, name)
+    if result < 0:
+        raise InputError(f"{name} must be zero or more, not {result:g}")
+    return result
+
+
+def count(value: Any, name: str, minimum: int = 1, maximum: int | None = None) -> int:
+    result = number(value, name)
+    if not result.is_integer() or result < minimum or (maximum is not None and result > maximum):
+        limits = f"of at least {minimum}" if maximum is None else f"from {minimum} to {maximum:,}"
+        raise InputError(f"{name} must be a whole number {limits}, not {result:.15g}")
+    return int(value) if isinstance(value, int | np.integer) else int(result)
+
+
+def vector(value: Any, name: str, size: int = 3) -> tuple[float, ...]:
+    return tuple(number(x, f"{name}[{i}]") for i, x in enumerate(items(value, name, size)))
+
+
+def direction(value: Any, name: str) -> tuple[float, ...]:
+    """A unit vector along the one given."""
+    components = vector(value, name)
+    norm = math.hypot(*components)
+    if norm == 0:
+        raise InputError(f"{name} is zero, so it has no direction; give one such as (1, 0, 0)")
+    return tuple(x / norm for x in components)
+
+
+def along(value: Any, s: Any, length: Any) -> Any:
+    """A profile of arc length alone, as an array with the shape of s."""
+    return np.zeros(np.shape(s)) + value(s, 0.0, length)
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A lower bound of zero on a property: checked at once if constant, else along the rod."""
+
+    strict: bool
+
+    def profile(self, value: Value, name: str) -> Profile:
+        result = profile(value, name, "s")
+        if result.constant is not None:
+            (positive if self.strict else non_negative)(result.constant, name)
+        return result
+
+    def along(self, value: Any, s: Any, length: Any) -> Any:
+        result = along(value, s, length)
+        if value.constant is None:
+            wanted = "greater than zero" if self.strict else "zero or more"
+            require(result > 0 if self.strict else result >= 0, s, f"{value.name} must be {wanted}", result)
+        return result
+
+
+POSITIVE, NON_NEGATIVE = Bound(strict=True), Bound(strict=False)
+
+
+def require(holds: Any, s: Any, rule: str, values: Any = None) -> None:
+    """Refuses a property at the first arc length where it breaks the rule."""
+    if not np.all(holds):
+        holds, s = np.broadcast_arrays(holds, s)
+        first = np.argmin(holds)
+        found = "is not" if values is None else f"is {np.broadcast_to(values, s.shape).flat[first]:.6g}"
+        raise InputError(f"{rule} all along the rod, but {found} at s = {s.flat[first]:.6g}")
