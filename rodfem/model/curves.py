@@ -152,8 +152,8 @@ def _join(edges: Array, local: Array, start: Any, frames: Array) -> Panels:
 
 def integrate_curvature(
     curvature: Callable[[Array], Array], length: float, breaks: Sequence[float]
-) -> tuple[Panels, list[float]]:
-    """Solves g′ = g (κ, d1) from the identity. Also gives the jumps in κ that it ran into."""
+) -> Panels:
+    """Solves g′ = g (κ, d1) from the identity."""
     margin = 2e-15 * length  # keeps each panel's samples on its own side of a jump
 
     def attempt(low: Array, high: Array) -> Sequence[Any]:
@@ -161,6 +161,8 @@ def integrate_curvature(
         rates = curvature(np.clip(nodes(low, high), low[:, None] + margin, high[:, None] - margin))
         turning = np.abs(rates).max(axis=(1, 2)) * width
         resolved = (_tail(_FIT @ rates) * width < _TOLERANCE) | (width < 1e-13 * length)
+        if np.sum(np.abs(rates).min(axis=1).max(axis=1) * width) > MAX_PANELS:
+            raise InputError("curvature winds too often to follow; check that it is in radians per length")
         return resolved & (turning < 1.0), rates
 
     even = np.linspace(0.0, length, 33)
@@ -172,14 +174,7 @@ def integrate_curvature(
     batches = range(0, len(rates), _BATCH)
     frames = np.concatenate([_turn(half[i : i + _BATCH] * rates[i : i + _BATCH]) for i in batches])
     local = np.concatenate([half * (_INTEGRAL @ lie.rotate(frames, _ALONG)), frames], axis=-1)
-    change = np.maximum(
-        np.ptp(rates, axis=1).max(axis=1) * (half[:, 0, 0] < 1e-8 * length),
-        np.append(0.0, np.abs(rates[1:, 0] - rates[:-1, -1]).max(axis=1)),
-    )
-    jumps = [
-        s for s in starts[change > 1e-3 * np.abs(rates).max()] if np.abs(known - s).min() > 1e-7 * length
-    ]
-    return _join(edges, _FIT @ local, np.zeros(3), _chain(_IDENTITY, frames[:-1, -1])), jumps
+    return _join(edges, _FIT @ local, np.zeros(3), _chain(_IDENTITY, frames[:-1, -1]))
 
 
 def _turn(rates: Array) -> Array:
@@ -203,8 +198,8 @@ def follow_curve(
     frame: Callable[[Array], Array],
     noise: float,
     corner: Callable[[float], InputError],
-) -> Panels:
-    """Rotation-minimizing frames along a curve, by arc length.
+) -> tuple[Panels, Array]:
+    """Rotation-minimizing frames along a curve, by arc length, and the arc lengths of `edges`.
 
     `velocity(low, high)` is the derivative at each panel's nodes with respect to a coordinate on
     [-1, 1], good to `noise`. `frame` gives the first quaternion from the first tangent.
@@ -228,6 +223,7 @@ def follow_curve(
         error = np.maximum(_tail(series), _tail(_FIT @ rates) / size)
         good &= error < np.minimum(_TOLERANCE + noise / size, 1e-6)
         stuck = ~good & (high - low < 1e-11 * (edges[-1] - edges[0]) + 1e-14 * np.abs(low))
+        stuck |= speed.max(axis=1) == 0
         if stuck.any():
             raise corner(low[stuck][0])
         series[..., :3] *= size[:, None, None]
@@ -242,4 +238,7 @@ def follow_curve(
     steps = lie.multiply(_shortest_turn(last[:-1], first[1:]), turns[:-1])
     frames = lie.inverse(_chain(lie.inverse(frame(first[0])), lie.inverse(steps)))
     series[..., 3:] = lie.multiply(series[..., 3:], frames[:, None])
-    return _join(np.append(0.0, np.cumsum(sizes)), series, start, np.tile(_IDENTITY, (len(sizes), 1)))
+    arcs = np.append(0.0, np.cumsum(sizes))
+    return _join(arcs, series, start, np.tile(_IDENTITY, (len(sizes), 1))), arcs[
+        np.searchsorted(starts, edges)
+    ]

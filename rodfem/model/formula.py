@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -39,13 +39,13 @@ _ESCAPE = "__keyword"  # lets a parameter be called lambda
 _TOO_DEEP = f"it nests more than {MAX_DEPTH} operations or chains thousands; simplify it, or use a table"
 
 
-def check_parameter(name: object, value: object) -> float:
+def check_parameter(name: object, value: Any) -> float:
     """The value of a parameter that a formula can use."""
     if not isinstance(name, str) or not name.isidentifier():
         raise InputError(f"parameter name {name!r} must be letters, digits and _, and not start with a digit")
     if unicodedata.normalize("NFKC", name) in RESERVED:
         raise InputError(f"parameter name {name!r} is reserved in formulas; rename the parameter")
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e308:
+    if isinstance(value, bool) or not isinstance(value, Real) or not -1e308 < cast(float, value) < 1e308:
         raise InputError(f"parameter {name!r} must be a finite number, not {value!r}")
     return float(value)
 

@@ -65,7 +65,7 @@ class Function:
             return self.function(*values)
         return self.function(**dict(zip(self.variables, values)))
 
-    def _at_point(self, values: list[float]) -> Array:
+    def _at_point(self, values: list[Any]) -> Array:
         try:
             result = _real(self._call(values))
         except (ArithmeticError, TypeError, ValueError) as error:
@@ -110,4 +110,26 @@ class Component:
         return self.whole.variables
 
     def __call__(self, s: Any = None, t: Any = None, L: Any = None) -> Array:
-        return self.whole(s, t, L)[..., *self.index]
+        index: Any = (..., *self.index)
+        return self.whole(s, t, L)[index]
+
+
+def jumps(function: Callable[[Array], Array], length: float) -> list[float]:
+    """Where a function on [0, length] jumps, found by bisecting each step that stands out."""
+    s = np.linspace(0.0, length, 1026)
+    values = function(s)
+    steps = np.diff(values)
+    least = 1e-6 * np.abs(values).max()
+    padded = np.pad(steps, 1, mode="reflect")
+    odd = np.minimum(np.abs(steps - padded[:-2]), np.abs(steps - padded[2:]))
+    suspects = np.flatnonzero(odd > least + 0.5 * np.minimum(np.abs(padded[:-2]), np.abs(padded[2:])))
+    if not len(suspects):
+        return []
+    low, high, before, after = s[suspects], s[suspects + 1], values[suspects], values[suspects + 1]
+    for _ in range(44):
+        middle = 0.5 * (low + high)
+        value = function(middle)
+        left = np.abs(value - before) > np.abs(after - value)
+        low, before = np.where(left, low, middle), np.where(left, before, value)
+        high, after = np.where(left, middle, high), np.where(left, value, after)
+    return high[np.abs(after - before) > least].tolist()

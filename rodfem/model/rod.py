@@ -31,7 +31,7 @@ MAX_ELEMENTS = 2_000_000
 MAX_DEGREE = 10
 _SAMPLES = 1025
 _ROUNDING = 1e-9  # of the length
-_SAME_LENGTH = 1e-6
+_SAME_LENGTH = 1e-4  # what a spline through samples may lose
 _PARTS = {
     "shape": (Shape, "a Shape, such as Shape.straight(1.0)"),
     "section": (Section, "a Circle, Tube, Rectangle or Ellipse"),

@@ -117,68 +117,69 @@ class Shape:
         travelled = np.linalg.norm(np.diff(samples, axis=0), axis=1).sum()
         noise = 3e-14 * (np.abs(samples).max() + travelled * max(abs(first), abs(last)) / abs(last - first))
         edges = np.linspace(0.0, 1.0, 9)
-        panels = curves.follow_curve(
+        panels, _ = curves.follow_curve(
             velocity, edges, samples[0], _first_frame(samples, normal), noise, corner
         )
-        return cls._finish(panels, twist, closed)
+        return _finish(panels, twist, closed)
 
     @classmethod
     def from_points(
         cls, points: ArrayLike, normal: Any = None, twist: Value = 0, closed: bool = False
     ) -> "Shape":
         """The cubic spline through points (n, 3) or (n, 2); otherwise like `from_curve`."""
-        from scipy.interpolate import CubicSpline
+        return spline(points, normal, twist, closed)[0]
 
-        knots = _points(points, closed)
-        chords = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(knots, axis=0), axis=1)))
-        edges = chords / chords[-1]
-        slope = CubicSpline(
-            edges, knots - knots[0], bc_type="periodic" if closed else "not-a-knot"
-        ).derivative()
 
-        def velocity(low: Array, high: Array) -> Array:
-            return slope(curves.nodes(low, high)) * 0.5 * (high - low)[:, None, None]
+def spline(points: ArrayLike, normal: Any, twist: Value, closed: bool) -> tuple[Shape, Array]:
+    """The shape through points, and their arc lengths; a closed line has its first point last too."""
+    from scipy.interpolate import CubicSpline
 
-        def corner(x: float) -> InputError:
-            index = np.argmin(np.abs(edges - x))
-            return InputError(
-                f"the line doubles back near point {index + 1}; put the points in order along it"
+    knots = _points(points, closed)
+    chords = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(knots, axis=0), axis=1)))
+    edges = chords / chords[-1]
+    slope = CubicSpline(edges, knots - knots[0], bc_type="periodic" if closed else "not-a-knot").derivative()
+
+    def velocity(low: Array, high: Array) -> Array:
+        return slope(curves.nodes(low, high)) * 0.5 * (high - low)[:, None, None]
+
+    def corner(x: float) -> InputError:
+        index = np.argmin(np.abs(edges - x))
+        return InputError(f"the line doubles back near point {index + 1}; put the points in order along it")
+
+    frame = _first_frame(knots, normal)
+    panels, arcs = curves.follow_curve(velocity, edges, knots[0], frame, 1e-15 * chords[-1], corner)
+    return _finish(panels, twist, closed), arcs
+
+
+def _finish(panels: curves.Panels, twist: Value, closed: bool) -> Shape:
+    length = float(panels.edges[-1])
+    line: curves.Centerline = panels
+    if closed:
+        ends, frames = panels(np.array([0.0, length]))
+        w, x, y, z = lie.multiply(lie.inverse(frames[1]), frames[0])
+        gap, angle = np.linalg.norm(ends[1] - ends[0]), 2.0 * math.hypot(y, z)
+        if gap > _ROUNDING * length or angle > _PARALLEL:
+            raise InputError(
+                f"a closed curve must end where and as it starts, but its ends are {gap:.3g} apart and "
+                f"its tangents differ by {angle:.3g}; check the interval, or pass closed=False"
             )
-
-        frame = _first_frame(knots, normal)
-        panels = curves.follow_curve(velocity, edges, knots[0], frame, 1e-15 * chords[-1], corner)
-        return cls._finish(panels, twist, closed)
-
-    @classmethod
-    def _finish(cls, panels: curves.Panels, twist: Value, closed: bool) -> "Shape":
-        length = float(panels.edges[-1])
-        line: curves.Centerline = panels
-        if closed:
-            ends, frames = panels(np.array([0.0, length]))
-            w, x, y, z = lie.multiply(lie.inverse(frames[1]), frames[0])
-            gap, angle = np.linalg.norm(ends[1] - ends[0]), 2.0 * math.hypot(y, z)
-            if gap > _ROUNDING * length or angle > _PARALLEL:
-                raise InputError(
-                    f"a closed curve must end where and as it starts, but its ends are {gap:.3g} apart and "
-                    f"its tangents differ by {angle:.3g}; check the interval, or pass closed=False"
-                )
-            closing = math.remainder(2.0 * math.atan2(x, w), math.tau)
-            line = curves.Twisted(line, curves.Helix((closing / length, 0.0, 0.0)))
-        rate, zero = profile(twist, "twist", "s"), profile(0.0, "curvature")
-        if rate.constant == 0:
-            return cls(length, line)
-        turning, breaks = _integrate((rate, zero, zero), length)
-        return cls(length, curves.Twisted(line, turning), breaks)
+        closing = math.remainder(2.0 * math.atan2(x, w), math.tau)
+        line = curves.Twisted(line, curves.Helix((closing / length, 0.0, 0.0)))
+    rate, zero = profile(twist, "twist", "s"), profile(0.0, "curvature")
+    if rate.constant == 0:
+        return Shape(length, line)
+    turning, breaks = _integrate((rate, zero, zero), length)
+    return Shape(length, curves.Twisted(line, turning), breaks)
 
 
 def _integrate(rates: Sequence[Profile], length: float) -> tuple[curves.Centerline, tuple[float, ...]]:
     if not any(rate.uses_arc_length for rate in rates):
         return curves.Helix(tuple(float(rate(0.0, 0.0, length)) for rate in rates)), ()
     breaks = interior([s for rate in rates for s in rate.arc_breaks(length)], length)
-    line, jumps = curves.integrate_curvature(
+    line = curves.integrate_curvature(
         lambda s: np.stack([along(rate, s, length) for rate in rates], axis=-1), length, breaks
     )
-    return line, (*breaks, *jumps)
+    return line, breaks
 
 
 def _frame(d1: Sequence[float], normal: Any) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from rodfem.errors import InputError
 from rodfem.model.formula import Formula
-from rodfem.model.functions import Component, Function
+from rodfem.model.functions import Component, Function, jumps
 
 Value: TypeAlias = float | str | Formula | Callable[..., Any]
 
@@ -70,6 +70,8 @@ class Profile:
         """The arc lengths, strictly inside the rod, of the kinks and jumps that can be found."""
         if isinstance(self.function, Formula):
             return interior(self.function.breaks("s", length), length)
+        if self.uses_arc_length and not self.uses_time:
+            return interior(jumps(lambda s: along(self, s, length), length), length)
         return ()
 
 

@@ -1,0 +1,199 @@
+"""Centre lines from files: one from a CSV table, or a network from a gmsh mesh."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rodfem.errors import InputError, unknown_name
+from rodfem.io import chains, msh
+from rodfem.io.delimited import FilePath, decode, read_bytes
+from rodfem.io.point_tables import PointTable
+from rodfem.lie import Array
+from rodfem.model.rod import Place
+from rodfem.model.shapes import MAX_POINTS, Shape, spline
+from rodfem.model.values import Value, items, positive
+
+MAX_BYTES = 50_000_000
+_SAME_PLACE = 1e-9  # of the line's size
+_SHARPEST_TURN = math.radians(121)  # admits a ring of three points
+
+
+@dataclass(frozen=True)
+class Centerline:
+    """A shape, and its radius as a value of s if the file gave one."""
+
+    shape: Shape
+    radius: Value | None
+
+
+class _Names(Mapping[str, Any]):
+    """A read-only mapping that lists its names when asked for another."""
+
+    def __init__(self, what: str, entries: dict[str, Any]) -> None:
+        self._what, self._entries = what, entries
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._entries:
+            raise _UnknownName(str(unknown_name(self._what, name, self._entries)))
+        return self._entries[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return repr(self._entries)
+
+
+class _UnknownName(InputError, KeyError):
+    def __str__(self) -> str:
+        return self.args[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Shapes and points by name, and the groups of places that coincide.
+
+    The places refer to rods that have the names of the shapes.
+    """
+
+    shapes: Mapping[str, Shape]
+    points: Mapping[str, Place]
+    junctions: tuple[tuple[Place, ...], ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Radius:
+    """Monotone cubics between the samples: smooth, and never outside their range."""
+
+    curve: Any
+
+    def __call__(self, s: Any) -> Array:
+        return self.curve(np.clip(s, 0.0, self.curve.x[-1]))
+
+    def __repr__(self) -> str:
+        return f"<radius through {len(self.curve.x)} samples>"
+
+
+@contextmanager
+def _naming(what: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from None
+
+
+def read_centerline(
+    path: FilePath,
+    *,
+    columns: Sequence[str | None] | None = None,
+    unit: str | None = None,
+    decimal: str | None = None,
+    normal: Any = None,
+    twist: Value = 0,
+    closed: bool | None = None,
+) -> Centerline:
+    """The spline through the points of a CSV file, in metres. Up to 100,000 points and 50 MB.
+
+    `columns` (each "x", "y", "z", "radius", "diameter" or None), `unit` and `decimal` settle what
+    the file leaves in doubt. By default the line is closed if it ends on its first point.
+    """
+    with _naming(path):
+        if decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
+        text = decode(read_bytes(path, MAX_BYTES))
+        if text.count("\n") > 3 * MAX_POINTS:
+            raise InputError(f"has too many lines; the limit is {MAX_POINTS:,} points")
+        table = PointTable(text, None if columns is None else items(columns, "columns"), decimal)
+        lengths, lines = table.lengths(unit), [row.line for row in table.rows]
+        points = np.stack([lengths.get(axis, np.zeros(len(lines))) for axis in "xyz"], axis=1)
+        near = _SAME_PLACE * np.ptp(points, axis=0).max()
+        _check_order(points, lines, near)
+        if closed is None:
+            closed = bool(np.linalg.norm(points[-1] - points[0]) <= near)
+        shape, arcs = spline(points, normal, twist, closed)
+        return Centerline(shape, _radius(lengths, lines, arcs))
+
+
+def _check_order(points: Array, lines: list[int], near: float) -> None:
+    if len(points) < 2:
+        raise InputError(f"holds one point, on line {lines[0]}; a line needs at least two")
+    chords = np.diff(points, axis=0)
+    sizes = np.linalg.norm(chords, axis=1)
+    if (sizes <= near).any():
+        raise InputError(f"line {lines[np.argmax(sizes <= near) + 1]} repeats the point before it; remove it")
+    back = np.sum(chords[1:] * chords[:-1], axis=1) < math.cos(_SHARPEST_TURN) * sizes[1:] * sizes[:-1]
+    if back.any():
+        raise InputError(
+            f"the points double back at line {lines[np.argmax(back) + 1]}; "
+            "list one smooth line in order, and nothing else"
+        )
+
+
+def _radius(lengths: dict[str, Array], lines: list[int], arcs: Array) -> Value | None:
+    name = next((name for name in ("radius", "diameter") if name in lengths), None)
+    if name is None:
+        return None
+    radii = lengths[name] * (1.0 if name == "radius" else 0.5)
+    if (radii <= 0).any():
+        raise InputError(f"line {lines[np.argmax(radii <= 0)]}: the {name} must be greater than zero")
+    if np.ptp(radii) == 0:
+        return float(radii[0])
+    from scipy.interpolate import PchipInterpolator
+
+    return _Radius(PchipInterpolator(arcs, np.resize(radii, len(arcs))))
+
+
+def _numbered(name: str, parts: Sequence[Any], into: dict[str, Any]) -> None:
+    for index, part in enumerate(parts, 1):
+        key = name if len(parts) == 1 else f"{name}_{index}"
+        if key in into:
+            raise InputError(f"{key!r} names both a group and a piece of another; rename the group")
+        into[key] = part
+
+
+def read_gmsh(path: FilePath, *, scale: float = 1.0, kink_angle: float = math.pi / 4) -> Network:
+    """The physical curves and points of a gmsh line mesh. Up to 100,000 nodes and 50 MB.
+
+    A curve is cut into NAME_1, NAME_2, ... where it forks or has a corner; a turn by more than
+    `kink_angle` radians at one node is always a corner. Coordinates are multiplied by `scale`.
+    """
+    with _naming(path):
+        scale, kink_angle = positive(scale, "scale"), positive(kink_angle, "kink_angle")
+        mesh = msh.parse(read_bytes(path, MAX_BYTES))
+        if not mesh.lines:
+            raise InputError("has no line cells; put the curves in physical groups and mesh them (gmsh -1)")
+        if len(mesh.nodes) > MAX_POINTS:
+            raise InputError(f"has {len(mesh.nodes):,} nodes; the limit is {MAX_POINTS:,}")
+        merged = chains.merge_nodes(mesh)
+        pieces: dict[str, tuple[list[int], bool]] = {}
+        for name, links in chains.named_links(mesh, merged).items():
+            found = []
+            for chain in chains.trace(links):
+                cuts = chains.corners(chain, mesh, links, kink_angle)
+                smooth_loop = chain[0] == chain[-1] and not cuts
+                found += [(piece, smooth_loop) for piece in chains.cut(chain, cuts)]
+            _numbered(name, found, pieces)
+
+        shapes: dict[str, Shape] = {}
+        places: dict[int, list[Place]] = defaultdict(list)
+        for name, (nodes, closed) in pieces.items():
+            with _naming(f"curve {name!r}"):
+                shapes[name], arcs = spline(scale * np.array([mesh.nodes[n] for n in nodes]), None, 0, closed)
+            for node, s in zip(nodes, arcs):
+                places[node].append(Place(name, s))
+        points: dict[str, Place] = {}
+        for name, tags in sorted(mesh.points.items()):
+            members = sorted({merged[tag] for tag in tags})
+            if not all(node in places for node in members):
+                raise InputError(f"point {name!r} is on no curve; make it the end of one, or drop its group")
+            _numbered(name, [places[node][0] for node in members], points)
+        junctions = tuple(tuple(group) for _, group in sorted(places.items()) if len(group) > 1)
+        return Network(_Names("curve", shapes), _Names("point", points), junctions)
