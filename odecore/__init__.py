@@ -1,0 +1,66 @@
+"""Derive, integrate and optimally control nonholonomic systems."""
+
+from odecore import birkhoff, catalogue
+from odecore.birkhoff.birkhoffian import Birkhoffian
+from odecore.birkhoff.scheme import DiscreteBirkhoff
+from odecore.errors import (
+    AccuracyWarning,
+    ConstraintError,
+    FrameError,
+    InputError,
+    MetricError,
+    OdecoreError,
+    SingularCostError,
+    SingularFormError,
+    SolveError,
+    UnreachableError,
+)
+from odecore.geometry.algebroid import Algebroid
+from odecore.geometry.groups import SE2, SE3, SO3
+from odecore.integrators.constrained import LagrangeDAlembert, Rattle
+from odecore.integrators.discrete_gradient import DiscreteGradient
+from odecore.integrators.partitioned import StormerVerlet, SymplecticEuler
+from odecore.integrators.runge_kutta import Gauss, RungeKutta
+from odecore.simulation.simulate import simulate
+from odecore.simulation.trajectory import Trajectory
+from odecore.systems.first_order import FirstOrderSystem
+from odecore.systems.inputs import Accelerations, Forces
+from odecore.systems.lagrangian import LagrangianSystem
+from odecore.systems.sympy_mechanics import from_mechanics
+from odecore.systems.system import System
+
+__all__ = [
+    "SE2",
+    "SE3",
+    "SO3",
+    "Accelerations",
+    "AccuracyWarning",
+    "Algebroid",
+    "Birkhoffian",
+    "ConstraintError",
+    "DiscreteBirkhoff",
+    "DiscreteGradient",
+    "FirstOrderSystem",
+    "Forces",
+    "FrameError",
+    "Gauss",
+    "InputError",
+    "LagrangeDAlembert",
+    "LagrangianSystem",
+    "MetricError",
+    "OdecoreError",
+    "Rattle",
+    "RungeKutta",
+    "SingularCostError",
+    "SingularFormError",
+    "SolveError",
+    "StormerVerlet",
+    "SymplecticEuler",
+    "System",
+    "Trajectory",
+    "UnreachableError",
+    "birkhoff",
+    "catalogue",
+    "from_mechanics",
+    "simulate",
+]

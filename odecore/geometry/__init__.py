@@ -1,0 +1,1 @@
+"""Lie groups, Lie algebroids and the geometry of a constraint distribution."""

@@ -1,0 +1,1 @@
+"""One-step schemes, each stated as the equations of a step."""

@@ -1,0 +1,1 @@
+"""Running a scheme over time, and reading the result."""

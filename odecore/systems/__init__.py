@@ -1,0 +1,1 @@
+"""Descriptions of systems and of their inputs."""

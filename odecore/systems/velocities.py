@@ -1,0 +1,97 @@
+"""The velocity equations of a system on their own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sympy as sp
+
+from odecore.checks import settle
+from odecore.errors import InputError
+from odecore.numeric.linear import split
+from odecore.symbolic.expressions import Symbolic, column
+from odecore.symbolic.sampling import generic_points
+from odecore.symbolic.translation import Graph, ca
+from odecore.systems.dynamics import Dynamics
+from odecore.systems.inputs import Inputs
+from odecore.systems.model import Model
+
+if TYPE_CHECKING:
+    from odecore.systems.system import System
+
+_TOLERANCE = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class VelocitySubsystem(Dynamics):
+    """y' = f(y), for a system whose accelerations do not depend on its coordinates."""
+
+    whole: "System"
+
+    def __post_init__(self) -> None:
+        whole = self.whole
+        settle(self, state=whole.velocities, time=whole.time, parameters=whole.parameters)
+        t, y = ca.SX.sym("t"), ca.SX.sym("y", len(self.state))
+        if not self._ignores_coordinates(whole.model.rate, self._accelerations_size()):
+            raise InputError(
+                f"the equations of {self.state} involve {whole.coordinates}; keep the whole state"
+            )
+        energy = whole.model.energy
+        energy = (
+            self._frozen(energy, t, y)
+            if self._ignores_coordinates(ca.repmat(energy, whole.model.size))
+            else None
+        )
+        settle(self, model=Model(t, y, self._frozen(self._lower(whole.model.rate), t, y), energy=energy))
+
+    @cached_property
+    def vector_field(self) -> Symbolic:
+        return self._pinned(column(self.whole.geometry.acceleration))
+
+    @property
+    def formulas(self) -> tuple[Symbolic, ...]:
+        return ()
+
+    def input_field(self, inputs: Inputs) -> Symbolic:
+        return self._pinned(self.whole.input_field(inputs)[-len(self.state) :, :])
+
+    def input_graph(self, inputs: Inputs) -> Graph:
+        graph = self.whole.input_graph(inputs)
+        if not self._ignores_coordinates(graph):
+            raise InputError(
+                f"the effect of these inputs depends on {self.whole.coordinates}; keep the whole state"
+            )
+        return self._frozen(self._lower(graph), self.model.t, self.model.x)
+
+    @cached_property
+    def _points(self) -> np.ndarray:
+        """States with the same velocities, at which the equations are defined and well conditioned."""
+        model = self.whole.model
+        points = generic_points(model.size)[:18].round(3)
+        points[:, model.positions :] = points[0, model.positions :]
+        defined = np.isfinite(model.evaluate(model.rate, np.zeros(len(points)), points)).all(axis=(1, 2))
+        if not defined.any():
+            raise InputError("the equations are undefined near the origin; keep the whole state")
+        return points[defined]
+
+    def _accelerations_size(self) -> float:
+        """The size of accelerations that are pure rounding residue is set by the squared velocities."""
+        return float(np.abs(self._points[0, -len(self.state) :]).max() ** 2)
+
+    def _lower(self, graph: Graph) -> Graph:
+        return split(graph, self.whole.model.positions)[1]
+
+    def _ignores_coordinates(self, graph: Graph, floor: float = 0.0) -> bool:
+        values = self.whole.model.evaluate(self._lower(graph), np.full(len(self._points), 0.5), self._points)
+        return bool(np.ptp(values, axis=0).max() <= _TOLERANCE * max(np.abs(values).max(), floor))
+
+    def _frozen(self, graph: Graph, t: Graph, y: Graph) -> Graph:
+        model = self.whole.model
+        return model.function(graph)(t, ca.vertcat(ca.DM(self._points[0, : model.positions]), y))
+
+    def _pinned(self, matrix: Symbolic) -> Symbolic:
+        """Remove coordinates that simplification left in place though they cancel."""
+        return matrix.xreplace(
+            {q: sp.Rational(str(v)) for q, v in zip(self.whole.coordinates, self._points[0])}
+        )
