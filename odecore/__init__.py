@@ -3,6 +3,14 @@
 from odecore import birkhoff, catalogue
 from odecore.birkhoff.birkhoffian import Birkhoffian
 from odecore.birkhoff.scheme import DiscreteBirkhoff
+from odecore.control.direct import Collocation
+from odecore.control.indirect import Shooting
+from odecore.control.problem import ControlProblem
+from odecore.control.receding import RecedingHorizon
+from odecore.control.solution import Solution
+from odecore.control.solve import solve
+from odecore.control.tracking import LQRTracker
+from odecore.control.variational import Variational
 from odecore.errors import (
     AccuracyWarning,
     ConstraintError,
@@ -30,14 +38,13 @@ from odecore.systems.sympy_mechanics import from_mechanics
 from odecore.systems.system import System
 
 __all__ = [
-    "SE2",
-    "SE3",
-    "SO3",
     "Accelerations",
     "AccuracyWarning",
     "Algebroid",
     "Birkhoffian",
+    "Collocation",
     "ConstraintError",
+    "ControlProblem",
     "DiscreteBirkhoff",
     "DiscreteGradient",
     "FirstOrderSystem",
@@ -45,22 +52,31 @@ __all__ = [
     "FrameError",
     "Gauss",
     "InputError",
+    "LQRTracker",
     "LagrangeDAlembert",
     "LagrangianSystem",
     "MetricError",
     "OdecoreError",
     "Rattle",
+    "RecedingHorizon",
     "RungeKutta",
+    "SE2",
+    "SE3",
+    "SO3",
+    "Shooting",
     "SingularCostError",
     "SingularFormError",
+    "Solution",
     "SolveError",
     "StormerVerlet",
     "SymplecticEuler",
     "System",
     "Trajectory",
     "UnreachableError",
+    "Variational",
     "birkhoff",
     "catalogue",
     "from_mechanics",
     "simulate",
+    "solve",
 ]

@@ -111,6 +111,8 @@ class Algebroid:
 
     def derivative(self, entries: Symbolic, section: Symbolic) -> Symbolic:
         """ρ(section) applied to each entry of a matrix."""
+        if all(entry.is_Number for entry in entries):
+            return sp.zeros(*entries.shape)
         rates = jacobian(entries, self.coordinates) * (self.anchor * section)
         return rates.reshape(*entries.shape)
 

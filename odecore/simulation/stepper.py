@@ -16,6 +16,7 @@ from odecore.numeric.native import accelerated
 from odecore.symbolic.translation import Graph, ca
 
 _CHUNK = 200
+_CHUNK_OPERATIONS = 20_000
 _SMALL_COMPONENT = 1e-2
 _SWEEP_TOLERANCE = 8 * EPSILON
 _NEWTON_TOLERANCE = 1e-9
@@ -28,8 +29,8 @@ class _Effort(NamedTuple):
 
     @property
     def tolerance(self) -> float:
-        """Newton's method leaves an error that is the square of its last change."""
-        return _NEWTON_TOLERANCE if self.newton else _SWEEP_TOLERANCE
+        """Newton's method leaves the square of its last change; many sweeps leave only rounding noise."""
+        return _NEWTON_TOLERANCE if self.newton else _SWEEP_TOLERANCE * (16 if self.iterations >= 20 else 1)
 
 
 class Callbacks:
@@ -76,6 +77,9 @@ class Stepper:
         newton = [_Effort(True, count) for count in (2, 3, 4, 6, 10, 25)]
         self._efforts = [_Effort(False, 0)] if step.unknowns is None else sweeps + newton
         self._level = 0
+        # Chaining steps saves Python's overhead, which only matters when a step is cheap.
+        operations = ca.n_nodes(step.result if step.residual is None else step.residual)
+        self._chunk = min(_CHUNK, 1 + _CHUNK_OPERATIONS // operations)
         self._iterations: dict[bool, Callable[..., Graph]] = {}
         self._kernels: dict[tuple[int, int], Kernel] = {}
 
@@ -83,7 +87,7 @@ class Stepper:
         """The states at `times`; fewer if a step cannot be solved."""
         states, lengths = np.empty((len(times), len(start))), np.diff(times)
         states[0], done, calm, patience = start, 0, 0, 4
-        chunk = 1 if self._callbacks else min(_CHUNK, len(lengths))
+        chunk = 1 if self._callbacks else min(self._chunk, len(lengths))
         padded = np.pad([times[:-1], lengths], ((0, 0), (0, chunk)), mode="edge")
         while done < len(lengths):
             new = self._attempt(states[done], *padded[:, done : done + chunk])[: len(lengths) - done]
@@ -170,5 +174,5 @@ def _newton_iteration(
     jacobian = ca.jacobian(residual, unknowns)
     weights = ca.diag(1 / ca.sum2(ca.fabs(jacobian)))
     outputs = [weights @ jacobian, ca.densify(weights @ residual)]
-    linearised: Any = accelerated(ca.Function("f", [unknowns, *given], outputs, {"cse": True}), calls)
+    linearised: Any = accelerated(ca.Function("f", [unknowns, *given], outputs), calls)
     return lambda z, *arguments: z - ca.solve(*linearised(z, *arguments), "qr", {"eps": 0.0})

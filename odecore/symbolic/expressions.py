@@ -121,7 +121,9 @@ def jacobian(entries: Iterable[Symbolic], variables: Iterable[Symbolic]) -> Symb
     if any(isinstance(node, sp.Abs | sp.sign) for node in nodes(entries)):
         real = {s: sp.Dummy(name, real=True) for name, s in symbols_in(entries, variables).items()}
     slopes = [
-        entry.diff(variable) for entry in entries.xreplace(real) for variable in variables.xreplace(real)
+        0 if entry.is_Number else entry.diff(variable)
+        for entry in entries.xreplace(real)
+        for variable in variables.xreplace(real)
     ]
     return sp.ImmutableMatrix(len(entries), len(variables), slopes).xreplace({d: s for s, d in real.items()})
 

@@ -1,0 +1,75 @@
+"""What the routes work on and hand to each other."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from odecore.checks import Array
+from odecore.control.formulation import Formulation, data_of
+from odecore.control.problem import ControlProblem
+from odecore.control.scales import Scales
+from odecore.errors import SolveError
+from odecore.numeric.polynomials import Piecewise
+
+_SHRINK = 0.1
+_COST_SHRINK = 1e-6
+COMPARISON = np.linspace(0, 1, 41)
+
+
+class NoConvergence(SolveError):
+    """One attempt failed; the caller may have others."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A problem with its scales, and the rows of its end conditions that are independent."""
+
+    problem: ControlProblem
+    scales: Scales
+    rows: tuple[int, ...]
+
+    @property
+    def form(self) -> Formulation:
+        return self.problem.formulation
+
+    @cached_property
+    def data(self) -> Array:
+        return data_of(self.problem)
+
+    def scaled_to(self, path: "Extremal") -> "Task":
+        """With the sizes seen on a path. Components that happen to vanish on it keep a share of their own."""
+        old = self.scales
+        states = np.maximum(path.states.size(), _SHRINK * old.states)
+        inputs = np.maximum(path.inputs.size(), _SHRINK**2 * old.inputs)
+        costs = self.form.at_points(COMPARISON, path.states(COMPARISON), path.inputs(COMPARISON), self.data)[
+            1
+        ]
+        cost = np.nanmax([abs(path.cost), np.median(np.abs(costs)), _COST_SHRINK * old.cost])
+        return replace(self, scales=replace(old, states=states, inputs=inputs, cost=float(cost)))
+
+    def misses(self, path: "Extremal") -> Array:
+        """Every end condition's residual, relative to its size."""
+        return self.form.at_end(path.states([1.0]), self.data)[1][0, :, 0] / self.scales.ends
+
+
+@dataclass(frozen=True, eq=False)
+class Extremal:
+    """A path in normalised time. P(1) + ∂terminal/∂y + (∂ends/∂y)ᵀ multipliers = 0."""
+
+    states: Piecewise
+    inputs: Piecewise
+    costates: Piecewise
+    multipliers: Array
+    cost: float
+    nodes: Array
+    """Where in each interval the route computed the path."""
+    route: str
+    error: float = float("nan")
+
+    @property
+    def mesh(self) -> Array:
+        return self.states.mesh
+
+    def distance(self, other: "Extremal", scales: Scales) -> float:
+        return float(np.abs((self.states(COMPARISON) - other.states(COMPARISON)) / scales.states).max())

@@ -1,0 +1,88 @@
+"""Hamilton's equations and their boundary conditions, in scaled variables z = (y, P)."""
+
+import numpy as np
+
+from odecore.checks import Array
+from odecore.control.extremal import NoConvergence, Task
+from odecore.control.formulation import Formulation
+from odecore.numeric.evaluation import Batched, Kernel, function
+from odecore.numeric.linear import solve_definite, split, volume
+from odecore.symbolic.translation import ca
+
+_INPUT_ITERATIONS = 60
+_INPUT_TOLERANCE = 1e-12
+
+
+class _Functions:
+    def __init__(self, form: Formulation, rows: tuple[int, ...]) -> None:
+        z, scale, P = (
+            ca.SX.sym("z", 2 * form.size),
+            ca.SX.sym("scale", 2 * form.size),
+            ca.SX.sym("P", form.size),
+        )
+        H = ca.dot(P, form.rate) - form.cost
+        curvature = ca.hessian(form.cost, form.u)[0]
+        self.explicit = not ca.depends_on(curvature, form.u)
+        point = [form.s, form.y, P, form.u, form.data]
+        # One Newton step maximises a quadratic H. For other costs, the step from a converged u has the
+        # exact derivative of the maximiser.
+        improve = function(
+            point, [form.u + solve_definite(curvature, ca.gradient(H, form.u)), volume(curvature)]
+        )
+        field = function(point, [ca.vertcat(form.rate, -ca.gradient(H, form.y)), form.cost])
+        where = (form.s, *split(scale * z, form.size))
+        u, convexity = improve(*where, ca.SX.zeros(form.count) if self.explicit else form.u, form.data)
+        rate, cost = field(*where, u, form.data)
+        given = [form.s, z, form.u, form.data, scale]
+        self.values = Batched(function(given, [u, rate / scale, cost, convexity]))
+        self.linearised = Batched(function(given, [rate / scale, ca.jacobian(rate / scale, z)]))
+
+        first, nu = ca.SX.sym("first", 2 * form.size), ca.SX.sym("nu", len(rows))
+        start, end_scale = ca.SX.sym("start", form.states), ca.SX.sym("end_scale", len(rows))
+        terminal, ends = function([form.y, form.data], [form.terminal, form.ends])(where[1], form.data)
+        ends = ca.vertcat(ca.SX(0, 1), *(ends[row] for row in rows)) / end_scale
+        pull = ca.gradient(terminal / (scale[0] * scale[form.size]) + ca.dot(nu, ends), z)[: form.size]
+        opening = first[: form.states] - start / scale[: form.states]
+        residual = ca.vertcat(
+            opening, first[-1] if form.free_time else ca.SX(0, 1), z[form.size :] + pull, ends
+        )
+        outputs = [residual, ca.jacobian(residual, first), ca.jacobian(residual, ca.vertcat(z, nu)), terminal]
+        self.boundary = Kernel(function([first, z, nu, start, end_scale, form.data, scale], outputs))
+
+
+class HamiltonianField:
+    """The field of one task. `inputs` arguments are guesses, used only when the cost is not quadratic."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.scale = np.concatenate([task.scales.states, task.scales.costates])
+        self.end_scale = task.scales.ends[list(task.rows)]
+        self._functions = task.form.built(
+            ("hamiltonian", task.rows), lambda: _Functions(task.form, task.rows)
+        )
+        self.explicit = self._functions.explicit
+
+    def values(self, s: Array, z: Array, inputs: Array) -> list[Array]:
+        """The maximising inputs, z', the running cost, and a number that is positive where C_uu is."""
+        return self._functions.values(s, z, self.maximiser(s, z, inputs), self.task.data, self.scale)
+
+    def linearised(self, s: Array, z: Array, maximiser: Array) -> list[Array]:
+        return self._functions.linearised(s, z, maximiser, self.task.data, self.scale)
+
+    def boundary(self, first: Array, last: Array, multipliers: Array) -> list[Array]:
+        """The residual, its slopes in the first node and in (last node, multipliers), and the terminal cost."""
+        task = self.task
+        arguments = (first, last, multipliers, task.problem.start, self.end_scale, task.data, self.scale)
+        return [value[0] for value in self._functions.boundary(*arguments)]
+
+    def maximiser(self, s: Array, z: Array, inputs: Array) -> Array:
+        if self.explicit:
+            return inputs
+        size = self.task.scales.inputs
+        for _ in range(_INPUT_ITERATIONS):
+            change = self._functions.values(s, z, inputs, self.task.data, self.scale)[0][:, :, 0] - inputs
+            length = np.abs(change / size).max(axis=1, keepdims=True)
+            inputs = inputs + change / np.maximum(1, 2 * length)
+            if length.max() <= _INPUT_TOLERANCE:
+                return inputs
+        raise NoConvergence("the Hamiltonian could not be maximised over the inputs")

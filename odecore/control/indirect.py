@@ -1,0 +1,150 @@
+"""The indirect route: multiple shooting on Hamilton's equations."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from odecore.checks import Array, brief, whole
+from odecore.control.extremal import Extremal, NoConvergence, Task
+from odecore.control.formulation import duration_limits
+from odecore.control.hamiltonian import HamiltonianField
+from odecore.control.multiple_shooting import Iterate, ShootingEquations
+from odecore.errors import InputError
+from odecore.integrators.runge_kutta import Gauss
+from odecore.integrators.tableau import Tableau, gauss_tableau
+from odecore.numeric.polynomials import Piecewise, gauss_points, lagrange_basis, mesh_points, subdivided
+
+MAX_INTERVALS = 1000
+MAX_STEPS = 20_000
+_ROUNDS = 12
+_CONVERGED = 1e-9
+_THIRDS = np.linspace(0, 1, 4)
+# Cubic Hermite interpolation at the thirds, from (z₀, h z₀', z₁, h z₁').
+_HERMITE = np.array([[27, 0, 0, 0], [20, 4, 7, -2], [7, 2, 20, -4], [0, 0, 27, 0]]) / 27
+
+
+@dataclass(frozen=True)
+class Shooting:
+    """Multiple shooting with `steps` equal steps of `integrator`. With Gauss, `steps` may be left to error control."""
+
+    integrator: Any = field(default_factory=lambda: Gauss(8))
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.integrator, type) or not isinstance(
+            getattr(self.integrator, "tableau", None), Tableau
+        ):
+            raise InputError(
+                f"Shooting needs Gauss(), StormerVerlet(), SymplecticEuler() or RungeKutta(), not {brief(self.integrator)}"
+            )
+        if self.steps is not None:
+            whole(self.steps, "steps", 1, MAX_STEPS)
+        elif not isinstance(self.integrator, Gauss):
+            raise InputError(f"Shooting with {self.integrator} takes fixed steps; give `steps`")
+
+    def finish(self, task: Task, guess: Extremal, tolerance: float) -> Extremal:
+        field = HamiltonianField(task)
+        with np.errstate(all="ignore"):
+            if self.steps is None:
+                path = _refined(field, guess, self.integrator.stages, tolerance)
+            else:
+                path = self._fixed(field, guess, self.steps)
+                path = with_richardson_error(
+                    task, path, self._fixed(field, guess, 2 * self.steps), self.integrator.order
+                )
+        require_admissible(task, path, tolerance)
+        return path
+
+    def _fixed(self, field: HamiltonianField, guess: Extremal, steps: int) -> Extremal:
+        equations = ShootingEquations(field, self.integrator.tableau, np.linspace(0, 1, steps + 1), guess)
+        iterate = equations.converge(equations.start_from(guess), _CONVERGED)
+        return _extremal(equations, iterate, guess, isinstance(self.integrator, Gauss))
+
+
+def with_richardson_error(task: Task, path: Extremal, halved: Extremal, order: int) -> Extremal:
+    """The error at the nodes and in the cost, from a solution with half the step."""
+    states = np.abs((path.states(path.mesh) - halved.states(path.mesh)) / task.scales.states).max()
+    return replace(
+        path, error=float(max(states, abs(path.cost - halved.cost) / task.scales.cost) / (1 - 0.5**order))
+    )
+
+
+def require_admissible(task: Task, path: Extremal, tolerance: float) -> None:
+    """The indirect routes ignore inequalities, so their result counts only if it meets them anyway."""
+    form = task.form
+    if form.free_time:
+        shortest, longest = duration_limits(task.problem)
+        if not shortest <= path.states.values[0, 0, -1] <= longest:
+            raise NoConvergence("the duration is at one of its limits; fix it there, or use Collocation")
+    if form.constrained:
+        s = np.append(mesh_points(path.mesh, np.linspace(0, 1, 2 + 4000 // len(path.mesh))), 1.0)
+        u = path.inputs(s)
+        margins = form.at_points(s, path.states(s), u, task.data)[2][:, :, 0] / task.scales.path
+        slack = np.minimum(u - form.low, form.high - u) / task.scales.inputs
+        if not min(margins.min(initial=np.inf), slack.min()) >= -tolerance:
+            raise NoConvergence("a bound or path constraint is active, which only Collocation handles")
+
+
+def _refined(field: HamiltonianField, guess: Extremal, stages: int, tolerance: float) -> Extremal:
+    """One Newton step with one more stage both measures the error and removes most of it."""
+    mesh = guess.mesh if guess.route == "shooting" else np.append(guess.mesh[:-1:2], 1.0)
+    for _ in range(_ROUNDS):
+        equations = ShootingEquations(field, gauss_tableau(stages), mesh, guess)
+        iterate = equations.converge(equations.start_from(guess), 0.1 * np.sqrt(tolerance))
+        finer = ShootingEquations(field, gauss_tableau(stages + 1), mesh, guess)
+        lifted = iterate._replace(increments=_one_more_stage(stages) @ iterate.increments)
+        linear = finer.linearise(lifted)
+        step = finer.newton_step(linear)
+        error = max(np.abs(step.nodes).max(), np.abs(finer.stages(step)).max())
+        if error <= tolerance:
+            return replace(_extremal(finer, lifted.moved(step), guess, True), error=float(error))
+        guess = _extremal(equations, iterate, guess, True)
+        local = np.abs(finer.tableau.positions @ linear.defects).max(axis=(1, 2))
+        # Aim well under the tolerance, so that the mesh also serves for nearby problems.
+        excess = 10 * np.maximum(local, local / local.max() * error) / tolerance
+        mesh = subdivided(mesh, np.clip(np.ceil(excess ** (1 / (stages + 1))), 1, 4).astype(int))
+        if len(mesh) > MAX_INTERVALS or local.max() < 1e-6 * tolerance:
+            break
+    raise NoConvergence(
+        f"multiple shooting stopped at a relative error of {error:.2g}, above the tolerance {tolerance:g}"
+    )
+
+
+@cache
+def _one_more_stage(stages: int) -> Array:
+    return lagrange_basis(gauss_points(stages)[0], gauss_points(stages + 1)[0])
+
+
+def _extremal(equations: ShootingEquations, iterate: Iterate, guess: Extremal, collocated: bool) -> Extremal:
+    field, mesh, size, weights = equations.field, equations.mesh, equations.size, equations.tableau.weights
+    stages, count = equations.stages(iterate), len(mesh) - 1
+
+    def values(s: Array, z: Array) -> list[Array]:
+        return field.values(s, z.reshape(-1, size), np.zeros(1) if field.explicit else guess.inputs(s))
+
+    if collocated:
+        support = nodes = np.append(0.0, equations.tableau.nodes)
+        z = np.concatenate([iterate.nodes[:-1, None], stages.reshape(count, -1, size)], axis=1)
+        inputs, _, costs, convexity = values(mesh_points(mesh, support).ravel(), z)
+        costs = costs.reshape(count, -1)[:, 1:]
+    else:
+        support, nodes = _THIRDS, np.zeros(1)
+        ends, rates, h = iterate.nodes, values(mesh, iterate.nodes)[1][:, :, 0], equations.steps[:, 0]
+        z = _HERMITE @ np.stack([ends[:-1], h * rates[:-1], ends[1:], h * rates[1:]], axis=1)
+        inputs, _, _, convexity = values(mesh_points(mesh, support).ravel(), z)
+        costs = values(equations.points, stages)[2].reshape(count, -1)
+    if not (convexity > 0).all():
+        raise NoConvergence("C_uu is not positive definite along the extremal")
+    terminal = field.boundary(iterate.nodes[0], iterate.nodes[-1], iterate.multipliers)[3].item()
+    path = Piecewise(mesh, support, z * field.scale)
+    return Extremal(
+        states=path.components(slice(size // 2)),
+        inputs=Piecewise(mesh, support, inputs.reshape(count, len(support), -1)),
+        costates=path.components(slice(size // 2, None)),
+        multipliers=iterate.multipliers * field.task.scales.cost / field.end_scale,
+        cost=float(equations.steps.ravel() @ costs @ weights + terminal),
+        nodes=nodes,
+        route="shooting",
+    )

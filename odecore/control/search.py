@@ -1,0 +1,143 @@
+"""Finding the basins of local minima with no guess: multistart and continuation on a coarse mesh."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from odecore.checks import Array
+from odecore.control.extremal import Extremal, NoConvergence, Task
+from odecore.control.formulation import duration_limits
+from odecore.control.rollout import rollout
+from odecore.control.transcription import Curve, Infeasible, collocate
+from odecore.numeric.polynomials import Piecewise
+
+DEGREE = 3
+_FEWEST_STARTS = 16
+_MOST_STARTS = 48
+_SAME_PATH = 2e-2
+_COARSE_MISS = 1e-2
+_CONTINUATIONS = 4
+_SMALLEST_STRIDE = 1 / 64
+
+
+@dataclass
+class Search:
+    """The distinct coarse minima found so far, best first, with how often each was reached."""
+
+    task: Task
+    start: Array
+    end: Array
+    intervals: int
+    generator: np.random.Generator
+    found: list[Extremal] = field(default_factory=list)
+    hits: Counter[Extremal] = field(default_factory=Counter)
+    failures: Counter[str] = field(default_factory=Counter)
+    infeasible: int = 0
+    off_target: list[Extremal] = field(default_factory=list)
+    """Minima that miss an end condition which was dropped as dependent."""
+
+    def run(self, starts: int | None) -> None:
+        for attempt in range(starts or _MOST_STARTS):
+            if starts is None and attempt >= _FEWEST_STARTS and self._is_settled(attempt):
+                break
+            self._try(*self._guess(attempt))
+        for _ in range(_CONTINUATIONS if self.hits.total() < 2 and starts is None else 0):
+            self._continue_from_rollout()
+
+    def _is_settled(self, attempts: int) -> bool:
+        """Good and Turing: the chance of a new minimum is about the share of those seen only once."""
+        singles = sum(count == 1 for count in self.hits.values())
+        if not self.found:
+            return self.infeasible + len(self.off_target) > attempts / 2
+        needed = _FEWEST_STARTS + 6 * (len(self.found) - 1)
+        return self.hits.total() >= needed or (attempts >= 2 * _FEWEST_STARTS and singles == 0)
+
+    def _solve(self, states: Curve, inputs: Curve, offset: Array | float = 0.0) -> Extremal:
+        mesh = np.linspace(0, 1, self.intervals + 1)
+        return collocate(self.task, states, inputs, mesh, DEGREE, precise=False, offset=offset)
+
+    def _try(self, states: Curve, inputs: Curve) -> None:
+        try:
+            path = self._solve(states, inputs)
+        except NoConvergence as failure:
+            self.failures[str(failure)] += 1
+            self.infeasible += isinstance(failure, Infeasible)
+            return
+        if np.abs(self.task.misses(path)).max(initial=0.0) > _COARSE_MISS:
+            self.off_target.append(path)
+            return
+        same = next((known for known in self.found if self._is_same(path, known)), None)
+        self.hits[same or path] += 1
+        if same is None:
+            self.found = sorted([*self.found, path], key=lambda known: known.cost)
+
+    def _is_same(self, path: Extremal, known: Extremal) -> bool:
+        return path.distance(known, self.task.scales) < _SAME_PATH
+
+    def _waves(self, size: Array, modes: int) -> Curve:
+        """A random smooth curve that vanishes at both ends."""
+        amplitudes = (
+            self.generator.normal(size=(modes, len(size))) * size / np.sqrt(np.arange(1, modes + 1))[:, None]
+        )
+        return lambda s: np.sin(np.pi * s[..., None] * np.arange(1, modes + 1)) @ amplitudes
+
+    def _guess(self, attempt: int) -> tuple[Curve, Curve]:
+        """First the straight line, then ever wider departures from it."""
+        task, form, quaternion = self.task, self.task.form, self.task.problem.system.model.quaternion
+        spread = (0.25, 0.5, 1.0)[(attempt - 1) % 3] if attempt else 1e-2
+        start, end, sizes = self.start.copy(), self.end.copy(), task.scales.states.copy()
+        if form.free_time:
+            duration = start[-1] * np.exp(spread * self.generator.normal())
+            start[-1] = end[-1] = np.clip(duration, *duration_limits(task.problem))
+            sizes[-1] = 0
+        loose = [index for index, value in enumerate(task.problem.end) if value is None]
+        if (pose := task.problem.end_pose) is not None:
+            loose = [index for index in loose if index >= len(pose)]
+            if attempt % 4 == 3 and quaternion is not None:
+                end[quaternion] *= -1
+            elif attempt % 4 == 3:
+                end[2] -= np.copysign(2 * np.pi, end[2] - start[2])
+        end[loose] += spread * sizes[loose] * self.generator.normal(size=len(loose))
+        waves = self._waves(spread * sizes, 3)
+
+        def states(s: Array) -> Array:
+            y = start + s[..., None] * (end - start) + waves(s)
+            if quaternion is not None:
+                y[..., quaternion] /= np.linalg.norm(y[..., quaternion], axis=-1, keepdims=True)
+            return y
+
+        return states, self._waves(spread * task.scales.inputs, 3)
+
+    def _continue_from_rollout(self) -> None:
+        """Start from where random inputs happen to lead, and move that target to the real one."""
+        task, mesh = self.task, np.linspace(0, 1, 8 * self.intervals + 1)
+        inputs = self._waves(0.3 * task.scales.inputs, 4)
+        values = np.clip(inputs(mesh), task.form.low, task.form.high)
+        nodes = np.vstack([self.start, rollout(task, self.start, mesh, values)[:, :, 0]])
+        if not np.isfinite(nodes).all():
+            return
+        states: Curve = Piecewise(mesh, np.array([0.0, 1.0]), np.stack([nodes[:-1], nodes[1:]], axis=1))
+        self._continue(states, inputs)
+
+    def follow(self, states: Curve, inputs: Curve) -> None:
+        """Solve from one guess, directly or by continuation."""
+        self._try(states, inputs)
+        if not self.found:
+            self._continue(states, inputs)
+
+    def _continue(self, states: Curve, inputs: Curve) -> None:
+        task = self.task
+        offset = (task.form.at_end(states(np.ones(1)), task.data)[1][0, :, 0] / task.scales.ends)[
+            list(task.rows)
+        ]
+        left, stride = 1.0, 0.25
+        while left > 0 and stride >= _SMALLEST_STRIDE:
+            try:
+                path = self._solve(states, inputs, max(left - stride, 0.0) * offset)
+            except NoConvergence:
+                stride /= 4
+                continue
+            states, inputs, left, stride = path.states, path.inputs, left - stride, 1.5 * stride
+        if left <= 0:
+            self._try(states, inputs)
