@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class RodfemError(Exception):
@@ -13,7 +14,9 @@ class InputError(RodfemError, ValueError):
 
 
 class SolveError(RodfemError, RuntimeError):
-    """A solve that gave no trustworthy state."""
+    """A solve that gave no trustworthy state. `partial` holds the frames before it, if there are any."""
+
+    partial: Any = None
 
 
 class AccuracyWarning(UserWarning):

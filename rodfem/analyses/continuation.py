@@ -1,0 +1,288 @@
+"""Arc-length continuation: paths through folds, buckling loads and buckled branches."""
+
+import time as clock
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from rodfem.analyses.eigen import Spectrum
+from rodfem.analyses.equilibrium import TOLERANCE, Equilibrium
+from rodfem.analyses.statics import raise_loads
+from rodfem.errors import InputError, SolveError
+from rodfem.lie import Array
+from rodfem.model.model import Model
+from rodfem.model.values import count, number
+from rodfem.parallel import Comm, summed
+from rodfem.results.result import Frame, Result, check_resolution
+
+_LONGEST_ARC = 0.15
+_MOST_STEPS = 3000
+_FARTHEST = 1e9  # times the load that first bends the rod
+
+
+@dataclass(frozen=True)
+class _Point:
+    """A solution: its progress, and the path's direction there as nodal twists and a change of progress."""
+
+    progress: float
+    twists: Array
+    rise: float
+
+
+class _Path:
+    """Collective. Arc length mixes the mean square of turns and shifts with the load's relative change."""
+
+    def __init__(self, model: Model, start: Result | None, comm: Comm) -> None:
+        self.launched = clock.perf_counter()
+        self.equilibrium = equilibrium = Equilibrium(model, start, comm)
+        if equilibrium.contacts.active:
+            raise InputError(
+                "a path cannot be followed through contact with obstacles or rods; use solve_static"
+            )
+        self.ready, self.system, self.newton = clock.perf_counter(), equilibrium.system, equilibrium.newton
+        self.first = float(equilibrium.stage_count - 1)
+        self.control = raise_loads(equilibrium, equilibrium.stage_count - 1)
+        system = self.system
+        metric = np.zeros((len(system.length), 6))
+        metric[system.owned, :3], metric[system.owned, 3:] = (
+            1.0,
+            system.error_length[system.owned, None] ** -2.0,
+        )
+        self._metric = metric[:, system.freedoms] / system.mesh.node_count
+        self.scale = self.first_scale = self._bending_load()
+        self.here = self._direction(self.first, _Point(self.first, np.zeros_like(self._metric), 1.0))
+        self.arc = self.reach = _LONGEST_ARC / 2
+        self.frames = [equilibrium.frame()]
+
+    def _increment(self, progress: float, fresh: bool = False) -> Array:
+        self.equilibrium.load(progress)
+        self.newton.direction(fresh)
+        return self.system.solver.vector.copy()
+
+    def _bending_load(self) -> float:
+        """The load factor at which, by linear theory, a rod turns by a radian or nears buckling."""
+        equilibrium, small = self.equilibrium, 1e-12
+        before = equilibrium.frame()["stress"]
+        self._increment(self.first, fresh=True)
+        while small < 1e12:
+            self._increment(self.first + small)
+            effect = self.newton.measure()[0]
+            self.newton.take(1.0)
+            change = abs(equilibrium.frame()["stress"] - before) if effect < 1e-2 else 0 * before
+            equilibrium.retreat()
+            for on in self.system.mesh.rods.values():
+                L, own = on.rod.length, change[on.first_point :][: on.nodes[:, 1:].size]
+                bending = on.rod.stiffness_at(np.linspace(0, L, 5)).diagonal(0, 1, 2)[:, :3].min()
+                effect = max(effect, own[:, :3].max() * L / bending, own[:, 3:].max() * L**2 / bending)
+            if effect > 1e-5:
+                return small / effect
+            small *= 100
+        raise InputError(
+            "nothing in the model rises with the load factor; add a load, an actuator or a driven support"
+        )
+
+    def _dot(self, a: Array, b: Array) -> float:
+        return float(summed(self.system.comm, np.array([(self._metric * a * b).sum()]))[0])
+
+    def _slope(self, progress: float) -> tuple[Array, Array]:
+        """Newton's increment, and its derivative in the load."""
+        increment, nudge = self._increment(progress, fresh=True), 1e-5 * self.scale
+        return increment, (self._increment(progress + nudge) - increment) / nudge
+
+    def cosine(self, a: _Point, b: _Point) -> float:
+        return self._dot(a.twists, b.twists) + a.rise * b.rise / self.scale**2
+
+    def _unit(self, point: _Point, sign: float = 1.0) -> _Point:
+        size = sign * self.cosine(point, point) ** 0.5
+        return _Point(point.progress, point.twists / size, point.rise / size)
+
+    def _direction(self, progress: float, before: _Point) -> _Point:
+        point = _Point(progress, self._slope(progress)[1], 1.0)
+        self.equilibrium.load(progress)
+        return self._unit(point, np.copysign(1.0, self.cosine(point, before)))
+
+    def probe(self, arc: float) -> _Point | None:
+        """Solve, without accepting it, for the point that lies `arc` along the present direction."""
+        here, newton = self.here, self.newton
+        self.equilibrium.retreat()
+        progress, previous = here.progress + arc * here.rise, np.inf
+        self.equilibrium.load(progress)
+        self.system.assemble(fresh=True)
+        self.system.solver.vector[:] = arc * here.twists
+        newton.take(1.0)
+        for _ in range(12):
+            increment, slope = self._slope(progress)
+            rise = -self._dot(here.twists, increment) / (
+                self._dot(here.twists, slope) + here.rise / self.scale**2
+            )
+            if not np.isfinite(rise):
+                return None
+            progress += rise
+            self._increment(progress)
+            size, share = newton.measure()
+            if share < 1:
+                return None
+            settled = newton.take(1.0) < 0.02
+            size = max(size, abs(rise) / self.scale)
+            if settled and (size < 100 * TOLERANCE or previous / 3 < size < 1e-7):
+                return self._direction(progress, here)
+            previous = size
+        return None
+
+    def probes(self) -> Iterator[_Point]:
+        """The next point, again and again. The caller accepts each, or another."""
+        for _ in range(_MOST_STEPS):
+            turn = self.equilibrium.driven_turn(self.here.progress + self.arc * self.here.rise, 0.0)
+            point = self.probe(self.arc) if turn < 1 else None
+            branching = self.here.rise == 0
+            if point is not None and (branching or self.cosine(point, self.here) > 0.96):
+                self.reach = self.arc
+                yield point
+                self.arc = min(_LONGEST_ARC, 1.5 * self.arc)
+                if abs(self.here.progress - self.first) > _FARTHEST * self.first_scale:
+                    return
+            elif self.arc < 1e-9:
+                raise SolveError(
+                    f"the path cannot be followed beyond load factor {self.factor:.6g}; refine the mesh"
+                )
+            else:
+                self.arc /= 2
+
+    @property
+    def factor(self) -> float:
+        return self.here.progress - self.first
+
+    def accept(self, point: _Point) -> None:
+        self.equilibrium.accept(point.progress)
+        self.newton.effort.steps += 1
+        self.scale = max(self.scale, 0.5 * abs(point.progress - self.first))
+        self.here = self._unit(point)
+        self.frames.append(self.equilibrium.frame())
+
+    def locate(self, sign_changer: Callable[[_Point], float], precision: float) -> _Point:
+        """The point within this step at which a function of the solution is zero."""
+        nearest: list[tuple[float, float]] = []
+
+        def value(arc: float) -> float:
+            point = self.probe(arc)
+            if point is None:  # only so near a singular point that the search is over
+                return 0.0
+            nearest.append((abs(found := sign_changer(point)), arc))
+            return found
+
+        root = brentq(value, 1e-9 * self.arc, self.reach, xtol=precision * self.arc)
+        point = self.probe(root) or self.probe(min(nearest)[1])
+        self.reach = root
+        if point is None:
+            raise SolveError(f"the path is lost near load factor {self.factor:.6g}; refine the mesh")
+        return point
+
+    def _spectrum(self) -> tuple[Array, Array, Array]:
+        return Spectrum(self.system).stiffnesses(10)
+
+    def first_singular_point(self) -> Array:
+        """Go to the first singular tangent, and return this rank's part of its null vector."""
+        if self.control.unstable:
+            raise SolveError(
+                "the rod is already unstable before the last stage of loading; lower the earlier ones"
+            )
+        values, _, noise = self._spectrum()
+        neutral, pivots = int((abs(values) < noise).sum()), self.control.pivots
+
+        def least(_: _Point | None = None) -> tuple[float, Array]:
+            values, vectors, _ = self._spectrum()
+            others = np.argsort(abs(values))[neutral:]
+            at = others[values[others].argmin()] if len(others) else None
+            return (1.0, vectors[:, :0]) if at is None else (float(values[at]), vectors[:, at])
+
+        for point in self.probes():
+            now = self.equilibrium.negative_pivots()
+            if now != pivots or now or neutral:
+                values, _, noise = self._spectrum()
+                if (values < -noise).any():
+                    self.accept(self.locate(lambda _: least()[0], 1e-9))
+                    null = least()[1][: self.system.mesh.node_count * self.system.freedom_count]
+                    null = null.reshape(self.system.mesh.node_count, -1)
+                    return np.sign(null.flat[abs(null).argmax()]) * null[self.system.solver.nodes]
+                neutral = int((abs(values) < noise).sum())
+            pivots = now
+            self.accept(point)
+        raise SolveError(
+            f"the tangent is never singular up to load factor {self.factor:.3g}: these loads do not buckle it"
+        )
+
+    def switch(self, null: Array) -> None:
+        self.here, self.arc = self._unit(_Point(self.here.progress, null, 0.0)), 0.02
+
+    def result(self, found: list[Frame], **facts: object) -> Result:
+        timing = {
+            "setup_seconds": self.ready - self.launched,
+            "solve_seconds": clock.perf_counter() - self.ready,
+        }
+        result = self.equilibrium.result(found, **facts, **timing)
+        check_resolution(result)
+        return result
+
+
+def solve_buckling(model: Model, *, start: Result | None = None, comm: Comm = None) -> Result:
+    """Collective: the path up to its first singular tangent, at `critical_load_factor`.
+
+    The load factor scales the last stage. A motion that is neutral all along does not count.
+    """
+    path = _Path(model, start, comm)
+    path.first_singular_point()
+    return path.result(path.frames, critical_load_factor=path.factor)
+
+
+def follow_path(
+    model: Model,
+    *,
+    limit_points: int | None = None,
+    until: float | None = None,
+    switch: bool = False,
+    start: Result | None = None,
+    comm: Comm = None,
+) -> Result:
+    """Collective: follow the equilibria through so many folds, or until a load factor, whichever is first.
+
+    With `switch`, the path leaves its first bifurcation along the buckling mode. There is a frame
+    at each step, and at each of the `limit_load_factors`.
+    """
+    folds = None if limit_points is None else count(limit_points, "limit_points")
+    goal = None if until is None else number(until, "until")
+    if folds is None and goal is None:
+        raise InputError("say where the path ends: give limit_points, until or both")
+    path, limits, facts = _Path(model, start, comm), [], {}
+    if switch:
+        path.switch(path.first_singular_point())
+        facts["critical_load_factor"] = path.factor
+    for point in path.probes():
+        fold = np.sign(point.rise) * np.sign(path.here.rise) < 0
+        if fold:
+            onward = point.rise
+            point = path.locate(lambda found: found.rise / path.scale, 1e-5)
+            point = _Point(point.progress, point.twists, np.copysign(max(abs(point.rise), 1e-300), onward))
+        if goal is not None and (path.factor - goal) * (point.progress - path.first - goal) <= 0:
+            path.locate(lambda found: found.progress - path.first - goal, 1e-6)
+            path.equilibrium.load(path.first + goal)
+            if not path.equilibrium.converge():
+                raise SolveError(
+                    f"no equilibrium converges at load factor {goal:g}, which is too near a fold"
+                )
+            path.accept(_Point(path.first + goal, point.twists, point.rise))
+            break
+        path.accept(point)
+        if fold:
+            limits.append(path.factor)
+            if len(limits) == folds:
+                break
+    else:
+        raise SolveError(
+            f"the path has {len(limits)} limit point(s) up to load factor {path.factor:.6g}, and does not "
+            "reach the end that was asked for"
+        )
+    path.newton.direction(fresh=True)
+    stable = not path.equilibrium.unstable_directions(path.equilibrium.negative_pivots())
+    return path.result(path.frames, limit_load_factors=limits, stable=stable, **facts)

@@ -1,0 +1,201 @@
+"""Equilibrium at one point of a loading: what statics, continuation and modes have in common."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rodfem.analyses import frames
+from rodfem.discrete.contacts import Contacts
+from rodfem.discrete.newton import Newton
+from rodfem.discrete.system import System
+from rodfem.errors import InputError
+from rodfem.forms.term import ACCOUNTS
+from rodfem.lie import Array
+from rodfem.model.component import Input
+from rodfem.model.ground import Ground
+from rodfem.model.model import Model
+from rodfem.model.obstacles import Obstacle, RodContact
+from rodfem.model.supports import Support
+from rodfem.model.values import profiles
+from rodfem.parallel import Comm, largest, summed
+from rodfem.results.result import Frame, Result
+
+TOLERANCE = 1e-12
+_ALONE = np.ones((1, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class _Gauge(Support):
+    """Picks one of the equal equilibria of a part that nothing holds. It must carry no load."""
+
+    released: bool = False
+
+    def derived_inputs(self) -> dict[str, Input]:
+        return {"held": profiles([0.0 if self.released else 1.0] * 6, "fixed", 6)}
+
+
+def _touches(model: Model) -> list[str]:
+    kinds = (Obstacle, RodContact) if model.in_plane else (Obstacle, RodContact, Ground)
+    return [rod.name for load in model.loads if isinstance(load, kinds) for rod in model.rods_of(load)]
+
+
+def _gauges(model: Model) -> list[_Gauge]:
+    parts = {rod.name: {rod.name} for rod in model.rods}
+    for joint in model.joints:
+        merged = parts[joint.first.rod] | parts[joint.second.rod]
+        parts.update(dict.fromkeys(merged, merged))
+    held = {support.at.rod for support in model.supports if isinstance(support, Support)} | set(
+        _touches(model)
+    )
+    gauges = []
+    for rod in model.rods:
+        if not parts[rod.name] & held:
+            held.add(rod.name)
+            gauges.append(_Gauge(rod.start))
+    return gauges
+
+
+class Equilibrium:
+    """Collective. `progress` runs from 0 through the stages, one unit for each; the last has no end."""
+
+    def __init__(self, model: Model, start: Result | None, comm: Comm) -> None:
+        if not isinstance(model, Model):
+            raise InputError(f"expected a Model, not a {type(model).__name__}; wrap rods as Model(rod, ...)")
+        self.model, self.gauges, self.in_contact = model, _gauges(model), bool(_touches(model))
+        gauged = replace(model, supports=[*model.supports, *self.gauges]) if self.gauges else model
+        self.system = system = System(gauged, comm, slack=1e-6)
+        if start is not None:
+            frames.start_from(system, start)
+        system.velocity[:] = 0.0
+        self.newton, self.contacts = Newton(system), Contacts(system)
+        stages = sorted({component.stage for component in model.components} or {1})
+        self.stage_count = len(stages)
+        self._stages = np.array(
+            [stages.index(c.stage) if c.stage in stages else 0 for c in gauged.components]
+        )
+        self.progress = self.time = 0.0
+        self.load(0.0)
+        self.retreat()
+
+    def levels(self, progress: float) -> Array:
+        risen = progress - self._stages
+        last = (self._stages == self.stage_count - 1) & (self.progress >= self.stage_count - 1)
+        return np.where(last, risen, np.clip(risen, 0.0, 1.0))
+
+    def load(self, progress: float, time: float | None = None) -> None:
+        self.system.set_levels(self.levels(progress))
+        self.system.set_time(np.array([[self.time if time is None else time]]))
+
+    def driven_turn(self, progress: float, time: float) -> float:
+        """The most that a support turns on the way to another loading."""
+        turn, share = 0.0, np.linspace(0.0, 1.0, 9)
+        before, after = self.levels(self.progress), self.levels(progress)
+        for number, support in enumerate(self.system.inputs.components):
+            if isinstance(support, Support) and any(value.constant != 0 for value in support.rotation):
+                level = before[number] + share * (after[number] - before[number])
+                times, length = self.time + share * (time - self.time), self.model.rod(support.at.rod).length
+                turn = max(
+                    turn,
+                    sum(abs(np.diff(level * value(0.0, times, length))).sum() for value in support.rotation),
+                )
+        return turn
+
+    def retreat(self) -> None:
+        """Go back to the last accepted state."""
+        system = self.system
+        system.state[0, :, :4], system.state[0, :, 4:] = system.start[:, :4], 0.0
+        system.begin()
+        for group in system.groups:
+            group.guess(_ALONE)
+
+    def converge(self, most: int = 25) -> bool:
+        """Newton's method at the present loading, with contacts found again until they stay."""
+        for _ in range(20):
+            if not (self.contacts.follow(self.time, self.time) and self.newton.solve(TOLERANCE, most)):
+                return False
+            if self.contacts.confirm(self.time, self.time):
+                return True
+        return False
+
+    def moved(self) -> float:
+        """The largest turn, or shift in rod lengths, since the last accepted state."""
+        system, state = self.system, self.system.state[0]
+        turn = 2 * np.linalg.norm(state[:, :4] - system.start[:, :4], axis=1).max(initial=0.0)
+        shift = (np.linalg.norm(state[:, 4:], axis=1) / system.length).max(initial=0.0)
+        return float(largest(system.comm, np.array([max(turn, shift)]))[0])
+
+    def accept(self, progress: float, time: float | None = None) -> None:
+        self.progress, self.time = progress, self.time if time is None else time
+        self.load(progress)
+        if self.gauges:
+            self._check_gauges(self.frame_with_gauges())
+        self.system.accept()
+        self.retreat()
+
+    def _check_gauges(self, frame: Frame) -> None:
+        for gauge, reaction in zip(self.gauges, frame["reactions"][len(self.model.supports) :]):
+            rod = self.model.rod(gauge.at.rod)
+            units = np.repeat([1 / rod.length, 1.0], 3)
+            soft = rod.stiffness_at(0.0).diagonal()[:3].min() / rod.length**2
+            if abs(reaction * units).max() > 1e-6 * abs(frame["stress"] * units).max() + 1e-9 * soft:
+                raise InputError(
+                    f"rod {rod.name!r} has no support and its loads do not balance, so it has no static "
+                    "equilibrium; add a support, or run a dynamic analysis"
+                )
+
+    def release(self) -> None:
+        """Let the parts that nothing holds move freely again."""
+        for gauge in self.gauges:
+            self.system.replace(self.system.model.number_of(gauge), replace(gauge, released=True))
+        for group in self.system.groups:
+            group.fields.evaluate(np.array([[self.time]]))
+
+    def negative_pivots(self) -> int:
+        """Of the factored tangent: for a symmetric one, the number of its negative eigenvalues."""
+        solver = self.system.solver
+        count = summed(self.system.comm, np.array([_negative(solver.pivots())]))[0]
+        return int(count) + _negative(solver.root.dense()[None])
+
+    def unstable_directions(self, pivots: int) -> int:
+        """Pivots also turn negative through rounding and asymmetry, so ask the eigenvalues."""
+        if not pivots:
+            return 0
+        from rodfem.analyses.eigen import Spectrum
+
+        self.release()
+        values, _, noise = Spectrum(self.system).stiffnesses(12 + 6 * len(self.gauges) + 2 * min(pivots, 20))
+        for gauge in self.gauges:
+            self.system.replace(self.system.model.number_of(gauge), gauge)
+        return int((values < -noise).sum())
+
+    def frame_with_gauges(self, progress: float | None = None) -> Frame:
+        system = self.system
+        system.observe(at_start=False, keep=True)
+        totals = summed(system.comm, system.totals[0].copy())
+        pose = system.state[0].copy()
+        pose[:, 4:] += system.start[:, 4:]
+        frame = system.frame(pose, system.velocity, _ALONE[0])
+        factor = (self.progress if progress is None else progress) - (self.stage_count - 1)
+        frames.check_stretch(system, frame, f"at load factor {factor:.6g}")
+        return (
+            frame
+            | frames.named_totals(totals, np.zeros(len(ACCOUNTS)), totals)
+            | {"time": self.time, "load_factor": factor}
+        )
+
+    def frame(self, progress: float | None = None) -> Frame:
+        frame = self.frame_with_gauges(progress)
+        return frame | {"reactions": frame["reactions"][: len(self.model.supports)]}
+
+    def result(self, found: list[Frame], **facts: object) -> Result:
+        layout = frames.layout(self.system)
+        layout = replace(layout, supports=layout.supports[: len(self.model.supports)])
+        return Result.of(layout, found, facts | vars(self.newton.effort), self.model)
+
+
+def _negative(blocks: Array) -> int:
+    if not blocks.size or not np.isfinite(blocks).all():
+        return 0
+    scale = (abs(blocks.diagonal(0, 1, 2)) + 1e-300) ** -0.5
+    values = np.linalg.eigvals(blocks * scale[:, :, None] * scale[:, None, :])
+    return int(((values.real < 0) & (abs(values.imag) <= 1e-3 * abs(values.real))).sum())

@@ -1,0 +1,88 @@
+"""Time schemes: how a step's stage values give rates, guesses and integrals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from rodfem.basis import lagrange_slope
+from rodfem.lie import Array
+
+
+def _monomials(nodes: Array) -> Array:
+    """Row p holds the coefficients of x^p in the nodes' Lagrange polynomials."""
+    return np.linalg.inv(np.vander(nodes, increasing=True))
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """Collocation at the fractions `nodes` of a step. A conserving scheme takes its laws at the middle."""
+
+    order: int
+    nodes: tuple[float, ...]
+    conserving: bool = False
+
+    @property
+    def stages(self) -> int:
+        return len(self.nodes)
+
+    @cached_property
+    def sample_times(self) -> Array:
+        """A column of the fractions at which inputs are taken."""
+        return np.array([0.5] if self.conserving else self.nodes)[:, None]
+
+    @cached_property
+    def slopes(self) -> Array:
+        """Weights on (stage − start) for h × the rate at the start, then at each stage."""
+        nodes = np.array([0.0, *self.nodes])
+        return lagrange_slope(nodes, nodes)[:, 1:]
+
+    @cached_property
+    def coefficients(self) -> tuple[Array, Array]:
+        """The parts of the assembler's coefficients that go with 1/h and with 1/h²."""
+        rate, twice = self.slopes[1:], 2.0 if self.conserving else 1.0
+        first, second = np.zeros((2, 10, 3))
+        first[: self.stages, : self.stages] = rate
+        second[3 : 3 + self.stages, : self.stages] = twice * rate @ rate
+        first[6 : 6 + self.stages, : self.stages] = twice * rate
+        first[9, : self.stages] = twice * rate.sum(axis=1)
+        return first.ravel(), second.ravel()
+
+    @cached_property
+    def _past(self) -> Array:
+        return _monomials(np.array([0.0, *self.nodes]) - 1)[:, :-1]
+
+    @cached_property
+    def _stage(self) -> Array:
+        return _monomials(np.array(self.nodes))
+
+    @cached_property
+    def _powers(self) -> Array:
+        return np.arange(self.stages + 1.0)
+
+    def past(self, x: Array | float) -> Array:
+        """Weights on (history − start) for the pose x steps after the last one ended; x a column."""
+        return x**self._powers @ self._past
+
+    def past_slope(self, x: float) -> Array:
+        return polynomial.polyval(x, polynomial.polyder(self._past))
+
+    def between(self, x: Array | float) -> Array:
+        """Weights on stage values for the fraction x of their step."""
+        return x ** self._powers[:-1] @ self._stage
+
+    def integral(self, x: float) -> Array:
+        """Weights on stage values for the integral up to the fraction x, over h."""
+        return x ** self._powers[1:] / self._powers[1:] @ self._stage
+
+    @cached_property
+    def weights(self) -> Array:
+        return self.integral(1.0)
+
+
+SCHEMES = {
+    "radau5": Scheme(5, (0.4 - 0.1 * 6**0.5, 0.4 + 0.1 * 6**0.5, 1.0)),
+    "radau3": Scheme(3, (1 / 3, 1.0)),
+    "conserving": Scheme(2, (1.0,), conserving=True),
+}

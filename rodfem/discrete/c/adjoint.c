@@ -1,0 +1,1 @@
+/* Transposes of the loops in patches.c. */

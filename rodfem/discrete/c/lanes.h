@@ -1,0 +1,14 @@
+/* Vectors of eight numbers, one for each of eight patches. */
+#include <math.h>
+#include <string.h>
+
+#define LANES 8
+typedef double V __attribute__((vector_size(8 * LANES), aligned(8)));
+typedef long long Mask __attribute__((vector_size(8 * LANES), aligned(8)));
+
+#define FOR(i, n) for (long i = 0; i < (n); i++)
+#define ALL(x) ((V){x, x, x, x, x, x, x, x})
+#define PICK(mask, yes, no) ((V)(((Mask)(mask) & (Mask)(yes)) | (~(Mask)(mask) & (Mask)(no))))
+#define TRUTH(mask) PICK(mask, ALL(1.0), ALL(0.0))
+#define EACH(f, x) ({ V r_; FOR(l_, LANES) r_[l_] = f((x)[l_]); r_; })
+#define EACH2(f, x, y) ({ V r_; FOR(l_, LANES) r_[l_] = f((x)[l_], (y)[l_]); r_; })

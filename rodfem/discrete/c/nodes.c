@@ -1,0 +1,87 @@
+/* Operations on nodal poses. A stage holds each node's quaternion and its shift since the step began. */
+#define FIRST_FREEDOM (NF == 3 ? 2 : 0)
+
+static inline void spread(const double *freedoms, double *twist) {
+  FOR(i, 6) twist[i] = 0.0;
+  FOR(f, NF) twist[FIRST_FREEDOM + f] = freedoms[f];
+}
+
+static inline double square(const double *v) { return v[0] * v[0] + v[1] * v[1] + v[2] * v[2]; }
+
+static inline void normalise(double *q) {
+  const double factor = 1.0 / sqrt(q[0] * q[0] + square(q + 1));
+  FOR(i, 4) q[i] *= factor;
+}
+
+/* The largest rotation, and the largest shift over its node's length scale; infinite for NaN. */
+void sizes(long nodes, const double (*increment)[STAGES][NF], const double *length, double *out) {
+  double rotation = 0.0, shift = 0.0, sum = 0.0, twist[6];
+  FOR(k, nodes) FOR(i, STAGES) {
+    spread(increment[k][i], twist);
+    const double turn = square(twist), move = square(twist + 3) / (length[k] * length[k]);
+    rotation = turn > rotation ? turn : rotation;
+    shift = move > shift ? move : shift;
+    sum += turn + move;
+  }
+  out[0] = isfinite(sum) ? sqrt(rotation) : INFINITY;
+  out[1] = isfinite(sum) ? sqrt(shift) : INFINITY;
+}
+
+/* Move every node by a share of its twist: q ← exp(θ) q, to fifth order, and u ← u + δu. */
+void retract(long nodes, const double (*increment)[STAGES][NF], double share, double (*state)[7]) {
+  FOR(k, nodes) FOR(i, STAGES) {
+    double twist[6], *x = state[i * nodes + k];
+    spread(increment[k][i], twist);
+    const double tangent = 0.5 * share * (1.0 + share * share * square(twist) / 12.0);
+    const double a = tangent * twist[0], b = tangent * twist[1], c = tangent * twist[2];
+    const double w = x[0], p = x[1], q = x[2], r = x[3];
+    x[0] = w - a * p - b * q - c * r;
+    x[1] = p + a * w + b * r - c * q;
+    x[2] = q + b * w + c * p - a * r;
+    x[3] = r + c * w + a * q - b * p;
+    normalise(x);
+    FOR(j, 3) x[4 + j] += share * twist[3 + j];
+  }
+}
+
+/* Poses start + weights · (stages − start), with unit quaternions and shifts since the start. */
+void combine(long nodes, const double (*start)[7], const double (*state)[7], const double *weights,
+             double (*out)[7]) {
+  FOR(k, nodes) {
+    FOR(c, 7) {
+      const double base = c < 4 ? start[k][c] : 0.0;
+      double sum = base;
+      FOR(i, STAGES) sum += weights[i] * (state[i * nodes + k][c] - base);
+      out[k][c] = sum;
+    }
+    normalise(out[k]);
+  }
+}
+
+/* Twists in world axes of the rates weights · (stages − start), at the quaternions of `at`. */
+void rates(long nodes, const double (*start)[7], const double (*state)[7], const double *weights,
+           const double (*at)[7], double (*out)[6]) {
+  FOR(k, nodes) {
+    double d[7];
+    const double *q = at[k];
+    FOR(c, 7) {
+      d[c] = 0.0;
+      FOR(i, STAGES) d[c] += weights[i] * (state[i * nodes + k][c] - (c < 4 ? start[k][c] : 0.0));
+    }
+    out[k][0] = 2.0 * (d[1] * q[0] - d[0] * q[1] - d[2] * q[3] + d[3] * q[2]);
+    out[k][1] = 2.0 * (d[2] * q[0] - d[0] * q[2] - d[3] * q[1] + d[1] * q[3]);
+    out[k][2] = 2.0 * (d[3] * q[0] - d[0] * q[3] - d[1] * q[2] + d[2] * q[1]);
+    FOR(c, 3) out[k][3 + c] = d[4 + c];
+  }
+}
+
+/* The largest difference of two sets of twists: shifts over their length scale, plus weighted turns. */
+double distance(long nodes, const double (*a)[6], const double (*b)[6], const double *length, double turn_weight) {
+  double largest = 0.0;
+  FOR(k, nodes) {
+    double d[6];
+    FOR(c, 6) d[c] = a[k][c] - b[k][c];
+    largest = fmax(largest, fmax(turn_weight * turn_weight * square(d), square(d + 3) / (length[k] * length[k])));
+  }
+  return sqrt(largest);
+}

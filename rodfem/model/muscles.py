@@ -1,0 +1,177 @@
+"""Actuators that run beside the centre line: tendons, muscles and pressure chambers."""
+
+from collections.abc import Hashable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+import ufl
+
+from rodfem import lie
+from rodfem.errors import InputError
+from rodfem.model.actuators import ActiveStress
+from rodfem.model.component import Expr, Input, State, unsigned, wrench
+from rodfem.model.rod import Rod
+from rodfem.model.values import Profile, Value, assign, non_negative, positive, profile, profiles
+
+
+def route_slope(strain: Any, reference_curvature: Any, offset: Any, offset_slope: Any) -> list[Any]:
+    """∂/∂s of the curve at `offset` from the centre line, in section axes; for arrays or symbols."""
+    curvature = [strain[i] + reference_curvature[i] for i in range(3)]
+    straight = [1.0 + strain[3], strain[4] + offset_slope[0], strain[5] + offset_slope[1]]
+    return lie.add(straight, lie.cross(curvature, [0.0, offset[0], offset[1]]))
+
+
+def _slope(value: Profile) -> Profile:
+    if not value.uses_arc_length:
+        return profile(0.0, value.name)
+
+    def slope(s: Any, L: Any) -> Any:
+        low, high = np.maximum(s - 1e-6 * L, 0.0), np.minimum(s + 1e-6 * L, L)
+        return (value(high, 0.0, L) - value(low, 0.0, L)) / (high - low)
+
+    return profile(slope, value.name, "s")
+
+
+def _along(offset: Expr, force: Expr) -> Expr:
+    """The wrench of a force that acts at an offset in the section."""
+    return wrench(lie.cross([0.0, offset[0], offset[1]], force), force)
+
+
+@dataclass(frozen=True, eq=False)
+class _Routed(ActiveStress):
+    """Runs at `offset` (along d2, along d3), from arc length `start` to `end` (the rod's if None)."""
+
+    _: KW_ONLY
+    offset: Any
+    start: float = 0.0
+    end: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, offset=profiles(self.offset, "offset", 2, "s"), start=non_negative(self.start, "start"))
+        if self.end is not None:
+            assign(self, end=positive(self.end, "end"))
+
+    def span(self, length: float) -> tuple[float, float]:
+        return self.start, length if self.end is None else min(self.end, length)
+
+    def check(self, rod: Rod) -> None:
+        start, end = self.span(rod.length)
+        if start >= end or (self.end or 0.0) > rod.length * (1 + 1e-9):
+            raise InputError(
+                f"start = {self.start:g} and end = {self.end} must rise within rod {rod.name!r}, "
+                f"which is {rod.length:g} long"
+            )
+
+    def breaks(self, length: float) -> list[float]:
+        return [*super().breaks(length), *self.span(length)]
+
+    def options(self) -> Hashable:
+        return self.start, self.end
+
+    def derived_inputs(self) -> dict[str, Input]:
+        def inside(s: Any, L: Any) -> Any:
+            return 1.0 * ((s >= self.start) & (s <= (L if self.end is None else self.end)))
+
+        whole = self.start == 0 and self.end is None
+        return {
+            "inside": profile(1.0 if whole else inside, "span", "s"),
+            "offset_slope": tuple(map(_slope, self.offset)),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Tendon(_Routed):
+    """A frictionless tendon, anchored at `end` and pulled from `start`. It never pushes.
+
+    Give its `tension`, or the length that is reeled in as `pull`; then it stretches only if it
+    has an axial `stiffness` (EA), and goes slack when the route gets shorter than it.
+    """
+
+    tension: Value | None = None
+    _: KW_ONLY
+    pull: Value | None = None
+    stiffness: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.tension is None) == (self.pull is None):
+            raise InputError("a tendon needs either a tension or a pull, and not both")
+        if self.tension is not None:
+            assign(self, tension=unsigned(self.tension, "tension"))
+        else:
+            assign(self, pull=profile(self.pull, "pull", "t"))  # type: ignore[arg-type]
+        if self.stiffness is not None:
+            assign(self, stiffness=positive(self.stiffness, "stiffness"))
+
+    def derived_inputs(self) -> dict[str, Input]:
+        compliance = profile(1 / self.stiffness if self.stiffness else 0.0, "stiffness")
+        return super().derived_inputs() | {"compliance": compliance}
+
+    def route(self, section: State, strain: Expr, offset: Expr, offset_slope: Expr, **_: Expr) -> Expr:
+        return ufl.as_vector(
+            route_slope(strain, section.given("reference_curvature", 3), offset, offset_slope)
+        )
+
+    def stress(self, section: State, tension: Expr, inside: Expr, **route: Expr) -> Expr:
+        slope = self.route(section, section.strain, **route)
+        taut = ufl.conditional(tension >= 0, tension, 0.0)
+        return _along(route["offset"], inside * taut * slope / ufl.sqrt(ufl.dot(slope, slope)))
+
+
+@dataclass(frozen=True, eq=False)
+class PressureChamber(_Routed):
+    """A chamber of cross-section `area` under `pressure`: u is minus the pressure times ∂volume/∂ε."""
+
+    pressure: Value
+    area: Value
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, pressure=profile(self.pressure, "pressure", "t"), area=unsigned(self.area, "area", "s"))
+
+    def stress(
+        self, section: State, pressure: Expr, area: Expr, offset: Expr, inside: Expr, **_: Expr
+    ) -> Expr:
+        return _along(offset, [-inside * pressure * area, 0.0, 0.0])
+
+
+@dataclass(frozen=True, eq=False)
+class HillMuscles(_Routed):
+    """Two antagonists: the `left` at +offset and the `right` at −offset, each excited from 0 to 1.
+
+    Each pulls with peak_force · a · exp(−(e/width)²) · f(v). Its activation a follows the
+    excitation with time constant `activation_time`; e is its strain, and v its rate over
+    `max_rate`. Shortening, f = (1 + v)/(1 − 4v), down to zero; lengthening, f = 1 + 5v/(1 + 10v).
+    """
+
+    left: Value
+    right: Value
+    _: KW_ONLY
+    peak_force: Value
+    activation_time: Value = 0.05
+    width: Value = 0.45
+    max_rate: Value = 10.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, left=profile(self.left, "left"), right=profile(self.right, "right"))
+        assign(self, peak_force=unsigned(self.peak_force, "peak_force", "s"))
+        for name in ("activation_time", "width", "max_rate"):
+            assign(self, **{name: profile(positive(getattr(self, name), name), name)})
+
+    def stress(self, section: State, left: Expr, right: Expr, offset: Expr, **muscle: Expr) -> Expr:
+        total = 0 * section.strain
+        for excitation, side in ((left, 1.0), (right, -1.0)):
+            activation = section.term.unknown()
+            wanted = ufl.conditional(excitation < 0, 0.0, ufl.conditional(excitation > 1, 1.0, excitation))
+            section.term.require(
+                activation, muscle["activation_time"] * activation.rate + activation.value - wanted
+            )
+            fibre = _along(side * offset, [1.0, 0.0, 0.0])
+            v = ufl.max_value(ufl.dot(fibre, section.strain_rate) / muscle["max_rate"], -1.0)
+            speed = ufl.conditional(v < 0, (1 + v) / (1 - 4 * v), 1 + 5 * v / (1 + 10 * v))
+            length = ufl.exp(-((ufl.dot(fibre, section.strain) / muscle["width"]) ** 2))
+            total += muscle["inside"] * muscle["peak_force"] * activation.value * length * speed * fibre
+        return total

@@ -1,0 +1,220 @@
+"""Obstacles, and contact between rods. Each obstacle tells the solver its nearest feature to a point."""
+
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rodfem import lie
+from rodfem.errors import InputError
+from rodfem.lie import Array
+from rodfem.model.actuators import ZERO, Vector
+from rodfem.model.component import Component, Input, OnRod, choice, time_slope, unsigned
+from rodfem.model.ground import LAWS
+from rodfem.model.rod import Rod
+from rodfem.model.values import Value, assign, direction, items, positive, profiles, vector
+
+MAX_TRIANGLES = 2_000_000
+
+
+class Feature(NamedTuple):
+    """Points, lines or planes. The distance from x is sign · (|projector (x − anchor)| − radius)."""
+
+    anchor: Array
+    projector: Array
+    radius: float = 0.0
+    sign: float = 1.0
+
+    def offset(self, points: Array) -> Array:
+        return np.einsum("...ij,...j->...i", self.projector, points - self.anchor)
+
+    def distance(self, points: Array) -> Array:
+        return self.sign * (np.linalg.norm(self.offset(points), axis=-1) - self.radius)
+
+
+def _across(axis: Array) -> Array:
+    return np.eye(3) - axis[..., :, None] * axis[..., None, :]
+
+
+@dataclass(frozen=True, eq=False)
+class Obstacle(OnRod):
+    """A rigid obstacle, carried along by `path`, three values of time.
+
+    `friction` is one coefficient, or (forward, backward, lateral).
+    """
+
+    _: KW_ONLY
+    friction: Any = 0.0
+    law: str = "directional"
+    path: Vector = ZERO
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        three = self.friction if isinstance(self.friction, list | tuple | np.ndarray) else [self.friction] * 3
+        assign(self, friction=tuple(unsigned(mu, "friction") for mu in items(three, "friction", 3)))
+        assign(self, path=profiles(self.path, "path", 3, "t"))
+        choice(self.law, "friction law", LAWS)
+
+    def derived_inputs(self) -> dict[str, Input]:
+        return {"path_rate": tuple(map(time_slope, self.path))}
+
+    def check(self, rod: Rod) -> None:
+        rod.radius_at(0.0)
+
+    def nearest(self, points: Array) -> Feature:
+        """The feature nearest to each of the points (n, 3), with the obstacle at the path's origin."""
+        raise NotImplementedError
+
+    def encloses(self, points: Array) -> Any:
+        """Which points are inside the solid."""
+        return self.nearest(points).distance(points) <= 0
+
+
+@dataclass(frozen=True, eq=False)
+class Sphere(Obstacle):
+    center: Any
+    radius: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, center=vector(self.center, "center"), radius=positive(self.radius, "radius"))
+
+    def nearest(self, points: Array) -> Feature:
+        count = len(points)
+        return Feature(np.tile(self.center, (count, 1)), np.tile(np.eye(3), (count, 1, 1)), self.radius)
+
+
+@dataclass(frozen=True, eq=False)
+class Capsule(Obstacle):
+    """All points within `radius` of the segment from `start` to `end`."""
+
+    start: Any
+    end: Any
+    radius: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, start=vector(self.start, "start"), end=vector(self.end, "end"))
+        assign(self, radius=positive(self.radius, "radius"))
+        if self.start == self.end:
+            raise InputError(f"a capsule's start and end are both {self.start}; use a Sphere")
+
+    def nearest(self, points: Array) -> Feature:
+        chord = np.subtract(self.end, self.start)
+        along = (points - self.start) @ chord / (chord @ chord)
+        beside = ((along > 0) & (along < 1))[:, None, None]
+        projector = np.where(beside, _across(chord / np.linalg.norm(chord)), np.eye(3))
+        return Feature(self.start + np.clip(along, 0, 1)[:, None] * chord, projector, self.radius)
+
+
+@dataclass(frozen=True, eq=False)
+class Peg(Obstacle):
+    """An endless cylinder through `center`, along `axis`."""
+
+    center: Any
+    radius: float
+    axis: Any = (0.0, 0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, center=vector(self.center, "center"), radius=positive(self.radius, "radius"))
+        assign(self, axis=direction(self.axis, "axis"))
+
+    def nearest(self, points: Array) -> Feature:
+        projector = np.tile(_across(np.array(self.axis)), (len(points), 1, 1))
+        return Feature(np.tile(self.center, (len(points), 1)), projector, self.radius)
+
+
+@dataclass(frozen=True, eq=False)
+class Pipe(Peg):
+    """The inside of an endless straight pipe."""
+
+    axis: Any = (1.0, 0.0, 0.0)
+
+    def nearest(self, points: Array) -> Feature:
+        return super().nearest(points)._replace(sign=-1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Box(Obstacle):
+    """A box with edges `size`, turned about its centre by the rotation vector `rotation`."""
+
+    center: Any
+    size: Any
+    rotation: Any = ZERO
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, center=vector(self.center, "center"), rotation=vector(self.rotation, "rotation"))
+        assign(self, size=tuple(positive(edge, "size") for edge in vector(self.size, "size")))
+
+    def nearest(self, points: Array) -> Feature:
+        axes, half = lie.axes(lie.exp(self.rotation)), 0.5 * np.array(self.size)
+        local = (points - self.center) @ axes.T
+        projector = np.einsum("ki,nk,kj->nij", axes, 1.0 * (abs(local) > half), axes)
+        return Feature(self.center + np.clip(local, -half, half) @ axes, projector)
+
+
+@dataclass(frozen=True, eq=False)
+class TriangleMesh(Obstacle):
+    """A surface that repels from both sides: a pyvista data set, or a file that pyvista reads."""
+
+    surface: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        import pyvista
+
+        surface = self.surface
+        if isinstance(surface, str | Path):
+            if Path(surface).suffix.lower() in (".pkl", ".pickle"):
+                raise InputError(f"{surface} is a pickle, which can run code; save it as .stl, .ply or .vtp")
+            try:
+                surface = pyvista.read(surface)
+            except (OSError, ValueError, RuntimeError) as error:
+                raise InputError(f"cannot read the surface {str(self.surface)!r}: {error}") from None
+        if not isinstance(surface, pyvista.DataSet | pyvista.MultiBlock):
+            raise InputError(
+                f"surface must be a pyvista data set or a file name, not {type(surface).__name__}"
+            )
+        surface = surface.extract_surface(algorithm="dataset_surface").triangulate()
+        if not 0 < surface.n_cells <= MAX_TRIANGLES or not surface.is_all_triangles:
+            raise InputError(f"surface must hold from 1 to {MAX_TRIANGLES:,} triangles and nothing else")
+        if not np.isfinite(surface.points).all():
+            raise InputError("surface has a point that is not finite; repair the mesh")
+        surface.points = np.array(surface.points, dtype=float)
+        assign(self, surface=surface)
+
+    @cached_property
+    def _corners(self) -> Array:
+        return np.asarray(self.surface.points)[self.surface.regular_faces]
+
+    def nearest(self, points: Array) -> Feature:
+        cells, anchor = self.surface.find_closest_cell(points, return_closest_point=True)
+        corners, anchor = self._corners[np.atleast_1d(cells)], np.atleast_2d(anchor)
+        edges = np.roll(corners, -1, axis=1) - corners
+        edges /= np.maximum(np.linalg.norm(edges, axis=-1, keepdims=True), 1e-300)
+        away = points - anchor
+        away /= np.maximum(np.linalg.norm(away, axis=-1, keepdims=True), 1e-300)
+        # An edge that is square to the way out is a direction in which the nearest point can slide.
+        free = abs(np.einsum("nki,ni->nk", edges, away)) < 1e-6
+        edge = edges[np.arange(len(points)), free.argmax(axis=1)]
+        kind = free.sum(axis=1)[:, None, None]
+        face = away[:, :, None] * away[:, None, :]
+        return Feature(anchor, np.where(kind > 1, face, np.where(kind == 1, _across(edge), np.eye(3))))
+
+
+@dataclass(frozen=True, eq=False)
+class RodContact(Component):
+    """Contact between the `rods` named (all if None), and of each with itself, with `friction`."""
+
+    friction: Value = 0.0
+    rods: tuple[Any, ...] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, friction=unsigned(self.friction, "friction", "t"))
+        if self.rods is not None:
+            assign(self, rods=tuple(r.name if isinstance(r, Rod) else r for r in items(self.rods, "rods")))

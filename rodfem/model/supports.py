@@ -1,0 +1,152 @@
+"""Supports, which tie a place to the world; joints, which tie two places; and attached bodies."""
+
+from collections.abc import Hashable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from rodfem.errors import InputError
+from rodfem.model.actuators import ZERO, Vector
+from rodfem.model.component import Component, Input, choice, place
+from rodfem.model.rod import Place
+from rodfem.model.values import assign, direction, items, non_negative, profiles, vector
+
+FREEDOMS = ("rx", "ry", "rz", "x", "y", "z")
+
+
+@dataclass(frozen=True, eq=False)
+class AtPlace(Component):
+    at: Place
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        place(self.at, "at")
+
+    def places(self) -> tuple[Place, ...]:
+        return (self.at,)
+
+
+@dataclass(frozen=True, eq=False)
+class Support(AtPlace):
+    """Holds the `fixed` freedoms of a place at its initial pose, or drives them from there.
+
+    `displacement` and `rotation` (a rotation vector, of any number of turns) may depend on time,
+    and rise with the load factor. They and the freedoms are in `"world"` axes, or in those of the
+    `"section"` as it starts.
+    """
+
+    fixed: tuple[str, ...] = FREEDOMS
+    _: KW_ONLY
+    displacement: Vector = ZERO
+    rotation: Vector = ZERO
+    frame: str = "world"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, fixed=tuple(items(self.fixed, "fixed")))
+        for freedom in self.fixed:
+            choice(freedom, "freedom", FREEDOMS)
+        if not self.fixed:
+            raise InputError(f"a support must fix something; list some of {', '.join(FREEDOMS)}")
+        choice(self.frame, "frame", ("world", "section"))
+        for name, freedoms in (("rotation", FREEDOMS[:3]), ("displacement", FREEDOMS[3:])):
+            assign(self, **{name: profiles(getattr(self, name), name, 3, "t")})
+            for freedom, value in zip(freedoms, getattr(self, name)):
+                if freedom not in self.fixed and value.constant != 0:
+                    raise InputError(f"{value.name} drives the freedom {freedom!r}; add it to `fixed`")
+
+    def derived_inputs(self) -> dict[str, Input]:
+        return {"held": profiles([float(freedom in self.fixed) for freedom in FREEDOMS], "fixed", 6)}
+
+    def options(self) -> Hashable:
+        return self.frame
+
+
+@dataclass(frozen=True, eq=False)
+class Clamp(Support):
+    """Holds all six freedoms."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pin(Support):
+    """Holds the position and leaves the rotation free."""
+
+    fixed: tuple[str, ...] = FREEDOMS[3:]
+
+
+@dataclass(frozen=True, eq=False)
+class KnifeEdge(AtPlace):
+    """Allows no velocity along section axis d2, as under a wheel or a skate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Joint(Component):
+    """Ties two places exactly: `"rigid"`, a `"ball"`, or a `"hinge"` about `axis`.
+
+    The axis is in world axes, on the stress-free shapes. If the places lie apart, a rigid link
+    spans the gap, and a ball or hinge sits at the first.
+    """
+
+    first: Place
+    second: Place
+    kind: str = "rigid"
+    axis: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        place(self.first, "a joint's first place")
+        place(self.second, "a joint's second place")
+        choice(self.kind, "joint kind", ("rigid", "ball", "hinge"))
+        if self.first == self.second:
+            raise InputError(
+                f"a joint needs two places, but both are s = {self.first.s:g} on {self.first.rod!r}"
+            )
+        if (self.kind == "hinge") != (self.axis is not None):
+            raise InputError("a hinge needs an axis, such as (0, 0, 1), and no other joint takes one")
+        if self.axis is not None:
+            assign(self, axis=direction(self.axis, "axis"))
+
+    def derived_inputs(self) -> dict[str, Input]:
+        if self.axis is None:
+            return {}
+        across = np.linalg.svd(np.array([self.axis]))[2][1:]
+        return {name: profiles(v, name) for name, v in zip(("pin", "across", "beside"), (self.axis, *across))}
+
+    def options(self) -> Hashable:
+        return self.kind
+
+    def places(self) -> tuple[Place, ...]:
+        return self.first, self.second
+
+
+@dataclass(frozen=True, eq=False)
+class RigidBody(AtPlace):
+    """A body fixed to a place; with no `rotary` inertia, a point mass.
+
+    `center` is its centre of mass and `rotary` its inertia about that centre (three principal
+    values or a 3×3 matrix), both in section axes.
+    """
+
+    mass: float
+    rotary: Any = ZERO
+    center: Any = ZERO
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, mass=non_negative(self.mass, "mass"), center=vector(self.center, "center"))
+        rows = items(self.rotary, "rotary", 3)
+        full = all(isinstance(row, list | tuple | np.ndarray) for row in rows)
+        matrix = (
+            np.array([vector(row, "rotary") for row in rows]) if full else np.diag(vector(rows, "rotary"))
+        )
+        size = abs(matrix).max()
+        if abs(matrix - matrix.T).max() > 1e-9 * size or np.linalg.eigvalsh(matrix)[0] < -1e-12 * size:
+            raise InputError(f"rotary must be symmetric with no negative principal value, not {self.rotary}")
+        assign(self, rotary=tuple(map(tuple, matrix.tolist())))
+
+    def moments(self) -> dict[str, Any]:
+        """Mass, first moment and rotary inertia about the place."""
+        c = np.array(self.center)
+        rotary = np.array(self.rotary) + self.mass * (c @ c * np.eye(3) - np.outer(c, c))
+        return {"mass": np.array(self.mass), "first_moment": self.mass * c, "rotary": rotary}

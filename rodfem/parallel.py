@@ -1,0 +1,78 @@
+"""Errors under MPI: shared when they are expected, and fatal to the whole job when they are not."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import TracebackType
+from typing import Any
+
+from rodfem.errors import RodfemError
+
+Comm = Any  # an mpi4py communicator
+
+
+def communicator(comm: Comm = None) -> Comm:
+    """`comm`, or else all ranks."""
+    try:
+        from mpi4py import MPI
+    except ImportError:
+        raise RodfemError(MISSING_STACK) from None
+    if MPI.COMM_WORLD.size > 1 and not isinstance(sys.excepthook, _Abort):
+        sys.excepthook = _Abort(sys.excepthook, MPI.COMM_WORLD)
+    return MPI.COMM_WORLD if comm is None else comm
+
+
+MISSING_STACK = (
+    "rodfem needs DOLFINx 0.11, PETSc and MPI, which pip cannot supply. From a checkout, run your "
+    "command through `scripts/env`, or create a conda environment from environment.yml"
+)
+
+
+class _Abort:
+    """Without this, the ranks that did not raise would wait for ever."""
+
+    def __init__(self, report: Any, world: Comm) -> None:
+        self.report, self.world = report, world
+
+    def __call__(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        self.report(kind, error, trace)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        self.world.Abort(1)
+
+
+def raise_together(comm: Comm, error: Exception | None) -> None:
+    """Collective: if any rank has an error, every rank raises."""
+    if comm.size > 1:
+        kind = type(error) if isinstance(error, RodfemError) and len(error.args) == 1 else RodfemError
+        text = str(error) if isinstance(error, RodfemError) else f"{type(error).__name__}: {error}"
+        reports = [report for report in comm.allgather(error and (kind, text)) if report]
+        if reports and error is None:
+            raise reports[0][0](reports[0][1])
+    if error is not None:
+        raise error
+
+
+@contextmanager
+def together(comm: Comm) -> Iterator[None]:
+    """Collective: an error in the block, which must not communicate, is raised on every rank."""
+    try:
+        yield
+    except Exception as error:
+        raise_together(comm, error)
+    raise_together(comm, None)
+
+
+def summed(comm: Comm, array: Any) -> Any:
+    """Collective: the array, summed over the ranks in place."""
+    if comm.size > 1:
+        comm.Allreduce(sys.modules["mpi4py.MPI"].IN_PLACE, array)
+    return array
+
+
+def largest(comm: Comm, array: Any) -> Any:
+    """Collective: the array, maximised over the ranks in place."""
+    if comm.size > 1:
+        mpi = sys.modules["mpi4py.MPI"]
+        comm.Allreduce(mpi.IN_PLACE, array, mpi.MAX)
+    return array

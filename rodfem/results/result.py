@@ -1,0 +1,195 @@
+"""The outcome of an analysis: a sequence of frames, in memory or in a file."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from rodfem.basis import gauss
+from rodfem.errors import AccuracyWarning, InputError, SolveError, unknown_name
+from rodfem.lie import Array
+from rodfem.results.layout import Layout
+from rodfem.results.rod import RodResult
+
+Frame = dict[str, Any]
+_COARSE = 2e-3  # rod lengths
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """Energies at each frame: stored ones, work put in since the start, and losses since the start.
+
+    `contact` includes the little that is stored in contacts. `remainder` is what the stepping made
+    (if positive) or removed: the change of stored energy, less the work, plus the losses.
+    """
+
+    kinetic: Array
+    elastic: Array
+    potential: Array
+    actuation: Array
+    external: Array
+    viscous: Array
+    drag: Array
+    friction: Array
+    contact: Array
+    remainder: Array
+
+
+class _Selection(Mapping[str, Any]):
+    """Some frames of stored arrays, read when asked for."""
+
+    def __init__(self, data: Mapping[str, Any], frames: Any) -> None:
+        self._data, self._frames = data, frames
+        self._read: dict[str, Array] = {}
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._read:
+            distinct, order = np.unique(self._frames, return_inverse=True)
+            self._read[name] = np.asarray(self._data[name][distinct])[order]
+        return self._read[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Every array has one entry for each frame; `result[i]` or `result[a:b]` keeps only some.
+
+    `data` holds the raw arrays by name, and `facts` what the analysis found besides.
+    """
+
+    layout: Layout
+    data: Mapping[str, Any]
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    model: Any = None
+
+    @classmethod
+    def of(cls, layout: Layout, frames: Sequence[Frame], facts: Mapping[str, Any], model: Any) -> "Result":
+        return cls(
+            layout, {name: np.array([frame[name] for frame in frames]) for name in frames[0]}, facts, model
+        )
+
+    def __len__(self) -> int:
+        return len(self.data["time"])
+
+    def __getitem__(self, frames: Any) -> "Result":
+        return replace(self, data=_Selection(self.data, np.atleast_1d(np.arange(len(self))[frames])))
+
+    def __repr__(self) -> str:
+        return f"<Result of {len(self.layout.rods)} rod(s) in {len(self)} frame(s)>"
+
+    def _series(self, name: str) -> Array:
+        return np.asarray(self.data[name])
+
+    def _fact(self, name: str, source: str) -> Any:
+        if name not in self.facts:
+            raise AttributeError(f"this result has no {name}; {source} gives one")
+        return self.facts[name]
+
+    @property
+    def times(self) -> Array:
+        return self._series("time")
+
+    @property
+    def load_factors(self) -> Array:
+        return self._series("load_factor")
+
+    @property
+    def momentum(self) -> Array:
+        return self._series("momentum")
+
+    @property
+    def angular_momentum(self) -> Array:
+        """About the origin."""
+        return self._series("angular_momentum")
+
+    @property
+    def mass(self) -> float:
+        return float(self.data["mass"][0])
+
+    @property
+    def center_of_mass(self) -> Array:
+        """The centroid, if the model has no mass."""
+        if self.mass > 0:
+            return self._series("first_moment") / self.mass
+        total = np.zeros((len(self), 3))
+        for name, rod in self.layout.rods.items():
+            (points, weights), h = gauss(rod.degree + 1), np.diff(rod.edges)[:, None]
+            total += np.einsum(
+                "cp,fcpi->fi", h * weights, self.rod(name).position(rod.edges[:-1, None] + h * points)
+            )
+        return total / sum(rod.length for rod in self.layout.rods.values())
+
+    @property
+    def energy(self) -> Ledger:
+        return Ledger(**{name: self._series(name) for name in Ledger.__dataclass_fields__})
+
+    @property
+    def stable(self) -> bool:
+        """Whether the last equilibrium has no direction of negative stiffness."""
+        return bool(self._fact("stable", "a static analysis"))
+
+    @property
+    def critical_load_factor(self) -> float:
+        return float(self._fact("critical_load_factor", "solve_buckling"))
+
+    @property
+    def limit_load_factors(self) -> Array:
+        return np.array(self._fact("limit_load_factors", "follow_path"))
+
+    def rod(self, rod: Any = None) -> RodResult:
+        """The fields of a rod, given as itself or by name; the only one if None."""
+        if rod is None and len(self.layout.rods) > 1:
+            raise InputError(f"the result has {len(self.layout.rods)} rods; name one")
+        name = next(iter(self.layout.rods)) if rod is None else getattr(rod, "name", rod)
+        if name not in self.layout.rods:
+            raise unknown_name("rod", name, self.layout.rods)
+        return RodResult(self.layout.rods[name], self.layout.reference, self.data)
+
+    def position(self, place: Any) -> Array:
+        """The position of a place, (frames, 3)."""
+        return self.rod(place.rod).position(place.s)
+
+    def reaction(self, support: Any = 0) -> Array:
+        """The (moment, force) of a support on its rod, in world axes: by itself, its name or its number."""
+        names = self.layout.supports
+        if self.model is not None and support in self.model.supports:
+            support = self.model.supports.index(support)
+        if support not in (*names, *range(len(names))):
+            raise unknown_name("support", support, names)
+        return self._series("reactions")[:, names.index(support) if isinstance(support, str) else support]
+
+    def spatial_error(self) -> float:
+        """An estimate of the largest position error that the mesh causes, over rod length."""
+        return max(float(self._sampled().rod(name).spatial_error().max()) for name in self.layout.rods)
+
+    def _sampled(self) -> "Result":
+        count = min(len(self), max(1, min(12, 20_000 // len(self.layout.reference))))
+        return self[np.linspace(len(self) - 1, 0, count).round().astype(int)]
+
+
+def check_resolution(result: Result, warn: bool = True) -> None:
+    """Refuse a result that the mesh cannot represent, and warn of one that it barely does."""
+    sampled, worst = result._sampled(), (0.0, "")
+    for name, layout in result.layout.rods.items():
+        error, turning = (float(values.max()) for values in sampled.rod(name)._resolution())
+        worst = max(worst, (error, name))
+        if turning > np.pi and error > _COARSE / 2:
+            enough = int(np.ceil(len(layout.nodes) * turning / 1.5))
+            raise SolveError(
+                f"rod {name!r} turns by {turning:.3g} rad across one element, more than the mesh can "
+                f"represent; use at least {enough} elements"
+            )
+    if warn and worst[0] > _COARSE:
+        warnings.warn(
+            f"the mesh of rod {worst[1]!r} is too coarse to trust: its error is about {worst[0]:.1g} of its "
+            "length; use more elements or a higher degree",
+            AccuracyWarning,
+            stacklevel=3,
+        )

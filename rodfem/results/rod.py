@@ -1,0 +1,140 @@
+"""One rod's fields at any arc length, interpolated as the solver does. Needs only NumPy."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rodfem import lie
+from rodfem.basis import gauss, lagrange, lagrange_slope, lobatto
+from rodfem.lie import Array
+from rodfem.results.layout import RodLayout
+
+
+def _rows(array: Any, rows: Any) -> Array:
+    """array[:, rows], reading no more of a stored array than the span of the rows."""
+    low = int(rows.min())
+    return np.asarray(array[:, low : int(rows.max()) + 1])[:, rows - low]
+
+
+class RodResult:
+    """Each method takes arc lengths s and returns (frames, *s.shape, ...). With no s, at `self.s`."""
+
+    def __init__(self, layout: RodLayout, reference: Array, data: Mapping[str, Any]) -> None:
+        self._layout, self._reference, self._data = layout, reference, data
+        self.name, self.length = layout.name, layout.length
+        self._nodes = lobatto(layout.degree + 1)[0]
+
+    @property
+    def s(self) -> Array:
+        """The arc lengths of the nodes."""
+        edges = self._layout.edges
+        return np.append((edges[:-1, None] + np.diff(edges)[:, None] * self._nodes[:-1]).ravel(), edges[-1])
+
+    def _at(self, s: ArrayLike | None, evaluate: Any) -> Array:
+        at = self.s if s is None else np.asarray(s, dtype=float)
+        values = evaluate(*self._layout.locate(at.ravel()))
+        return values.reshape(len(values), *at.shape, *values.shape[2:])
+
+    def _nodal(self, cells: Any) -> tuple[list[Array], Array, Array]:
+        """The cells' nodal dual quaternions, between points measured from each cell's first node."""
+        nodes = self._layout.nodes[cells]
+        pose, home = _rows(self._data["pose"], nodes), self._reference[nodes]
+        arm = home - home[:, :1]
+        moved = arm + (pose[..., 4:] - pose[:, :, :1, 4:])
+        Q = lie.displacement(lie.split(pose[..., :4]), lie.split(arm), lie.split(moved))
+        return Q, moved, home[:, 0] + pose[:, :, 0, 4:]
+
+    def _arm(self, cells: Any, xi: Array) -> list[Array]:
+        return lie.split(
+            self._layout.stress_free(cells, xi)[1] - self._reference[self._layout.nodes[cells, 0]]
+        )
+
+    def _pose(self, cells: Any, xi: Array) -> Array:
+        nodal, _, origin = self._nodal(cells)
+        Q = _interpolated(nodal, lagrange(self._nodes, xi))
+        turn = lie.join(Q[:4]) / np.sqrt(lie.dot(Q[:4], Q[:4]))[..., None]
+        quaternion = lie.multiply(turn, self._layout.stress_free(cells, xi)[0])
+        return np.concatenate([quaternion, origin + lie.join(lie.move(Q, self._arm(cells, xi)))], axis=-1)
+
+    def _body_rate(self, Q: list[Array], change: list[Array], cells: Any, xi: Array) -> list[Array]:
+        twist = lie.body_twist(Q, change)
+        return twist[:3] + lie.add(twist[3:], lie.cross(twist[:3], self._arm(cells, xi)))
+
+    def _twist(self, cells: Any, xi: Array) -> Array:
+        nodal, moved, _ = self._nodal(cells)
+        twists = lie.split(_rows(self._data["twist"], self._layout.nodes[cells]))
+        basis = lagrange(self._nodes, xi)
+        Q = _interpolated(nodal, basis)
+        body = self._body_rate(Q, _interpolated(lie.push(twists, lie.split(moved), nodal), basis), cells, xi)
+        world = lie.sandwich(Q[:4], body[:3]) + lie.sandwich(Q[:4], body[3:])
+        return lie.join(world) / lie.dot(Q[:4], Q[:4])[..., None]
+
+    def _pointwise(self, name: str, first: int, points: Array, s: ArrayLike | None) -> Array:
+        def evaluate(cells: Any, xi: Array) -> Array:
+            values = _rows(self._data[name], first + len(points) * cells[:, None] + np.arange(len(points)))
+            return np.einsum("pn,fpnc->fpc", lagrange(points, xi), values)
+
+        return self._at(s, evaluate)
+
+    def position(self, s: ArrayLike | None = None) -> Array:
+        return self._at(s, self._pose)[..., 4:]
+
+    def frame(self, s: ArrayLike | None = None) -> Array:
+        """The section axes [d1, d2, d3] as rows."""
+        return lie.axes(self._at(s, self._pose)[..., :4])
+
+    def velocity(self, s: ArrayLike | None = None) -> Array:
+        """In world axes."""
+        return self._at(s, self._twist)[..., 3:]
+
+    def angular_velocity(self, s: ArrayLike | None = None) -> Array:
+        """In world axes."""
+        return self._at(s, self._twist)[..., :3]
+
+    def strain(self, s: ArrayLike | None = None) -> Array:
+        """(twist, two curvatures, stretch, two shears), each less its stress-free value."""
+        return self._pointwise("strain", self._layout.first_point, gauss(self._layout.degree)[0], s)
+
+    def stress(self, s: ArrayLike | None = None) -> Array:
+        """The whole (moment, force), actuation included, in section axes."""
+        return self._pointwise("stress", self._layout.first_point, gauss(self._layout.degree)[0], s)
+
+    def contact_force(self, s: ArrayLike | None = None) -> Array:
+        """Normal load and friction per reference length, in world axes."""
+        return self._pointwise("contact", self._layout.first_cell_node, self._nodes, s)
+
+    def _shape_strain(self, xi: Array) -> Array:
+        """The strain of the interpolated shape itself, (frames, cells, points, 6), times cell length."""
+        count = len(self._layout.nodes)
+        cells, at = np.arange(count).repeat(len(xi)), np.tile(xi, count)
+        nodal = self._nodal(cells)[0]
+        fields = (
+            _interpolated(nodal, np.tile(f(self._nodes, xi), (count, 1))) for f in (lagrange, lagrange_slope)
+        )
+        return lie.join(self._body_rate(next(fields), next(fields), cells, at)).reshape(-1, count, len(xi), 6)
+
+    def _resolution(self) -> tuple[Array, Array]:
+        """For each frame: the estimated position error over length, and the most turning in a cell."""
+        k, h = self._layout.degree, np.diff(self._layout.edges)
+        (points, weights), (fine, fine_weights) = gauss(k), lobatto(k + 3)
+        strain = self._shape_strain(np.concatenate([points, fine]))
+        unseen = strain[:, :, k:] - lagrange(points, fine) @ strain[:, :, :k]
+        # What the Gauss points miss: its mean adds up along the rod, and the rest stays in its cell.
+        drift = np.linalg.norm(fine_weights @ unseen[..., :3], axis=-1).sum(axis=1)
+        inside = np.linalg.norm(unseen[..., 3:], axis=-1).max(axis=(1, 2)) / (2 * (2 * k + 1) * self.length)
+        ends = lagrange(points, [0.0, 1.0]) @ (strain[:, :, :k, :3] / h[:, None, None])
+        jumps = np.linalg.norm(ends[:, 1:, 0] - ends[:, :-1, 1], axis=-1) * np.minimum(h[1:], h[:-1]) ** 2
+        # The median ignores the true jumps at joints, point loads and changes of section.
+        rough = np.median(jumps, axis=1) * (len(h) if k == 1 else 1) ** 0.5 if len(h) > 3 else 0.0
+        turning = (np.linalg.norm(strain[:, :, :k, :3], axis=-1) @ weights).max(axis=1)
+        return drift / 2 + inside + rough / (4 * (2 * k + 1) * self.length), turning
+
+    def spatial_error(self) -> Array:
+        """An estimate, for each frame, of the position error that the mesh causes, over rod length."""
+        return self._resolution()[0]
+
+
+def _interpolated(nodal: list[Array], basis: Array) -> list[Array]:
+    return list((np.array(nodal) * basis).sum(axis=-1))
