@@ -18,12 +18,9 @@ def conjugate_points(task: Task, path: Extremal) -> Array:
     """In normalised time, for variations that keep the duration."""
     mesh = subdivided(path.mesh, np.ceil(np.diff(path.mesh) * _SAMPLES).astype(int))
     equations = ShootingEquations(HamiltonianField(task), gauss_tableau(4), mesh, path)
-    responses = equations.responses(equations.linearise(equations.start_from(path)))[..., :-1]
     n, size = task.form.states, task.form.size
     kept = np.r_[:n, size : size + n]
-    transitions = (
-        np.eye(2 * n) + np.einsum("j,kjab->kab", equations.tableau.weights, responses)[:, kept][:, :, kept]
-    )
+    transitions = equations.factors(equations.start_from(path)).transitions[:, kept][:, :, kept]
     # Orthonormalising with positive pivots stops growth and keeps the determinant's sign.
     frames = [np.eye(2 * n)[:, n:]]
     for transition in transitions:

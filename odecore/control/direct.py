@@ -10,7 +10,8 @@ from odecore.control.transcription import collocate
 from odecore.numeric.polynomials import gauss_points, lagrange_slopes, mesh_points, subdivided
 
 MAX_INTERVALS = 400
-_ROUNDS = 16
+_ROUNDS = 30
+_MOST_PARTS = 6
 _GAP_ALLOWANCE = 30
 _MARKED = 0.03
 
@@ -28,30 +29,37 @@ class Collocation:
             whole(self.intervals, "intervals", 1, 5000)
 
     def finish(self, task: Task, guess: Extremal, tolerance: float) -> Extremal:
-        """Each mesh is compared with its bisection, which shows both the error and where it arises."""
-        mesh = guess.mesh if self.intervals is None else np.linspace(0, 1, self.intervals + 1)
-        for _ in range(_ROUNDS):
-            coarse = collocate(task, guess.states, guess.inputs, mesh, self.degree, precise=True)
-            guess = fine = collocate(
-                task, coarse.states, coarse.inputs, subdivided(mesh, 2), self.degree, precise=True
+        """Refine where the dynamics or a path constraint is missed, then compare with the bisected mesh."""
+        if self.intervals is not None:
+            path = self._solve(task, guess, np.linspace(0, 1, self.intervals + 1))
+            fine = self._solve(task, path, subdivided(path.mesh, 2))
+            change = abs(fine.cost - path.cost) / task.scales.cost
+            return replace(
+                path,
+                error=max(2 * change, path.distance(fine, task.scales), *map(np.max, _misses(task, path))),
             )
-            change = abs(fine.cost - coarse.cost) / task.scales.cost
-            if self.intervals is not None:
-                return replace(
-                    coarse,
-                    error=max(
-                        2 * change, coarse.distance(fine, task.scales), _local_errors(task, coarse).max()
-                    ),
+        mesh = guess.mesh
+        for _ in range(_ROUNDS):
+            guess = coarse = self._solve(task, guess, mesh)
+            drift, violation = _misses(task, coarse)
+            error = max(drift.max(), violation.max())
+            parts = np.maximum(
+                _parts(drift / tolerance / 2**self.degree, self.degree + 1), _parts(violation / tolerance, 2)
+            )
+            if parts.max() == 1:
+                guess = fine = self._solve(task, coarse, subdivided(mesh, 2))
+                drift, violation = (miss.reshape(-1, 2).max(axis=1) for miss in _misses(task, fine))
+                gaps, change = _gaps(task, coarse, fine), abs(fine.cost - coarse.cost) / task.scales.cost
+                error = max(change, drift.max(), violation.max(), gaps.sum() / _GAP_ALLOWANCE)
+                if error <= tolerance:
+                    return replace(fine, error=float(error))
+                parts = np.maximum(
+                    _parts(drift / tolerance, self.degree + 1), _parts(violation / tolerance, 2)
                 )
-            local, gaps = _local_errors(task, fine).reshape(-1, 2).max(axis=1), _gaps(task, coarse, fine)
-            error = max(change, local.max(), gaps.sum() / _GAP_ALLOWANCE)
-            if error <= tolerance:
-                return replace(fine, error=float(error))
-            blame = np.maximum(local, gaps)
-            parts = np.where((blame > _MARKED * blame.max()) | (local > tolerance), 2, 1)
-            # A few bad intervals mean a kink, where halving gains too little.
-            if (parts > 1).sum() <= len(parts) / 3:
-                parts[blame > max(100 * tolerance, _MARKED * blame.max())] = 4
+                if parts.max() == 1:
+                    parts = np.where(
+                        gaps >= _MARKED * gaps.max(), np.clip(_parts(gaps / tolerance, 2), 2, 4), 1
+                    )
             mesh = subdivided(mesh, parts)
             if len(mesh) > MAX_INTERVALS:
                 break
@@ -60,9 +68,17 @@ class Collocation:
             "loosen the tolerance, or smooth the cost"
         )
 
+    def _solve(self, task: Task, guess: Extremal, mesh: Array) -> Extremal:
+        return collocate(task, guess.states, guess.inputs, mesh, self.degree, "refine")
 
-def _local_errors(task: Task, path: Extremal) -> Array:
-    """Per interval: the state error that the defect causes, or the violation of a path constraint."""
+
+def _parts(excess: Array, order: int) -> np.ndarray:
+    """Into how many parts to cut intervals whose error, of this order, is `excess` times too large."""
+    return np.where(excess > 1, np.minimum(np.ceil((2 * excess) ** (1 / order)), _MOST_PARTS), 1).astype(int)
+
+
+def _misses(task: Task, path: Extremal) -> tuple[Array, Array]:
+    """Per interval: the state error that the defect causes, and the violation of a path constraint."""
     degree, steps = len(path.inputs.nodes), np.diff(path.mesh)
     nodes = gauss_points(4 * degree)[0]
     s = mesh_points(path.mesh, nodes).ravel()
@@ -71,9 +87,8 @@ def _local_errors(task: Task, path: Extremal) -> Array:
     defects = (slopes - steps[:, None, None] * rates.reshape(slopes.shape)) / task.scales.states
     drift = np.abs(np.cumsum(defects * gauss_points(4 * degree)[1][:, None], axis=1)).max(axis=(1, 2))
     violations = -margins[:, :, 0] / task.scales.path
-    return np.nan_to_num(
-        np.maximum(drift, violations.reshape(len(steps), -1).max(axis=1, initial=0.0)), nan=1.0
-    )
+    worst = violations.reshape(len(steps), -1).max(axis=1, initial=0.0)
+    return np.nan_to_num(drift, nan=1.0), np.nan_to_num(worst, nan=1.0)
 
 
 def _gaps(task: Task, coarse: Extremal, fine: Extremal) -> Array:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -66,6 +67,8 @@ class Extremal:
     """Where in each interval the route computed the path."""
     route: str
     error: float = float("nan")
+    restart: Any = None
+    """What the route that made the path keeps, to solve nearby problems quickly."""
 
     @property
     def mesh(self) -> Array:

@@ -35,7 +35,8 @@ class _Functions:
         rate, cost = field(*where, u, form.data)
         given = [form.s, z, form.u, form.data, scale]
         self.values = Batched(function(given, [u, rate / scale, cost, convexity]))
-        self.linearised = Batched(function(given, [rate / scale, ca.jacobian(rate / scale, z)]))
+        self.rates = Batched(function(given, [rate / scale]))
+        self.slopes = Batched(function(given, [ca.jacobian(rate / scale, z)]))
 
         first, nu = ca.SX.sym("first", 2 * form.size), ca.SX.sym("nu", len(rows))
         start, end_scale = ca.SX.sym("start", form.states), ca.SX.sym("end_scale", len(rows))
@@ -66,8 +67,11 @@ class HamiltonianField:
         """The maximising inputs, z', the running cost, and a number that is positive where C_uu is."""
         return self._functions.values(s, z, self.maximiser(s, z, inputs), self.task.data, self.scale)
 
-    def linearised(self, s: Array, z: Array, maximiser: Array) -> list[Array]:
-        return self._functions.linearised(s, z, maximiser, self.task.data, self.scale)
+    def rates(self, s: Array, z: Array, maximiser: Array) -> Array:
+        return self._functions.rates(s, z, maximiser, self.task.data, self.scale)[0]
+
+    def slopes(self, s: Array, z: Array, maximiser: Array) -> Array:
+        return self._functions.slopes(s, z, maximiser, self.task.data, self.scale)[0]
 
     def boundary(self, first: Array, last: Array, multipliers: Array) -> list[Array]:
         """The residual, its slopes in the first node and in (last node, multipliers), and the terminal cost."""

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from odecore.checks import Array, brief, whole
+from odecore.control.condensing import Factors, Iterate
 from odecore.control.extremal import Extremal, NoConvergence, Task
 from odecore.control.formulation import duration_limits
 from odecore.control.hamiltonian import HamiltonianField
-from odecore.control.multiple_shooting import Iterate, ShootingEquations
+from odecore.control.multiple_shooting import ShootingEquations
 from odecore.errors import InputError
 from odecore.integrators.runge_kutta import Gauss
 from odecore.integrators.tableau import Tableau, gauss_tableau
@@ -20,6 +21,8 @@ MAX_INTERVALS = 1000
 MAX_STEPS = 20_000
 _ROUNDS = 12
 _CONVERGED = 1e-9
+# A mesh is refined to well under the tolerance, so that it also serves nearby problems.
+_MARGIN = 0.1
 _THIRDS = np.linspace(0, 1, 4)
 # Cubic Hermite interpolation at the thirds, from (z₀, h z₀', z₁, h z₁').
 _HERMITE = np.array([[27, 0, 0, 0], [20, 4, 7, -2], [7, 2, 20, -4], [0, 0, 27, 0]]) / 27
@@ -48,7 +51,8 @@ class Shooting:
         field = HamiltonianField(task)
         with np.errstate(all="ignore"):
             if self.steps is None:
-                path = _refined(field, guess, self.integrator.stages, tolerance)
+                stages = self.integrator.stages
+                path = _nearby(field, guess, stages, tolerance) or _refined(field, guess, stages, tolerance)
             else:
                 path = self._fixed(field, guess, self.steps)
                 path = with_richardson_error(
@@ -59,7 +63,7 @@ class Shooting:
 
     def _fixed(self, field: HamiltonianField, guess: Extremal, steps: int) -> Extremal:
         equations = ShootingEquations(field, self.integrator.tableau, np.linspace(0, 1, steps + 1), guess)
-        iterate = equations.converge(equations.start_from(guess), _CONVERGED)
+        iterate, _ = equations.converge(equations.start_from(guess), _CONVERGED)
         return _extremal(equations, iterate, guess, isinstance(self.integrator, Gauss))
 
 
@@ -87,34 +91,78 @@ def require_admissible(task: Task, path: Extremal, tolerance: float) -> None:
             raise NoConvergence("a bound or path constraint is active, which only Collocation handles")
 
 
+class _Restart(NamedTuple):
+    """A solution on some stages, with the factors of its equations and of those with one stage fewer."""
+
+    iterate: Iterate
+    equations: ShootingEquations
+    factors: Factors
+    coarser: ShootingEquations
+    coarser_factors: Factors
+
+
 def _refined(field: HamiltonianField, guess: Extremal, stages: int, tolerance: float) -> Extremal:
     """One Newton step with one more stage both measures the error and removes most of it."""
     mesh = guess.mesh if guess.route == "shooting" else np.append(guess.mesh[:-1:2], 1.0)
     for _ in range(_ROUNDS):
-        equations = ShootingEquations(field, gauss_tableau(stages), mesh, guess)
-        iterate = equations.converge(equations.start_from(guess), 0.1 * np.sqrt(tolerance))
-        finer = ShootingEquations(field, gauss_tableau(stages + 1), mesh, guess)
-        lifted = iterate._replace(increments=_one_more_stage(stages) @ iterate.increments)
-        linear = finer.linearise(lifted)
-        step = finer.newton_step(linear)
-        error = max(np.abs(step.nodes).max(), np.abs(finer.stages(step)).max())
-        if error <= tolerance:
-            return replace(_extremal(finer, lifted.moved(step), guess, True), error=float(error))
-        guess = _extremal(equations, iterate, guess, True)
-        local = np.abs(finer.tableau.positions @ linear.defects).max(axis=(1, 2))
-        # Aim well under the tolerance, so that the mesh also serves for nearby problems.
-        excess = 10 * np.maximum(local, local / local.max() * error) / tolerance
-        mesh = subdivided(mesh, np.clip(np.ceil(excess ** (1 / (stages + 1))), 1, 4).astype(int))
-        if len(mesh) > MAX_INTERVALS or local.max() < 1e-6 * tolerance:
+        coarser, equations = (
+            ShootingEquations(field, gauss_tableau(n), mesh, guess) for n in (stages, stages + 1)
+        )
+        iterate, coarser_factors = coarser.converge(coarser.start_from(guess), 0.1 * np.sqrt(tolerance))
+        iterate = _restaged(iterate, stages + 1)
+        residual, factors = equations.residual(iterate), equations.factors(iterate)
+        step = factors.step(residual)
+        error, iterate = _extent(equations, step), iterate.moved(step)
+        restart = _Restart(iterate, equations, factors, coarser, coarser_factors)
+        guess = replace(_extremal(equations, iterate, guess, True), error=error, restart=restart)
+        local = np.abs(equations.tableau.positions @ residual.defects).max(axis=(1, 2))
+        if error <= _MARGIN * tolerance or local.max() < 1e-6 * tolerance:
             break
-    raise NoConvergence(
-        f"multiple shooting stopped at a relative error of {error:.2g}, above the tolerance {tolerance:g}"
+        excess = 3 * np.maximum(local, local / local.max() * error) / (_MARGIN * tolerance)
+        mesh = subdivided(mesh, np.clip(np.ceil(excess ** (1 / (stages + 1))), 1, 4).astype(int))
+        if len(mesh) > MAX_INTERVALS:
+            break
+    if not error <= tolerance:
+        raise NoConvergence(
+            f"multiple shooting stopped at a relative error of {error:.2g}, above the tolerance {tolerance:g}"
+        )
+    return guess
+
+
+def _nearby(field: HamiltonianField, guess: Extremal, stages: int, tolerance: float) -> Extremal | None:
+    """Solve on the mesh and with the factors that `guess` kept, if they are good enough."""
+    kept = guess.restart
+    if (
+        kept is None
+        or kept.iterate.increments.shape[1] != stages + 1
+        or not np.array_equal(kept.equations.field.scale, field.scale)
+    ):
+        return None
+    equations, coarser = kept.equations.for_field(field), kept.coarser.for_field(field)
+    iterate = equations.converge_nearby(kept.iterate, kept.factors, _MARGIN * tolerance)
+    if iterate is None:
+        return None
+    error = _extent(coarser, kept.coarser_factors.step(coarser.residual(_restaged(iterate, stages))))
+    if not error <= tolerance:
+        return None
+    return replace(
+        _extremal(equations, iterate, guess, True), error=error, restart=kept._replace(iterate=iterate)
+    )
+
+
+def _extent(equations: ShootingEquations, step: Iterate) -> float:
+    return float(max(np.abs(step.nodes).max(), np.abs(equations.stages(step)).max()))
+
+
+def _restaged(iterate: Iterate, stages: int) -> Iterate:
+    return iterate._replace(
+        increments=_between_stages(iterate.increments.shape[1], stages) @ iterate.increments
     )
 
 
 @cache
-def _one_more_stage(stages: int) -> Array:
-    return lagrange_basis(gauss_points(stages)[0], gauss_points(stages + 1)[0])
+def _between_stages(old: int, new: int) -> Array:
+    return lagrange_basis(gauss_points(old)[0], gauss_points(new)[0])
 
 
 def _extremal(equations: ShootingEquations, iterate: Iterate, guess: Extremal, collocated: bool) -> Extremal:

@@ -15,6 +15,9 @@ from odecore.numeric.polynomials import Piecewise
 DEGREE = 3
 _FEWEST_STARTS = 16
 _MOST_STARTS = 48
+_PATIENCE = 6
+_APPROACHES = 6
+_RIVAL = 20
 _SAME_PATH = 2e-2
 _COARSE_MISS = 1e-2
 _CONTINUATIONS = 4
@@ -34,6 +37,8 @@ class Search:
     hits: Counter[Extremal] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     infeasible: int = 0
+    nearest: Array | None = None
+    """The least misses of the end conditions, if no path came near the target."""
     off_target: list[Extremal] = field(default_factory=list)
     """Minima that miss an end condition which was dropped as dependent."""
 
@@ -41,21 +46,44 @@ class Search:
         for attempt in range(starts or _MOST_STARTS):
             if starts is None and attempt >= _FEWEST_STARTS and self._is_settled(attempt):
                 break
+            if attempt == _PATIENCE and not self.found and not self._can_approach():
+                return
             self._try(*self._guess(attempt))
-        for _ in range(_CONTINUATIONS if self.hits.total() < 2 and starts is None else 0):
+        for _ in range(
+            _CONTINUATIONS if self.hits.total() < 2 and starts is None and not self.off_target else 0
+        ):
             self._continue_from_rollout()
+
+    def _can_approach(self) -> bool:
+        """Whether any path ends near the target, whatever its cost. Those that do serve as guesses."""
+        task, mesh, rows = self.task, np.linspace(0, 1, self.intervals + 1), list(self.task.rows)
+        for attempt in range(_APPROACHES):
+            try:
+                path = collocate(task, *self._guess(attempt), mesh, DEGREE, "approach")
+            except NoConvergence:
+                continue
+            misses = task.misses(path)
+            if np.abs(misses[rows]).max(initial=0.0) <= _COARSE_MISS:
+                self.nearest = None
+                self.follow(path.states, path.inputs)
+                return True
+            if self.nearest is None or np.linalg.norm(misses) < np.linalg.norm(self.nearest):
+                self.nearest = misses
+        return self.nearest is None
 
     def _is_settled(self, attempts: int) -> bool:
         """Good and Turing: the chance of a new minimum is about the share of those seen only once."""
-        singles = sum(count == 1 for count in self.hits.values())
         if not self.found:
-            return self.infeasible + len(self.off_target) > attempts / 2
-        needed = _FEWEST_STARTS + 6 * (len(self.found) - 1)
+            return True
+        best = self.found[0].cost
+        rivals = [path for path in self.found[1:] if path.cost - best <= _RIVAL * abs(best)]
+        singles = sum(self.hits[path] == 1 for path in (self.found[0], *rivals))
+        needed = _FEWEST_STARTS + 8 * len(rivals)
         return self.hits.total() >= needed or (attempts >= 2 * _FEWEST_STARTS and singles == 0)
 
     def _solve(self, states: Curve, inputs: Curve, offset: Array | float = 0.0) -> Extremal:
         mesh = np.linspace(0, 1, self.intervals + 1)
-        return collocate(self.task, states, inputs, mesh, DEGREE, precise=False, offset=offset)
+        return collocate(self.task, states, inputs, mesh, DEGREE, "search", offset)
 
     def _try(self, states: Curve, inputs: Curve) -> None:
         try:

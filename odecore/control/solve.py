@@ -25,6 +25,8 @@ _SHOOTING, _COLLOCATION = Shooting(), Collocation()
 _MESHES = (8, 20, 48)
 _MOST_MINIMA = 6
 _CONTENDER = 0.2
+_FAR = 20
+_ROUGH = 1e-5
 _UNDER_RESOLVED = 0.05
 _SAME_PATH = 1e-3
 _END_ALLOWANCE = 100
@@ -164,13 +166,11 @@ def _finish_all(
         task = search.task.scaled_to(candidate)
         lead = min((solution.cost for solution in solutions), default=np.inf)
         contender = candidate.cost < lead + _CONTENDER * task.scales.cost
+        if solutions and candidate.cost - lead > _FAR * abs(lead):
+            break
         if rank >= _MOST_MINIMA * (2 if contender else 1):
             break
-        if (
-            task.form.constrained
-            and len(solutions) >= 3
-            and candidate.cost > lead - tolerance * task.scales.cost
-        ):
+        if task.form.constrained and len(solutions) >= 3 and not contender:
             break
         try:
             path = _finish(task, candidate, method, tolerance, persist=contender or task.form.constrained)
@@ -185,7 +185,17 @@ def _finish_all(
             and abs(path.cost - candidate.cost) > _UNDER_RESOLVED * task.scales.cost
         ):
             resolved = False
-    return _distinct(solutions), resolved, failure
+    solutions = _distinct(solutions)
+    try:
+        while method is None and solutions and solutions[0].error_estimate > tolerance:
+            task = solutions[0]._task
+            solutions[0] = _verified(
+                task, _COLLOCATION.finish(task, solutions[0]._path, tolerance), method, tolerance
+            )
+            solutions = _distinct(solutions)
+    except SolveError as error:
+        return [], True, error
+    return solutions, resolved, failure
 
 
 def _finish(task: Task, path: Extremal, method: Method | None, tolerance: float, persist: bool) -> Extremal:
@@ -194,9 +204,7 @@ def _finish(task: Task, path: Extremal, method: Method | None, tolerance: float,
     if task.form.is_regular(task.problem):
         for attempt in range(2):
             if attempt:
-                path = collocate(
-                    task, path.states, path.inputs, subdivided(path.mesh, 3), DEGREE, precise=False
-                )
+                path = collocate(task, path.states, path.inputs, subdivided(path.mesh, 3), DEGREE, "search")
             try:
                 polished = _SHOOTING.finish(task, path, tolerance)
             except NoConvergence:
@@ -211,7 +219,8 @@ def _finish(task: Task, path: Extremal, method: Method | None, tolerance: float,
         return method.finish(task, path, tolerance)
     if not persist:
         raise NoConvergence("a candidate far from the best could not be polished")
-    return _COLLOCATION.finish(task, path, tolerance)
+    # Refinement is slow, so only the winner will be taken to the full tolerance.
+    return _COLLOCATION.finish(task, path, max(tolerance, _ROUGH))
 
 
 def _verified(task: Task, path: Extremal, method: Method | None, tolerance: float) -> Solution:
@@ -248,6 +257,12 @@ def _give_up(search: Search, failure: SolveError | None) -> NoReturn:
             search.task, min(search.off_target, key=lambda path: np.abs(search.task.misses(path)).max())
         )
     attempts = search.failures.total()
+    if search.nearest is not None:
+        row = int(np.abs(search.nearest).argmax())
+        raise UnreachableError(
+            f"the target appears unreachable: the nearest path found misses {search.task.form.end_names[row]} by "
+            f"{search.nearest[row] * search.task.scales.ends[row]:.3g}; allow more time, wider bounds or a nearer target"
+        )
     if search.infeasible > attempts / 2:
         raise UnreachableError(
             f"the target appears unreachable: {search.infeasible} of {attempts} starts ended where the constraints "

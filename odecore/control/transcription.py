@@ -6,7 +6,7 @@ Bounded inputs are Bernstein polynomials, whose coefficients bound them at every
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import comb
@@ -20,14 +20,16 @@ from odecore.numeric.polynomials import Piecewise, gauss_points, lagrange_basis,
 from odecore.symbolic.translation import Graph, ca
 
 Curve = Callable[[Array], Array]
+Purpose = Literal["search", "refine", "approach"]
+"""A rough solve, a precise one, or one that ignores the cost and ends as near the target as it can."""
 
+_APPROACH_EFFORT = 1e-5
 QUIET = {"print_time": False, "show_eval_warnings": False, "ipopt.print_level": 0, "ipopt.sb": "yes"}
 _COMMON = QUIET | {"calc_lam_p": False, "no_nlp_grad": True, "ipopt.bound_relax_factor": 0.0}
 _SEARCHING = {
     "ipopt.tol": 1e-6,
     "ipopt.max_iter": 150,
     "ipopt.mu_init": 1e-2,
-    "ipopt.expect_infeasible_problem": "no",
 }
 _REFINING = {
     "ipopt.tol": 1e-11,
@@ -84,7 +86,7 @@ def _settings(form: Formulation) -> tuple[Graph, list[Graph]]:
     return settings, split(settings, *sizes[:-1])
 
 
-def _interval(form: Formulation, degree: int) -> _Block:
+def _interval(form: Formulation, degree: int, approach: bool) -> _Block:
     """Variables: the first state, the stage states and the inputs' coefficients, all scaled."""
     nodes, weights = gauss_points(degree)
     support = np.append(0.0, nodes)
@@ -100,7 +102,8 @@ def _interval(form: Formulation, degree: int) -> _Block:
         y = Y @ ca.sparsify(ca.DM(lagrange_basis(support, [node])[0]))
         u = U @ ca.sparsify(ca.DM(input_basis(form, degree, np.array([node]))[0]))
         rate, cost, path = physics(span[0] + node * span[1], y_scale * y, u_scale * u, data)
-        return span[1] * rate / y_scale, span[1] * cost / cost_scale, path / path_scale
+        cost = _APPROACH_EFFORT * ca.sumsqr(u) if approach else cost / cost_scale
+        return span[1] * rate / y_scale, span[1] * cost, path / path_scale
 
     rates, costs, paths = zip(*map(at, nodes.tolist()))
     defects = Y @ ca.DM(lagrange_slopes(support, nodes).T) - ca.horzcat(*rates)
@@ -115,20 +118,20 @@ def _interval(form: Formulation, degree: int) -> _Block:
     )
 
 
-def _ending(form: Formulation, rows: tuple[int, ...]) -> _Block:
+def _ending(form: Formulation, rows: tuple[int, ...], approach: bool) -> _Block:
     settings, (data, y_scale, _, cost_scale, end_scale, _) = _settings(form)
     y = ca.SX.sym("y", form.size)
     terminal, ends = function([form.y, form.data], [form.terminal, form.ends])(y_scale * y, data)
-    return _Block.of(
-        y, [settings], terminal / cost_scale, ca.vertcat(ca.SX(0, 1), *(ends[r] / end_scale[r] for r in rows))
-    )
+    misses = ca.vertcat(ca.SX(0, 1), *(ends[row] / end_scale[row] for row in rows))
+    if approach:
+        return _Block.of(y, [settings], ca.sumsqr(misses), ca.SX(0, 1))
+    return _Block.of(y, [settings], terminal / cost_scale, misses)
 
 
-def _program(
-    form: Formulation, rows: tuple[int, ...], degree: int, count: int, options: dict[str, Any]
-) -> Any:
-    inner = form.built(("interval", degree), lambda: _interval(form, degree))
-    outer = form.built(("ending", rows), lambda: _ending(form, rows))
+def _program(form: Formulation, rows: tuple[int, ...], degree: int, count: int, purpose: Purpose) -> Any:
+    approach, options = purpose == "approach", _REFINING if purpose == "refine" else _SEARCHING
+    inner = form.built(("interval", degree, approach), lambda: _interval(form, degree, approach))
+    outer = form.built(("ending", rows, approach), lambda: _ending(form, rows, approach))
     width, height = inner.values.numel_in(0), inner.values.numel_out(1)
     w, p = ca.MX.sym("w", count * width + form.size), ca.MX.sym("p", 2 * count + inner.values.numel_in(2))
     (blocks, last), (spans, settings) = split(w, count * width), split(p, 2 * count)
@@ -138,7 +141,7 @@ def _program(
         return ca.diagcat(*ca.horzsplit(side_by_side, width), corner)
 
     (costs, constraints), (terminal, ends) = inner.values.map(count)(*arguments), outer.values(last, settings)
-    shape = (count * height + len(rows), w.numel())
+    shape = (count * height + ends.numel(), w.numel())
     links = [(k * height + i, (k + 1) * width + i) for k in range(count) for i in range(form.size)]
     following = ca.DM(ca.Sparsity.triplet(*shape, *map(list, zip(*links))), 1.0)
     f, g = ca.sum2(costs) + terminal, ca.vertcat(ca.vec(constraints), ends) - following @ w
@@ -161,13 +164,14 @@ def _program(
 
 
 def collocate(
-    task: Task, states: Curve, inputs: Curve, mesh: Array, degree: int, *, precise: bool, offset: Any = 0.0
+    task: Task, states: Curve, inputs: Curve, mesh: Array, degree: int, purpose: Purpose, offset: Any = 0.0
 ) -> Extremal:
     """Solve on one mesh from a guess. The scaled end conditions equal `offset`, for continuation."""
-    form, scales, count, rows = task.form, task.scales, len(mesh) - 1, list(task.rows)
+    form, scales, count = task.form, task.scales, len(mesh) - 1
+    rows = [] if purpose == "approach" else list(task.rows)
     solver = form.built(
-        ("program", task.rows, degree, count, precise),
-        lambda: _program(form, task.rows, degree, count, _REFINING if precise else _SEARCHING),
+        ("program", task.rows, degree, count, purpose),
+        lambda: _program(form, task.rows, degree, count, purpose),
     )
     nodes, weights = gauss_points(degree)
     support, basis = np.append(0.0, nodes), input_basis(form, degree, nodes)
@@ -179,7 +183,9 @@ def collocate(
 
     coefficients = np.clip(np.linalg.solve(basis, inputs(mesh_points(mesh, nodes))), form.low, form.high)
     guess = packed(states(mesh_points(mesh, support)), coefficients, states(np.ones(1))[0])
-    lower, upper = packed(-np.inf, form.low, -np.inf), packed(np.inf, form.high, np.inf)
+    # Every copy of a free duration is kept positive, or iterates would gain from running time backward.
+    floor = np.append(np.full(form.states, -np.inf), duration_limits(task.problem)[0] / 2)[: form.size]
+    lower, upper = packed(floor, form.low, floor), packed(np.inf, form.high, np.inf)
     for limits, duration in zip((lower, upper), duration_limits(task.problem)):
         limits[: form.size] = np.append(task.problem.start, duration)[: form.size] / scales.states
     equations, margins = (degree + 1) * form.size, (degree + 1) * form.path.numel() + len(form.mixed)
@@ -202,12 +208,16 @@ def collocate(
     blocks, duals = found["x"].full().ravel()[: -form.size].reshape(count, -1), found["lam_g"].full().ravel()
     duals, final = np.split(duals, [count * (equations + margins)])
     duals = duals.reshape(count, -1)[:, :equations].reshape(count, degree + 1, -1) * scales.costates
+    opening = found["lam_x"].full()[: form.size, 0] * scales.costates
+    costates = np.concatenate(
+        [np.vstack([opening, -duals[:-1, 0]])[:, None], duals[:, 1:] / weights[:, None]], axis=1
+    )
     return Extremal(
         states=Piecewise(mesh, support, blocks[:, :equations].reshape(count, degree + 1, -1) * scales.states),
         inputs=Piecewise(
             mesh, nodes, basis @ blocks[:, equations:].reshape(count, degree, -1) * scales.inputs
         ),
-        costates=Piecewise(mesh, np.append(1.0, nodes), duals / np.append(-1.0, weights)[:, None]),
+        costates=Piecewise(mesh, support, costates),
         multipliers=final * scales.cost / scales.ends[rows],
         cost=float(found["f"]) * scales.cost,
         nodes=support,

@@ -1,0 +1,125 @@
+"""Time odecore on one core, in CPU seconds, beside plain IPOPT collocation and solve_bvp.
+
+Each figure "from nothing" comes from a new process with an empty cache, and includes any C compiler's time.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import odecore_baselines as baselines
+from odecore_cases import PUBLIC, build_problem, read_cases
+
+import odecore as oc
+
+NEARBY = 0.02
+"""How far a re-solve moves each fixed component of the target, at most."""
+
+
+def cpu() -> float:
+    spent = os.times()
+    return time.process_time() + spent.children_user + spent.children_system
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    before = cpu()
+    result = work()
+    return cpu() - before, result
+
+
+def sleigh_steps() -> None:
+    sleigh = oc.catalogue.chaplygin_sleigh(2, 0.7, (0.5, 0.2)).with_pose()
+    oc.simulate(sleigh, [0, 0, 0, 1.5, -1], 1000, method=oc.Gauss(2), step=0.01)
+
+
+def snake_ready() -> None:
+    snake = oc.catalogue.wheeled_snake(10).with_pose()
+    oc.simulate(snake, [0, 0, 0, *[0.1] * 9, 0.1, 1], 0.1, step=0.01)
+
+
+DYNAMICS = {
+    "100,000 Gauss(2) steps of the sleigh": sleigh_steps,
+    "snake of 10 links, built and run for 10 steps": snake_ready,
+}
+
+
+def measure_case(name: str) -> dict[str, float]:
+    case = next(case for case in read_cases(PUBLIC) if case.name == name)
+    cold, solution = timed(lambda: oc.solve(build_problem(case)))
+    entry = next(
+        entry for entry in json.loads(PUBLIC.read_text())["optimal_control"] if entry["name"] == name
+    )
+    problem, exact, tuned = solution.problem, entry["reference"]["cost"], entry["baseline"]["ipopt"]
+    seeds = range(50) if tuned["guess"].startswith("random") else [None]
+    programs = (baselines.ipopt(problem, tuned["intervals"], tuned["degree"], seed) for seed in seeds)
+    ipopt = next(program for program in programs if abs(program(problem.end) / exact - 1) < 1e-6)
+    tuned = entry["baseline"]["solve_bvp"]
+    bvp = baselines.bvp(problem, tuned["tol"], None if tuned["guess"].startswith("straight") else solution)
+    generator, samples = np.random.default_rng(0), []
+    for _ in range(15):
+        end = [None if value is None else value + generator.uniform(-NEARBY, NEARBY) for value in problem.end]
+        samples.append(
+            [
+                timed(work)[0]
+                for work in (lambda end=end: solution.resolve(end=end), lambda: ipopt(problem.end), bvp)
+            ]
+        )
+    resolve, plain, collocated = (statistics.median(column) for column in zip(*samples))
+    errors = [abs(cost / exact - 1) for cost in (solution.cost, ipopt(problem.end), bvp())]
+    return {"cold": cold, "resolve": resolve, "ipopt": plain, "bvp": collocated, "errors": errors}
+
+
+def in_new_process(job: str, compiler: bool = True) -> Any:
+    with tempfile.TemporaryDirectory() as cache:
+        settings = {"ODECORE_CACHE": cache, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        environment = os.environ | settings | ({} if compiler else {"ODECORE_CC": ""})
+        done = subprocess.run(
+            [sys.executable, __file__, "--job", job], env=environment, stdout=subprocess.PIPE, check=True
+        )
+    return json.loads(done.stdout)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--job", help=argparse.SUPPRESS)
+    job = parser.parse_args().job
+    if job is not None:
+        print(json.dumps(timed(DYNAMICS[job])[0] if job in DYNAMICS else measure_case(job)))
+        return 0
+    missed = []
+    print(
+        "| Task | From nothing (s) | Re-solve (ms) | Tuned IPOPT (ms) | Tuned solve_bvp (ms) |\n|---|---|---|---|---|"
+    )
+    for (name, _), limit in zip(DYNAMICS.items(), (1, 10)):
+        for compiler in (True, False):
+            seconds = in_new_process(name, compiler)
+            print(f"| {name}{'' if compiler else ', no C compiler'} | {seconds:.2f} | | | |", flush=True)
+            missed += [f"{name}: over {limit} s"] * (seconds >= limit)
+    errors = []
+    for name in (case.name for case in read_cases(PUBLIC) if case.section == "optimal_control"):
+        row = in_new_process(name)
+        times = " | ".join(f"{1e3 * row[key]:.1f}" for key in ("resolve", "ipopt", "bvp"))
+        print(f"| `{name}` | {row['cold']:.2f} | {times} |", flush=True)
+        errors.append(row["errors"])
+        missed += [f"{name}: over 5 s"] * (row["cold"] >= 5) + [f"{name}: slower than IPOPT"] * (
+            row["resolve"] > row["ipopt"]
+        )
+    print(
+        "\nLargest relative errors in cost: odecore {:.1e}, IPOPT {:.1e}, solve_bvp {:.1e}".format(
+            *np.max(errors, axis=0)
+        )
+    )
+    print("\n".join(missed) or "Every target was met.")
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
