@@ -45,6 +45,8 @@ class Constants:
             )
 
         def entry(i: int, j: int) -> Symbolic:
+            if rows[i, j] == 0:
+                return sp.S.Zero
             if rows[i, j] == rows[j, i]:
                 i, j = sorted((i, j))
             return self.real(f"I{i + 1}{j + 1}", rows[i, j], "inertia")

@@ -64,7 +64,9 @@ class Shooting:
     def _fixed(self, field: HamiltonianField, guess: Extremal, steps: int) -> Extremal:
         equations = ShootingEquations(field, self.integrator.tableau, np.linspace(0, 1, steps + 1), guess)
         iterate, _ = equations.converge(equations.start_from(guess), _CONVERGED)
-        return _extremal(equations, iterate, guess, isinstance(self.integrator, Gauss))
+        return replace(
+            _extremal(equations, iterate, guess, isinstance(self.integrator, Gauss)), nodes=np.zeros(1)
+        )
 
 
 def with_richardson_error(task: Task, path: Extremal, halved: Extremal, order: int) -> Extremal:
@@ -173,12 +175,12 @@ def _extremal(equations: ShootingEquations, iterate: Iterate, guess: Extremal, c
         return field.values(s, z.reshape(-1, size), np.zeros(1) if field.explicit else guess.inputs(s))
 
     if collocated:
-        support = nodes = np.append(0.0, equations.tableau.nodes)
+        support = np.append(0.0, equations.tableau.nodes)
         z = np.concatenate([iterate.nodes[:-1, None], stages.reshape(count, -1, size)], axis=1)
         inputs, _, costs, convexity = values(mesh_points(mesh, support).ravel(), z)
         costs = costs.reshape(count, -1)[:, 1:]
     else:
-        support, nodes = _THIRDS, np.zeros(1)
+        support = _THIRDS
         ends, rates, h = iterate.nodes, values(mesh, iterate.nodes)[1][:, :, 0], equations.steps[:, 0]
         z = _HERMITE @ np.stack([ends[:-1], h * rates[:-1], ends[1:], h * rates[1:]], axis=1)
         inputs, _, _, convexity = values(mesh_points(mesh, support).ravel(), z)
@@ -193,6 +195,6 @@ def _extremal(equations: ShootingEquations, iterate: Iterate, guess: Extremal, c
         costates=path.components(slice(size // 2, None)),
         multipliers=iterate.multipliers * field.task.scales.cost / field.end_scale,
         cost=float(equations.steps.ravel() @ costs @ weights + terminal),
-        nodes=nodes,
+        nodes=support,
         route="shooting",
     )

@@ -99,7 +99,10 @@ def follow(guess: Trajectory, problem: ControlProblem, method: Method | None, to
             if route is not None and not isinstance(route, Collocation):
                 path = route.finish(task, guess._path, tolerance)
                 if _keeps_scale(task, path):
-                    return _verified(task, path, method, tolerance)
+                    solution = _verified(task, path, method, tolerance)
+                    # Old factors converge only within their basin; a longer move may pass a conjugate point.
+                    if method is not None or _shares_factors(path, guess._path) or not solution.conjugate_times:
+                        return solution
         except NoConvergence:
             pass
     task, start, end = _prepared(problem)
@@ -123,6 +126,10 @@ def follow(guess: Trajectory, problem: ControlProblem, method: Method | None, to
         )
         raise SolveError(f"no solution was found from this guess ({reason}); call solve with no guess")
     return solutions[0]
+
+
+def _shares_factors(path: Extremal, other: Extremal) -> bool:
+    return path.restart is not None and other.restart is not None and path.restart.factors is other.restart.factors
 
 
 def _keeps_scale(task: Task, path: Extremal) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from odecore.checks import whole
+from odecore.integrators.partitioned import canonical_step
 from odecore.integrators.scheme import Flow, Step
 from odecore.integrators.tableau import EXPLICIT, Tableau, gauss_tableau
 from odecore.symbolic.translation import Graph, ca
@@ -48,7 +49,10 @@ class Gauss:
         return gauss_tableau(self.stages)
 
     def step(self, flow: Flow, t: Graph, x: Graph, h: Graph) -> Step:
-        tableau = self.tableau
+        tableau, model = self.tableau, flow.model
+        # Collocation is symplectic only in coordinates where the two-form is constant.
+        if model.is_hamiltonian and not ca.is_linear(model.canonical, ca.vertcat(model.t, model.x)):
+            return canonical_step(tableau, flow, t, x, h)
         increments = ca.SX.sym("increments", x.numel(), self.stages)
         stages = ca.repmat(x, 1, self.stages) + increments @ ca.DM(tableau.positions.T)
         slopes = ca.horzcat(

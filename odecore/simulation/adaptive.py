@@ -15,7 +15,8 @@ from odecore.systems.regularity import require_regular_path
 MAX_STEPS = 200_000
 _SMALL_COMPONENT = 1e-2
 _PROBES = 32
-_CHECK_EVERY = 2000
+_CHECK_EVERY = 1000
+_CRAWL = 1e-6
 
 
 def run_adaptive(
@@ -62,13 +63,11 @@ def run_adaptive(
                 pieces.append(solver.dense_output())
             if len(times) % _CHECK_EVERY == 0:
                 require_regular_path(model, np.array(times), np.array(states))
+                if times[-1] - times[-_CHECK_EVERY] < _CRAWL * (span[1] - times[-1]):
+                    break
         require_regular_path(model, np.array(times), np.array(states), stalled=solver.status != "finished")
     if solver.status != "finished":
-        cause = (
-            "the step size fell to rounding level"
-            if solver.status == "failed"
-            else f"it took {MAX_STEPS} steps"
-        )
+        cause = f"it took {MAX_STEPS} steps" if len(times) > MAX_STEPS else "the step size collapsed"
         raise SolveError(
             f"the run stopped at t = {times[-1]:g}, state {states[-1].tolist()}: {cause}. "
             "Look for a singularity there, or give a fixed `step`"

@@ -55,6 +55,7 @@ def chetaev_model(system: "LagrangianSystem") -> Model:
             Regularity(volume(A @ A.T), DEPENDENT),
         ),
         canonical=ca.vertcat(q, momentum),
+        is_hamiltonian=phi.numel() == 0,
         reaction=reaction,
         mechanics=mechanics,
     )

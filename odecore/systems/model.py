@@ -65,6 +65,8 @@ class Model:
     quaternion: slice | None = None
     canonical: Graph | None = None
     """(positions, momenta), for the partitioned schemes."""
+    is_hamiltonian: bool = False
+    """Whether free motion keeps the two-form of `canonical`."""
     reaction: Callable[[Graph], Graph] | None = None
     """The constraint force, given the applied covector."""
     mechanics: Callable[[], Mechanics] | None = None

@@ -67,6 +67,7 @@ class Reduction:
             Regularity(volume(E.T @ E), FRAME_SINGULAR),
             Regularity(volume(G), METRIC_SINGULAR, INDEFINITE),
         ]
+        free = self.system.space.is_tangent_bundle and self.system.frame.is_square
         constraints = sizes = ca.SX(0, 1)
         if self.system.constraints is not None:
             A = self.translate(self.system.constraints)
@@ -83,7 +84,8 @@ class Reduction:
             constraint_sizes=sizes,
             regularity=tuple(regularity),
             quaternion=quaternion,
-            canonical=ca.vertcat(q, G @ y),
+            canonical=ca.vertcat(q, M @ xi if free else G @ y),
+            is_hamiltonian=free,
             reaction=lambda applied: (
                 M @ E @ solve_definite(G, E.T @ (unbalanced + applied)) - unbalanced - applied
             ),

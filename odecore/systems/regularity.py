@@ -16,6 +16,7 @@ _ROUNDING = 1e-14
 _SUSPECT_DIP = 2.0
 _NUDGE = 1e-3
 _LOOK_AHEAD = 4.0
+_NEARLY_GONE = 1e-3
 
 
 def require_regular(model: Model, time: float, state: Array) -> None:
@@ -61,7 +62,11 @@ def _suspect_segments(path: Array, volumes: Array, stalled: bool) -> list[tuple[
     dips = np.flatnonzero((volumes <= np.minimum(before, after)) & (higher > _SUSPECT_DIP * volumes))
     segments = [(path[k], path[j], higher[k]) for k in dips for j in (k - 1, k + 1) if 0 <= j < len(path)]
     if stalled and len(path) > 1:
-        segments.append((path[-1], path[-1] + _LOOK_AHEAD * (path[-1] - path[-2]), volumes.max()))
+        # A run that crawls toward a singularity stops many of its own steps short of it.
+        fall = volumes[-2] - volumes[-1]
+        closing = fall > 0 and volumes[-1] < _NEARLY_GONE * volumes.max()
+        reach = _LOOK_AHEAD * (max(1.0, volumes[-1] / fall) if closing else 1.0)
+        segments.append((path[-1], path[-1] + reach * (path[-1] - path[-2]), volumes.max()))
     return segments
 
 
