@@ -95,9 +95,8 @@ def main() -> int:
         print(json.dumps(timed(DYNAMICS[job])[0] if job in DYNAMICS else measure_case(job)))
         return 0
     missed = []
-    print(
-        "| Task | From nothing (s) | Re-solve (ms) | Tuned IPOPT (ms) | Tuned solve_bvp (ms) |\n|---|---|---|---|---|"
-    )
+    print("| Task | From nothing (s) | Re-solve (ms) | Tuned IPOPT (ms) | Tuned solve_bvp (ms) |")
+    print("|---|---|---|---|---|")
     for (name, _), limit in zip(DYNAMICS.items(), (1, 10)):
         for compiler in (True, False):
             seconds = in_new_process(name, compiler)

@@ -31,9 +31,8 @@ def compare(name: str, folder: Path) -> None:
     figure = Figure(figsize=(12, 4.6), layout="constrained")
     path, convergence, drift = figure.subplots(1, 3)
     best.plot_path(axes=path)
-    print(
-        f"\n{name}: cost {best.cost:.12f}\n\n| Steps of | Error of P(0), {STEPS[1]} steps | Order | Drift of H |\n|---|---|---|---|"
-    )
+    print(f"\n{name}: cost {best.cost:.12f}\n")
+    print(f"| Steps of | Error of P(0), {STEPS[1]} steps | Order | Drift of H |\n|---|---|---|---|")
     for label, route in ROUTES.items():
         found = [oc.solve(problem, route(steps), guess=best) for steps in STEPS]
         errors = [np.abs(solution.costates[0] - best.costates[0]).max() for solution in found]

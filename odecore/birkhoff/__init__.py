@@ -1,6 +1,5 @@
 """Birkhoffian systems: the Helmholtz test, and constructions of R and B."""
 
-from odecore.birkhoff.self_adjointness import helmholtz
 from odecore.birkhoff.inverse import (
     by_doubling,
     from_first_integrals,
@@ -9,6 +8,7 @@ from odecore.birkhoff.inverse import (
     from_series,
     from_system,
 )
+from odecore.birkhoff.self_adjointness import helmholtz
 
 __all__ = [
     "by_doubling",

@@ -71,7 +71,8 @@ class Birkhoffian(Dynamics):
             for row, _ in nonzero_entries(self.residual(self.known_field), parameters):
                 raise InputError(
                     f"R and B do not represent the field: Ω X − ∇B − ∂R/∂t is "
-                    f"{tidy(self.residual(self.known_field)[row])} in the row of {state[row]}; correct one of them"
+                    f"{tidy(self.residual(self.known_field)[row])} in the row of {state[row]}; "
+                    "correct one of them"
                 )
 
     @cached_property

@@ -138,8 +138,8 @@ def _require_tame(
     if wild.any():
         node = int(np.argmax(wild))
         raise SolveError(
-            f"the parasitic mode has grown to {sizes[node]:.3g} at t = {times[node]:g}, in a motion of extent "
-            f"{extent[node]:.3g}; use projection=True, or a gauge in which R is linear"
+            f"the parasitic mode has grown to {sizes[node]:.3g} at t = {times[node]:g}, in a motion of "
+            f"extent {extent[node]:.3g}; use projection=True, or a gauge in which R is linear"
         )
 
 
@@ -163,8 +163,8 @@ def _vary_steps(scheme: _Scheme, stepper: Stepper, first: Array, grid: Array) ->
         )
         if np.isnan(carried) or len(times) > _MOST_STEPS_FACTOR * len(grid):
             raise SolveError(
-                f"at t = {times[-1]:g} no usable step within a factor 4 of the last solves the time equation, "
-                "which rests on truncation error alone; use fixed steps"
+                f"at t = {times[-1]:g} no usable step within a factor 4 of the last solves the time "
+                "equation, which rests on truncation error alone; use fixed steps"
             )
         times.append(min(times[-1] + step, grid[-1]))
         nodes.append(new)

@@ -30,7 +30,7 @@ class Constants:
         self, symbols: str, values: Any, what: str, check: Callable[[Any, str], float] = finite
     ) -> Symbolic:
         names = symbols.split()
-        if not np.iterable(values) or len(values) != len(names):
+        if not np.iterable(values) or len(list(values)) != len(names):
             raise InputError(f"{what} needs {len(names)} values, not {brief(values)}")
         return [self.real(name, value, what, check) for name, value in zip(names, values)]
 

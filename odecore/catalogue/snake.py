@@ -53,7 +53,7 @@ def wheeled_snake(
 
 
 def wheeled_snake_points(states: Any, link_length: float = 1.0) -> Array:
-    """The nose, the joints and the tail's end, shape (..., links + 1, 2), from states that include the pose."""
+    """The nose, the joints and the tail's end, shape (..., links + 1, 2), from states with the pose."""
     states, length = np.asarray(states, dtype=float), positive(link_length, "link_length")
     if states.ndim == 0 or states.shape[-1] < 5:
         raise InputError("give states (X, Y, theta, phi1, ..., omega, v) of wheeled_snake(...).with_pose()")

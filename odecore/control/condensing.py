@@ -17,7 +17,7 @@ _SINGULAR = "the shooting matrix is singular: the extremal is abnormal or not is
 
 
 class Iterate(NamedTuple):
-    """Scaled: the nodes (intervals + 1, z), the increments h z' (intervals, stages, z) and the multipliers."""
+    """Scaled: nodes (intervals + 1, z), increments h z' (intervals, stages, z) and the multipliers."""
 
     nodes: Array
     increments: Array

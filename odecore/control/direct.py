@@ -42,7 +42,7 @@ class Collocation:
         for _ in range(_ROUNDS):
             guess = coarse = self._solve(task, guess, mesh)
             drift, violation = _misses(task, coarse)
-            error = max(drift.max(), violation.max())
+            error = float(max(drift.max(), violation.max()))
             parts = np.maximum(
                 _parts(drift / tolerance / 2**self.degree, self.degree + 1), _parts(violation / tolerance, 2)
             )

@@ -25,7 +25,7 @@ _SHORTEST = 1e-6
 
 
 class Formulation:
-    """y' = rate, with running `cost` and `path` ≥ 0 in (s, y, u, data); `terminal` and `ends` = 0 in (y, data)."""
+    """`rate`, `cost` and `path` ≥ 0 depend on (s, y, u, data); `terminal` and `ends` = 0 on (y, data)."""
 
     def __init__(self, problem: "ControlProblem") -> None:
         system, model, group = problem.system, problem.system.model, problem.system.pose_group
@@ -121,8 +121,9 @@ class Formulation:
         loose = [j for j in range(self.count) if not limited[j] and not ca.depends_on(self.path, self.u[j])]
         if loose and (lowest_eigenvalue(curvatures[:, loose][:, :, loose]) <= RANK_TOLERANCE).all():
             raise SingularCostError(
-                f"the running cost {problem.running_cost} is singular: C_uu has no inverse on the unbounded inputs "
-                f"{', '.join(f'u{j + 1}' for j in loose)}; penalise every input, or give `input_bounds`"
+                f"the running cost {problem.running_cost} is singular: C_uu has no inverse on the "
+                f"unbounded inputs {', '.join(f'u{j + 1}' for j in loose)}; penalise every input, "
+                "or give `input_bounds`"
             )
 
 

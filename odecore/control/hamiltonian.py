@@ -74,7 +74,7 @@ class HamiltonianField:
         return self._functions.slopes(s, z, maximiser, self.task.data, self.scale)[0]
 
     def boundary(self, first: Array, last: Array, multipliers: Array) -> list[Array]:
-        """The residual, its slopes in the first node and in (last node, multipliers), and the terminal cost."""
+        """The residual, its slopes in the first node and (last node, multipliers), and the terminal cost."""
         task = self.task
         arguments = (first, last, multipliers, task.problem.start, self.end_scale, task.data, self.scale)
         return [value[0] for value in self._functions.boundary(*arguments)]

@@ -30,7 +30,7 @@ _HERMITE = np.array([[27, 0, 0, 0], [20, 4, 7, -2], [7, 2, 20, -4], [0, 0, 27, 0
 
 @dataclass(frozen=True)
 class Shooting:
-    """Multiple shooting with `steps` equal steps of `integrator`. With Gauss, `steps` may be left to error control."""
+    """Multiple shooting with equal `steps` of `integrator`. With Gauss, error control can choose them."""
 
     integrator: Any = field(default_factory=lambda: Gauss(8))
     steps: int | None = None
@@ -40,7 +40,8 @@ class Shooting:
             getattr(self.integrator, "tableau", None), Tableau
         ):
             raise InputError(
-                f"Shooting needs Gauss(), StormerVerlet(), SymplecticEuler() or RungeKutta(), not {brief(self.integrator)}"
+                "Shooting needs Gauss(), StormerVerlet(), SymplecticEuler() or RungeKutta(), "
+                f"not {brief(self.integrator)}"
             )
         if self.steps is not None:
             whole(self.steps, "steps", 1, MAX_STEPS)

@@ -93,7 +93,7 @@ class ShootingEquations:
         raise NoConvergence(f"multiple shooting stopped at a relative residual of {residual.norm():.2g}")
 
     def converge_nearby(self, iterate: Iterate, factors: Factors, last_step: float) -> Iterate | None:
-        """Broyden's method from the factors of a nearby problem, which needs no derivative; None if it stalls."""
+        """Broyden's method from the factors of a nearby problem, with no derivatives; None if it stalls."""
         position = iterate.flat()
         steps: list[Array] = []
         squares: list[float] = []

@@ -190,4 +190,4 @@ def actuated_rows(fields: np.ndarray) -> list[int]:
             "determine them; remove the redundant ones, or use the Hamiltonian form"
         )
     choices = {tuple(sorted(scipy.linalg.qr(field.T, pivoting=True)[2][:count].tolist())) for field in fields}
-    return list(max(sorted(choices), key=lambda rows: np.abs(np.linalg.det(fields[:, rows])).min()))
+    return list(max(sorted(choices), key=lambda rows: np.abs(np.linalg.det(fields[:, list(rows)])).min()))

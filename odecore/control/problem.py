@@ -142,8 +142,8 @@ def _as_bounds(bounds: Any, count: int) -> Array:
         limits = np.full((1, 2), np.nan)
     if not (limits[:, 0] < limits[:, 1]).all():
         raise InputError(
-            f"input_bounds must be a pair (low, high) with low < high, or one for each of the {count} inputs, "
-            f"not {brief(bounds)}"
+            f"input_bounds must be a pair (low, high) with low < high, or one for each of the {count} "
+            f"inputs, not {brief(bounds)}"
         )
     return frozen(limits)
 

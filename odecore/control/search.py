@@ -13,11 +13,12 @@ from odecore.control.transcription import Curve, Infeasible, collocate
 from odecore.numeric.polynomials import Piecewise
 
 DEGREE = 3
+FAR = 20
+"""Minima that cost this many times more than the best are of no interest."""
 _FEWEST_STARTS = 16
 _MOST_STARTS = 48
 _PATIENCE = 6
 _APPROACHES = 6
-_RIVAL = 20
 _SAME_PATH = 2e-2
 _COARSE_MISS = 1e-2
 _CONTINUATIONS = 4
@@ -76,7 +77,7 @@ class Search:
         if not self.found:
             return True
         best = self.found[0].cost
-        rivals = [path for path in self.found[1:] if path.cost - best <= _RIVAL * abs(best)]
+        rivals = [path for path in self.found[1:] if path.cost - best <= FAR * abs(best)]
         singles = sum(self.hits[path] == 1 for path in (self.found[0], *rivals))
         needed = _FEWEST_STARTS + 8 * len(rivals)
         return self.hits.total() >= needed or (attempts >= 2 * _FEWEST_STARTS and singles == 0)

@@ -32,7 +32,9 @@ class _Partitioned:
 
     def step(self, flow: Flow, t: Graph, x: Graph, h: Graph) -> Step:
         if flow.model.canonical is None:
-            raise InputError(f"{type(self).__name__} needs positions and momenta, which this system lacks; use Gauss")
+            raise InputError(
+                f"{type(self).__name__} needs positions and momenta, which this system lacks; use Gauss"
+            )
         return canonical_step(self.tableau, flow, t, x, h)
 
 

@@ -106,7 +106,8 @@ class Stepper:
     def advance(self, state: Array, time: float, length: float) -> Array | None:
         """One step, or None if it cannot be solved."""
         usual = self._level
-        for self._level in range(usual, len(self._efforts)):
+        for level in range(usual, len(self._efforts)):
+            self._level = level
             if len(new := self._attempt(state, np.array([time]), np.array([length]))):
                 return new[0]
         self._level = usual

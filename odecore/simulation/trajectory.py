@@ -35,7 +35,8 @@ class Trajectory:
         self.times.flags.writeable = self.states.flags.writeable = False
 
     def __repr__(self) -> str:
-        return f"Trajectory({len(self.times)} nodes from t = {self.times[0]:g} to {self.times[-1]:g}, {self.system.names})"
+        span = f"from t = {self.times[0]:g} to {self.times[-1]:g}"
+        return f"Trajectory({len(self.times)} nodes {span}, {self.system.names})"
 
     def __getitem__(self, name: Any) -> Array:
         if str(name) not in self.system.names:

@@ -114,7 +114,7 @@ def require_shape(matrix: Symbolic, rows: int, columns: int, what: str) -> None:
         raise InputError(f"{what} must be {rows} x {columns}, not {matrix.rows} x {matrix.cols}")
 
 
-def jacobian(entries: Iterable[Symbolic], variables: Iterable[Symbolic]) -> Symbolic:
+def jacobian(entries: Symbolic, variables: Symbolic) -> Symbolic:
     """The Jacobian, with every symbol taken as real so that |x| has a derivative."""
     entries, variables = column(entries), column(variables)
     real = {}

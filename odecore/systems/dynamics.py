@@ -34,7 +34,6 @@ class Dynamics:
     time: Symbolic
     parameters: Mapping[str, float]
     vector_field: Symbolic
-    model: Model
     force_response: Symbolic
     """The SymPy form of `model.response`."""
 
@@ -66,6 +65,10 @@ class Dynamics:
         return sp.ImmutableMatrix.vstack(sp.zeros(len(self.state) - columns.rows, columns.cols), columns)
 
     # What follows serves the solvers.
+
+    @cached_property
+    def model(self) -> Model:
+        raise NotImplementedError
 
     @property
     def pose_group(self) -> Group | None:
@@ -143,8 +146,8 @@ class Dynamics:
         for index, value in enumerate(values):
             if not abs(value) <= CONSTRAINT_TOLERANCE * sizes[index] and value != 0:
                 raise ConstraintError(
-                    f"the initial state {state.tolist()} is off {self.constraint_name(index)}, whose residual "
-                    f"is {value:.3g}; choose initial data that satisfy it"
+                    f"the initial state {state.tolist()} is off {self.constraint_name(index)}, whose "
+                    f"residual is {value:.3g}; choose initial data that satisfy it"
                 )
         if not np.isfinite(rate).all():
             raise InputError(

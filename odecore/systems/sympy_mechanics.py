@@ -23,8 +23,9 @@ def from_mechanics(model: Any, parameters: Mapping[Any, float] | None = None) ->
     from sympy.physics import mechanics
 
     t = mechanics.dynamicsymbols._t
+    speeds: dict[Symbolic, Symbolic] = {}
     if isinstance(model, mechanics.LagrangesMethod):
-        holonomic, frame, loads, speeds = list(model._hol_coneqs), model.inertial, model.forcelist, {}
+        holonomic, frame, loads = list(model._hol_coneqs), model.inertial, model.forcelist
         lagrangian, constraints = model._L[0], list(model.coneqs)[len(holonomic) :]
     else:
         if isinstance(model, mechanics.System):

@@ -118,7 +118,7 @@ class System(Dynamics):
         velocities: Symbolic = None,
         parameters: Mapping[Any, float] | None = None,
     ) -> "System":
-        """From kinetic minus potential energy, and constraint expressions, in the ambient velocities `rates`."""
+        """From kinetic minus potential energy and constraint expressions, in the ambient `rates`."""
         space = space if isinstance(space, Algebroid) else Algebroid.tangent_bundle(space)
         parameters = {} if parameters is None else parameters
         metric, potential, rows = natural.natural_parts(lagrangian, space, rates, constraints, parameters)
@@ -169,7 +169,8 @@ class System(Dynamics):
         y = np.linalg.lstsq(frame, xi)[0]
         if np.linalg.norm(frame @ y - xi) > CONSTRAINT_TOLERANCE * np.linalg.norm(xi):
             raise ConstraintError(
-                f"the velocity {xi.tolist()} is off the constraints; the nearest allowed one is {(frame @ y).tolist()}"
+                f"the velocity {xi.tolist()} is off the constraints; "
+                f"the nearest allowed one is {(frame @ y).tolist()}"
             )
         return np.concatenate([q, y])
 

@@ -79,10 +79,28 @@ def test_a_bad_case_is_named(tmp_path, capsys, change, words):
 
 @pytest.mark.parametrize(
     "text",
-    ["x.__class__", "open('f')", "9**9**9", "((9**99)**99)**99", "eye(10**6)", "[1][0]", "lambda: 1", "'a'", "1e999", "x # y",
-     "(" * 500 + "1" + ")" * 500, "1+" * 20_000 + "1", "sin(1, 2)", "[[1, 2], [3]]", "exp(exp(99))", "True", "1j", ""],
+    [
+        "x.__class__",
+        "open('f')",
+        "9**9**9",
+        "((9**99)**99)**99",
+        "eye(10**6)",
+        "[1][0]",
+        "lambda: 1",
+        "'a'",
+        "1e999",
+        "x # y",
+        "(" * 500 + "1" + ")" * 500,
+        "1+" * 20_000 + "1",
+        "sin(1, 2)",
+        "[[1, 2], [3]]",
+        "exp(exp(99))",
+        "True",
+        "1j",
+        "",
+    ],
     ids=lambda text: text[:20],
-)  # fmt: skip
+)
 def test_the_parser_refuses(text):
     with pytest.raises(oc.InputError):
         parse(text, {"x": oc.SE2.coordinates[0]}, "a formula")

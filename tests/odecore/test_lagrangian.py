@@ -65,9 +65,15 @@ def test_import_from_kanes_method_with_loads(sleigh):
     q, N, B, contact, body = sleigh_parts(u)
     rates = (q[0].diff() * N.x + q[1].diff() * N.y - contact.vel(N)).to_matrix(N)
     method = me.KanesMethod(
-        N, q, [u[0], u[2]], [rates[0], rates[1], q[2].diff() - u[2]], u_dependent=[u[1]], velocity_constraints=[u[1]],
-        bodies=[body], forcelist=[(contact, -u[0] * B.x), (B, 0.3 * N.z)],
-    )  # fmt: skip
+        N,
+        q,
+        [u[0], u[2]],
+        [rates[0], rates[1], q[2].diff() - u[2]],
+        u_dependent=[u[1]],
+        velocity_constraints=[u[1]],
+        bodies=[body],
+        forcelist=[(contact, -u[0] * B.x), (B, 0.3 * N.z)],
+    )
     run = oc.simulate(oc.from_mechanics(method, {"m": 2}), [0, 0, 0, -1, 0, 1.5], 2)
     expected = oc.simulate(sleigh, [0, 0, 0, 1.5, -1], 2, inputs=oc.Forces(), control=[0.3, "-v"])
     assert_allclose(run.states[-1, :3], expected.states[-1, :3], atol=1e-9)
