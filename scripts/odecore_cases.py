@@ -132,8 +132,9 @@ def _read_json(path: Path) -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in pairs:
-            if found.setdefault(key, value) != value:
+            if key in found and found[key] != value:
                 raise oc.InputError(f"{path} gives {key!r} twice in one object; keep one")
+            found[key] = value
         return found
 
     try:

@@ -9,6 +9,7 @@ import sympy as sp
 
 from odecore.checks import settle
 from odecore.errors import InputError
+from odecore.numeric.evaluation import function
 from odecore.numeric.linear import split
 from odecore.symbolic.expressions import Symbolic, column
 from odecore.symbolic.sampling import generic_points
@@ -43,7 +44,8 @@ class VelocitySubsystem(Dynamics):
             if self._ignores_coordinates(ca.repmat(energy, whole.model.size))
             else None
         )
-        settle(self, model=Model(t, y, self._frozen(self._lower(whole.model.rate), t, y), energy=energy))
+        rate = _collected(self._frozen(self._lower(whole.model.rate), t, y), y)
+        settle(self, model=Model(t, y, rate, energy=energy))
 
     @cached_property
     def vector_field(self) -> Symbolic:
@@ -95,3 +97,12 @@ class VelocitySubsystem(Dynamics):
         return matrix.xreplace(
             {q: sp.Rational(str(v)) for q, v in zip(self.whole.coordinates, self._points[0])}
         )
+
+
+def _collected(quadratics: Graph, y: Graph) -> Graph:
+    """Each c + ½ yᵀ Q y by its coefficients, which is far cheaper than the graph it came from."""
+    rows = []
+    for entry in ca.vertsplit(ca.densify(quadratics)):
+        constant, curvature = function([y], [entry, ca.hessian(entry, y)[0]])(0)
+        rows.append(constant + ca.dot(y, (curvature / 2) @ y))
+    return ca.vertcat(*rows)

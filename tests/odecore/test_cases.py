@@ -68,6 +68,7 @@ def test_the_validator_needs_no_references(tmp_path, capsys, references, encodin
         (lambda d: d["free_dynamics"][0].update(x0=[1, 2]), "needs 5 values"),
         (lambda d: d["systems"]["suslov"].update(potential="__import__('os')"), "unknown function"),
         (lambda d: d["optimal_control"][0].update(input_kind="torque"), "input_kind"),
+        (lambda d: d["systems"]["suslov"]["parameters"].update(I11=float("nan")), "I11 must be a finite"),
         (lambda d: d.update(format=2), "format 2"),
         (lambda d: d["free_dynamics"].append(d["free_dynamics"][0]), "two cases"),
     ],
