@@ -26,7 +26,7 @@ def main(arguments: list[str] | None = None) -> int:
     for case in cases:
         try:
             results[case.name] = result = solve_case(case)
-        except oc.OdecoreError as error:
+        except Exception as error:  # One case must not cost the results of the others.
             print(f"error: {case.name}: {type(error).__name__}: {error}", file=sys.stderr)
             continue
         if not options.json:

@@ -20,6 +20,7 @@ Method = Collocation | Shooting | Variational
 SHOOTING, COLLOCATION = Shooting(), Collocation()
 _MOST_MINIMA = 6
 _MOST_CONSTRAINED_MINIMA = 3
+_MOST_FAILURES = 2
 _CONTENDER = 0.2
 _ROUGH = 1e-5
 _UNDER_RESOLVED = 0.05
@@ -39,7 +40,7 @@ class Outcome:
 
 def finish_all(search: Search, method: Method | None, tolerance: float) -> Outcome:
     """Finish every candidate that might be the best, and a few more."""
-    outcome, constrained = Outcome(), search.task.form.constrained
+    outcome, constrained, failures = Outcome(), search.task.form.constrained, 0
     for rank, candidate in enumerate(search.found):
         task = search.task.scaled_to(candidate)
         lead = min((solution.cost for solution in outcome.solutions), default=np.inf)
@@ -47,15 +48,19 @@ def finish_all(search: Search, method: Method | None, tolerance: float) -> Outco
         most = 2 * _MOST_MINIMA if contender else _MOST_CONSTRAINED_MINIMA if constrained else _MOST_MINIMA
         if rank >= most or candidate.cost - lead > FAR * abs(lead):
             break
+        persist = (
+            constrained or candidate.cost < lead + _UNDER_RESOLVED * task.scales.cost
+        ) and failures < _MOST_FAILURES
         try:
-            path = _finish(task, candidate, method, tolerance, persist=contender or constrained)
+            path = _finish(task, candidate, method, tolerance, persist)
             outcome.solutions.append(solution := verified(task, path, method, tolerance))
         except SolveError as error:
             outcome.failure, outcome.lost_cost = (
                 outcome.failure or error,
                 min(outcome.lost_cost, candidate.cost),
             )
-            outcome.resolved &= not contender
+            outcome.resolved &= not persist
+            failures += persist
             continue
         if rank == 0:
             require_regular_path(solution.system.model, solution.times, solution.states)
@@ -95,7 +100,7 @@ def _finish(task: Task, path: Extremal, method: Method | None, tolerance: float,
     if method is not None:
         return method.finish(task, path, tolerance)
     if not persist:
-        raise NoConvergence("a candidate far from the best could not be polished")
+        raise NoConvergence("multiple shooting did not converge")
     # Refinement is slow, so only the winner will be taken to the full tolerance.
     return COLLOCATION.finish(task, path, max(tolerance, _ROUGH))
 

@@ -16,10 +16,13 @@ DEGREE = 3
 FAR = 20
 """Minima that cost this many times more than the best are of no interest."""
 _FEWEST_STARTS = 16
-_MOST_STARTS = 48
+_USUAL_STARTS = 48
+_MOST_STARTS = 80
+_CONFIRMED = 3
 _PATIENCE = 6
 _APPROACHES = 6
 _SAME_PATH = 2e-2
+_SAME_COST = 1e-5
 _COARSE_MISS = 1e-2
 _CONTINUATIONS = 4
 _SMALLEST_STRIDE = 1 / 64
@@ -76,6 +79,8 @@ class Search:
         """Good and Turing: the chance of a new minimum is about the share of those seen only once."""
         if not self.found:
             return True
+        if attempts >= _USUAL_STARTS and self.hits[self.found[0]] >= _CONFIRMED:
+            return True
         best = self.found[0].cost
         rivals = [path for path in self.found[1:] if path.cost - best <= FAR * abs(best)]
         singles = sum(self.hits[path] == 1 for path in (self.found[0], *rivals))
@@ -97,6 +102,9 @@ class Search:
             self.off_target.append(path)
             return
         same = next((known for known in self.found if self._is_same(path, known)), None)
+        # Two paths of one cost may be mirror images; a third means a continuous family, which two represent.
+        ties = [known for known in self.found if abs(known.cost - path.cost) <= _SAME_COST * abs(path.cost)]
+        same = same or (min(ties, key=self.hits.__getitem__) if len(ties) > 1 else None)
         self.hits[same or path] += 1
         if same is None:
             self.found = sorted([*self.found, path], key=lambda known: known.cost)

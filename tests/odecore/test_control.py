@@ -240,3 +240,12 @@ def test_a_cost_with_no_minimum_and_a_route_that_does_not_apply(mass):
 @pytest.mark.parametrize("name", odecore_parking.RATES)
 def test_random_parking_arrives(name):
     assert max(odecore_parking.park(name, count=1, seed=7)[0]) < 1e-6
+
+
+def test_a_family_of_minima_under_a_rotation():
+    """The least ∫ ½ speed² that encloses an area A in unit time is 2π A, on any circle through the origin."""
+    heisenberg = oc.FirstOrderSystem("x y z", [0, 0, 0])
+    steering = oc.Accelerations("[[1, 0], [0, 1], [-y/2, x/2]]")
+    solution = oc.solve(oc.ControlProblem(heisenberg, steering, start=[0, 0, 0], end=[0, 0, 1], duration=1))
+    assert solution.cost == pytest.approx(2 * np.pi, rel=1e-8)
+    assert sum(minimum.cost < 1.01 * solution.cost for minimum in solution.minima) == 2
