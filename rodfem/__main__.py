@@ -1,0 +1,3 @@
+from rodfem.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,73 @@
+"""What a command tells the user: said once under MPI, with messages on standard error."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rodfem.parallel import Comm, communicator
+from rodfem.pictures.ranks import is_first_rank, launched_by_mpi
+
+_PATIENCE = 5.0  # seconds that a failed rank waits for the others to fail too
+_BAR_WIDTH = 30
+_failures: Comm = None
+
+
+def join_ranks() -> None:
+    """Collective: a communicator kept for failures, on which no solve can be waiting."""
+    global _failures
+    if launched_by_mpi() and _failures is None:
+        _failures = communicator().Dup()
+
+
+def say(text: str) -> None:
+    if is_first_rank():
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def _complain(text: str) -> None:
+    print("rodfem:", " ".join(text.splitlines()), file=sys.stderr, flush=True)
+
+
+def note(text: str) -> None:
+    if is_first_rank():
+        _complain(text)
+
+
+def fail(message: str, status: int = 1) -> int:
+    """Reports an error once. If other ranks are still at work, ends them."""
+    if _failures is not None:
+        arrival, deadline = _failures.Ibarrier(), time.monotonic() + _PATIENCE + _failures.rank**0.5
+        while not arrival.Test():
+            if time.monotonic() > deadline:
+                _complain(f"error: {message}")
+                communicator().Abort(status)
+            time.sleep(0.005)
+    note(f"error: {message}")
+    if _failures is not None:
+        _failures.Barrier()  # mpirun ends every rank as soon as one has left
+    return status
+
+
+@contextmanager
+def progress_bar(duration: float | None) -> Iterator[Callable[[float], None] | None]:
+    """A function of the simulated time that draws a bar, if standard error is a terminal."""
+    if duration is None or not sys.stderr.isatty() or not is_first_rank() or os.getenv("TERM") == "dumb":
+        yield None
+        return
+    started, drawn = time.monotonic(), 0.0
+
+    def draw(now: float) -> None:
+        nonlocal drawn
+        if time.monotonic() - drawn > 0.1:
+            drawn, share = time.monotonic(), now / duration
+            bar = ("=" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH)
+            line = f"[{bar}] {share:4.0%}  t = {now:.4g} of {duration:.4g}  {drawn - started:.0f} s"
+            print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield draw
+    finally:
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,101 @@
+"""List the demos, or run one and film it."""
+
+import argparse
+import itertools
+import math
+from pathlib import Path
+from typing import Any
+
+import rodfem
+from rodfem.cli import console, inputs, outputs, run
+from rodfem.errors import InputError, unknown_name
+from rodfem.parallel import communicator
+
+_STANDARD_GRAVITY = 9.81
+
+
+def demos() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((Path(__file__).parents[1] / "demos").glob("*.toml"))}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", nargs="?", help="the demo to run; with none, list them")
+    inputs.add_set_option(parser)
+    parser.add_argument("--out", metavar="DIR", type=Path, help="write the results here [NAME-results]")
+    parser.add_argument("--copy", metavar="FILE", type=Path, help="only copy its scenario to FILE, to edit")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results, or FILE")
+
+
+def _purpose(path: Path) -> str:
+    comments = (line for line in path.read_text(encoding="utf-8").splitlines() if line.startswith("#"))
+    return next(comments, "").lstrip("# ")
+
+
+def _copy(source: Path, target: Path, overwrite: bool) -> None:
+    if target.exists() and not overwrite:
+        raise InputError(f"{target} exists already; choose another name, or add --overwrite")
+    target.write_bytes(source.read_bytes())
+
+
+def _unused_directory(name: str) -> Path:
+    names = (Path(f"{name}-{n}-results" if n > 1 else f"{name}-results") for n in itertools.count(1))
+    return communicator().bcast(next(path for path in names if not path.exists()))
+
+
+def _gravity(model: Any) -> float:
+    for load in model.loads:
+        if isinstance(load, rodfem.Friction):
+            return float(load.gravity.constant)
+        if isinstance(load, rodfem.Gravity) and None not in (g := [a.constant for a in load.acceleration]):
+            return math.hypot(*g)
+    return _STANDARD_GRAVITY
+
+
+def gait_figures(model: Any, summary: dict[str, Any], mass: float) -> list[str]:
+    """For a body that drives itself, speed and cost of transport between the last two samples."""
+    held = any(isinstance(support, rodfem.Support) for support in model.supports)
+    if held or not model.actuators or len(summary["samples"]) < 2:
+        return []
+    before, after = summary["samples"][-2:]
+    distance = math.dist(before["center_of_mass"], after["center_of_mass"])
+    speed, length = distance / (after["time"] - before["time"]), max(rod.length for rod in model.rods)
+    lines = [
+        f"speed              {speed:.4g} m/s ({speed / length:.3g} lengths/s), "
+        f"from t = {before['time']:g} to {after['time']:g} s"
+    ]
+    if weight_times_distance := mass * _gravity(model) * distance:
+        work = after["ledger"]["actuation"] - before["ledger"]["actuation"]
+        lines.append(f"cost of transport  {work / weight_times_distance:.4g} (work / (weight x distance))")
+    return lines
+
+
+def execute(options: argparse.Namespace) -> None:
+    known = demos()
+    if options.name is None:
+        if options.copy or options.out or options.set:
+            raise InputError(f"name a demo; choose from: {', '.join(known)}")
+        width = max(map(len, known))
+        console.say("\n".join(f"{name:{width}}  {_purpose(path)}" for name, path in known.items()))
+        return
+    if options.name not in known:
+        raise unknown_name("demo", options.name, known)
+    if options.copy:
+        if options.set or options.out:
+            raise InputError("--copy runs nothing, so it takes no --set or --out; edit the copy instead")
+        outputs.on_first_rank(lambda: _copy(known[options.name], options.copy, options.overwrite))
+        console.say(f"wrote {options.copy}; run it with `rodfem run {options.copy}`")
+        return
+    from rodfem.io.scenario_summary import result_of
+
+    scenario = inputs.read_scenario(known[options.name], options)
+    out = options.out or _unused_directory(options.name)
+    console.say(_purpose(known[options.name]))
+    outcome, summary = run.run_scenario(scenario, out, options.overwrite)
+    result = result_of(outcome)
+    figures = gait_figures(scenario.model, summary, result.mass)
+    timing = f"solved in          {summary['timing']['solve']:.2g} s"
+    console.say("\n".join([*figures, timing]) if figures else run.readable(summary))
+    drawn = getattr(outcome, "result", outcome)
+    names = [outputs.PICTURE] + [outputs.MOVIE] * (drawn is not result or len(result) > 1)
+    outputs.on_first_rank(lambda: [rodfem.render(drawn, out / name) for name in names])
+    console.say("wrote " + ", ".join(str(out / name) for name in (*names, outputs.SERIES, outputs.SUMMARY)))

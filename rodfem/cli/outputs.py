@@ -1,0 +1,52 @@
+"""The directory that a run writes to."""
+
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rodfem.errors import InputError
+from rodfem.parallel import communicator, together
+
+SUMMARY, SERIES, MOVIE, PICTURE = "summary.json", "series.pvd", "movie.mp4", "picture.png"
+#: All that a run may leave behind, as patterns. Nothing else in the directory is ever touched.
+RESULTS = (SUMMARY, SERIES, MOVIE, PICTURE, "series/*_[0-9][0-9][0-9][0-9]*.vtp")
+
+
+def on_first_rank(action: Callable[[], object]) -> None:
+    """Collective: rank 0 acts, and all share its error."""
+    comm = communicator()
+    with together(comm):
+        if comm.rank == 0:
+            action()
+
+
+def _earlier_results(directory: Path) -> list[Path]:
+    return [path for pattern in RESULTS for path in directory.glob(pattern)]
+
+
+def claim(directory: Path, overwrite: bool) -> None:
+    """Finds out before a run, not after it, whether its results can be written."""
+    if not overwrite and (found := _earlier_results(directory)):
+        raise InputError(f"{found[0]} exists already; choose another --out, or add --overwrite")
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=directory).close()
+    except OSError as error:
+        raise InputError(f"cannot write in {directory} ({error.strerror}); choose another --out") from None
+
+
+def as_json(summary: dict[str, Any]) -> str:
+    return json.dumps(summary, allow_nan=False)
+
+
+def write(directory: Path, result: Any, summary: dict[str, Any] | None) -> None:
+    """Replaces the results in a claimed directory. A failed run has frames but no summary."""
+    from rodfem.io.paraview import write_paraview
+
+    for path in _earlier_results(directory):
+        path.unlink()
+    if summary is not None:
+        (directory / SUMMARY).write_text(as_json(summary) + "\n")
+    write_paraview(result, directory / SERIES)

@@ -1,0 +1,163 @@
+"""Scenario files: a model and an analysis, in TOML."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+import rodfem
+from rodfem.basis import gauss
+from rodfem.errors import InputError, unknown_name
+from rodfem.io import scenario_analysis, scenario_model
+from rodfem.io.delimited import FilePath, decode, read_bytes
+from rodfem.io.scenario_analysis import Analysis, read_analysis, read_planar
+from rodfem.io.scenario_summary import summarize
+from rodfem.io.scenario_tables import Scope, naming, parse_toml, resolve_parameters, shown, table
+from rodfem.model.model import Model
+from rodfem.model.values import assign
+from rodfem.parallel import Comm
+from rodfem.results.result import Result
+
+SCENARIO_FORMAT = 1
+MAX_BYTES = 5_000_000
+_TABLES = ("format", "parameters", *scenario_model.TABLES, *scenario_analysis.TABLES)
+_SOLVERS = {
+    "dynamic": "simulate",
+    "static": "solve_static",
+    "modes": "solve_modes",
+    "buckling": "solve_buckling",
+    "path": "follow_path",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A checked scenario. Files that its `text` names are sought from `directory`.
+
+    `overrides` replace values of its [parameters] table; `parameters` holds all the values in force.
+    """
+
+    text: str = field(repr=False)
+    directory: Path = Path()
+    overrides: Mapping[str, float | str] = field(default_factory=dict)
+    parameters: Mapping[str, float] = field(init=False)
+    model: Model = field(init=False, repr=False)
+    analysis: Analysis = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str) or len(self.text) > MAX_BYTES:
+            raise InputError(f"a scenario must be text of at most {MAX_BYTES // 10**6} MB")
+        if not isinstance(self.overrides, Mapping):
+            raise InputError(f"parameters must be a dict such as {{'a': 2.0}}, not {shown(self.overrides)}")
+        document = parse_toml(self.text)
+        version = document.get("format", SCENARIO_FORMAT)
+        if isinstance(version, bool) or version != SCENARIO_FORMAT:
+            raise InputError(
+                f"format = {shown(version)} is not known: this rodfem reads format = {SCENARIO_FORMAT}; "
+                "correct it, or upgrade rodfem"
+            )
+        for name in document:
+            if name not in _TABLES:
+                raise unknown_name("table", name, _TABLES)
+        with naming("[parameters]"):
+            parameters = resolve_parameters(table(document.get("parameters", {})), self.overrides)
+        scope = Scope(parameters, Path(self.directory).expanduser().absolute())
+        model = scenario_model.read_model(document, scope, read_planar(document, scope))
+        assign(
+            self,
+            directory=scope.directory,
+            overrides=MappingProxyType(dict(self.overrides)),
+            parameters=MappingProxyType(parameters),
+            model=model,
+            analysis=read_analysis(document, model, scope.on(scenario_model.implied_length(model.rods))),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scenario, (self.text, self.directory, dict(self.overrides))
+
+    def with_parameters(self, parameters: Mapping[str, float | str]) -> "Scenario":
+        """The same scenario with other values for some parameters; formulas of them follow."""
+        return Scenario(self.text, self.directory, {**self.overrides, **parameters})
+
+    def run(
+        self,
+        comm: Comm = None,
+        progress: Callable[[float], object] | None = None,
+        *,
+        frames: int | None = None,
+    ) -> Any:
+        """Collective: a Result, or Modes, or with [gradient] the result with its value and gradient.
+
+        A dynamic run calls `progress` with the time after each step. If the scenario has no
+        frame_rate, it keeps the reported times, the end, and `frames` more at even intervals.
+        """
+        analysis, settings = self.analysis, {**self.analysis.settings, "comm": comm}
+        if analysis.duration is not None:
+            settings["progress"] = progress
+            if frames:
+                settings.setdefault("frame_rate", frames / analysis.duration)
+        if analysis.objective is not None:
+            return self._gradient(analysis.objective, settings)
+        solve = getattr(rodfem, _SOLVERS[analysis.kind])
+        if not analysis.from_equilibrium:
+            return solve(self.model, **settings)
+        start = rodfem.solve_static(self.model, comm=comm)
+        result = solve(self.model, start=start, **settings)
+        timing = {name: result.facts[name] + start.facts[name] for name in ("setup_seconds", "solve_seconds")}
+        return replace(result, facts={**result.facts, **timing})
+
+    def _gradient(self, objective: str, settings: dict[str, Any]) -> Any:
+        def build(values: Mapping[str, float]) -> Model:
+            # A parameter that is a formula of others must go on following them.
+            return self.with_parameters({k: v for k, v in values.items() if v != self.parameters[k]}).model
+
+        values = {name: self.parameters[name] for name in self.analysis.varied}
+        found = import_module("rodfem.analyses.gradients").gradient(build, values, objective, **settings)
+        for name in values if self.analysis.duration is not None else ():
+            if slope := self._duration_slope(name):
+                found.gradient[name] += slope * _final_rate(found.result[-1], objective)
+        return found
+
+    def _duration_slope(self, name: str) -> float:
+        """A duration such as "3*T" moves the final state when T changes."""
+        document, value = parse_toml(self.text), self.parameters[name]
+        nudge, durations = 1e-6 * (abs(value) or 1.0), []
+        for changed in (value + nudge, value - nudge):
+            parameters = resolve_parameters(document["parameters"], {**self.overrides, name: changed})
+            scope = Scope(parameters, self.directory)
+            duration = scope.value("duration", document["analysis"]["duration"])
+            if not isinstance(duration, float):
+                duration = duration(L=scenario_model.read_model(document, scope, False).rods[0].length)
+            durations.append(duration)
+        return float(durations[0] - durations[1]) / (2 * nudge)
+
+    def summary(self, outcome: Any) -> dict[str, Any]:
+        """What [report] asks of the outcome of `run`, as plain data for JSON."""
+        return summarize(outcome, self.analysis.times, self.analysis.stations)
+
+
+def _final_rate(last: Result, objective: str) -> float:
+    point, _, axis = objective.rpartition(".")
+    if point != "center_of_mass":
+        name, _, end = point.rpartition(".")
+        velocity = last.rod(name).velocity(last.rod(name).length if end == "end" else 0.0)[0]
+    elif last.mass > 0:
+        velocity = last.momentum[0] / last.mass
+    else:
+        velocity, length = np.zeros(3), sum(rod.length for rod in last.layout.rods.values())
+        for name, rod in last.layout.rods.items():
+            (points, weights), h = gauss(rod.degree + 1), np.diff(rod.edges)[:, None]
+            along = last.rod(name).velocity(rod.edges[:-1, None] + h * points)[0]
+            velocity += np.einsum("cp,cpi->i", h * weights / length, along)
+    return float(velocity["xyz".index(axis)])
+
+
+def load_scenario(path: FilePath, parameters: Mapping[str, float | str] | None = None) -> Scenario:
+    """The scenario in a TOML file of up to 5 MB, with other values for some of its parameters."""
+    with naming(path):
+        text = decode(read_bytes(path, MAX_BYTES))
+        return Scenario(text, Path(path).parent, {} if parameters is None else parameters)

@@ -1,0 +1,164 @@
+"""The model of a scenario. A table's keys are the fields of the class that its kind names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rodfem.errors import InputError, unknown_name
+from rodfem.io.scenario_rods import read_network, read_rod
+from rodfem.io.scenario_tables import Scope, Table, check_keys, keys_of, naming, shown, tables, take_kind
+from rodfem.model import actuators, fluids, ground, loads, muscles, obstacles, supports
+from rodfem.model.component import Component
+from rodfem.model.model import Model
+from rodfem.model.rod import Place, Rod
+
+KINDS: dict[str, dict[str, Any]] = {
+    "actuator": {
+        "stress": actuators.Stress,
+        "curvature": actuators.Curvature,
+        "tendon": muscles.Tendon,
+        "traveling_wave": actuators.TravelingWave,
+        "stress_gradient": actuators.StressGradient,
+        "stiffening": actuators.Stiffening,
+        "strain_feedback": actuators.StrainFeedback,
+        "gravity_feedback": actuators.GravityFeedback,
+        "proprioception": actuators.Proprioception,
+        "pressure_chamber": muscles.PressureChamber,
+        "hill_muscles": muscles.HillMuscles,
+    },
+    "load": {
+        "point": loads.PointLoad,
+        "distributed": loads.DistributedLoad,
+        "gravity": loads.Gravity,
+        "magnetic": loads.Magnetic,
+        "rotating_frame": loads.RotatingFrame,
+        "drag": fluids.Drag,
+        "fluid": fluids.Fluid,
+        "friction": ground.Friction,
+        "ground": ground.Ground,
+        "rod_contact": obstacles.RodContact,
+    },
+    "obstacle": {
+        "sphere": obstacles.Sphere,
+        "capsule": obstacles.Capsule,
+        "peg": obstacles.Peg,
+        "pipe": obstacles.Pipe,
+        "box": obstacles.Box,
+        "triangle_mesh": obstacles.TriangleMesh,
+    },
+    "support": {
+        "clamped": supports.Clamp,
+        "pinned": supports.Pin,
+        "general": supports.Support,
+        "knife_edge": supports.KnifeEdge,
+    },
+}
+#: Each table of components, and the argument of Model that it goes to.
+_GROUPS = {
+    "joint": "joints",
+    "support": "supports",
+    "body": "bodies",
+    "load": "loads",
+    "obstacle": "loads",
+    "actuator": "actuators",
+}
+TABLES = ("rod", "network", *_GROUPS)
+# Python has defaults for these, but in a file their absence is a slip.
+_ALSO_REQUIRED = {
+    ground.Friction: ["forward"],
+    supports.Support: ["fixed"],
+    actuators.Curvature: ["curvature"],
+}
+
+
+class _Components:
+    """Reads the tables that refer to rods."""
+
+    def __init__(self, rods: Mapping[str, Rod], points: Mapping[str, Place], scope: Scope) -> None:
+        self.rods, self.points, self.scope = rods, points, scope
+
+    def rod(self, name: Any) -> Rod:
+        if self.scope.value("rod", name) not in self.rods:
+            raise unknown_name("rod", name, self.rods)
+        return self.rods[name]
+
+    def place(self, value: Any) -> Place:
+        if isinstance(value, dict):
+            check_keys(value, ("rod", "s"), ("s",) if len(self.rods) == 1 else ("rod", "s"))
+            rod = self.rod(value.get("rod", next(iter(self.rods))))
+            return rod.at(self.scope.on(rod.length).value("s", value["s"]))
+        if not isinstance(value, str):
+            raise InputError(
+                f'a place is "NAME.start", "NAME.end" or {{ rod = "NAME", s = 0.3 }}, not {shown(value)}'
+            )
+        name, _, end = value.rpartition(".")
+        if name in self.rods and end in ("start", "end"):
+            return getattr(self.rods[name], end)
+        if value in self.points:
+            return self.points[value]
+        ends = [f"{name}.{end}" for name in self.rods for end in ("start", "end")]
+        raise unknown_name("place", value, [*ends, *self.points])
+
+    def joint(self, given: Table) -> Component:
+        kind = take_kind(given, ("rigid", "ball", "hinge"))
+        check_keys(given, ("between", "axis", "name", "stage"), ["between"])
+        between = given.pop("between")
+        if not isinstance(between, list) or len(between) != 2:
+            raise InputError(f"between must be a list of two places, not {shown(between)}")
+        with naming("between"):
+            first, second = map(self.place, between)
+        return self.scope.make(supports.Joint, given, first=first, second=second, kind=kind)
+
+    def read(self, name: str, given: Table) -> Component:
+        if name == "joint":
+            return self.joint(given)
+        kind = supports.RigidBody if name == "body" else KINDS[name][take_kind(given, KINDS[name])]
+        known, required = keys_of(kind)
+        if kind in (supports.Clamp, supports.Pin):
+            known.remove("fixed")
+        check_keys(given, known, required + _ALSO_REQUIRED.get(kind, []))
+        if "at" in given:
+            with naming("at"):
+                at = self.place(given.pop("at"))
+            if (other := given.pop("rod", at.rod)) != at.rod:
+                raise InputError(f"rod is {shown(other)} but `at` lies on {at.rod!r}; remove rod")
+            return self.scope.on(self.rods[at.rod].length).make(kind, given, at=at)
+        scope = self.scope.on(self.rod(given["rod"]).length) if "rod" in given else self.scope
+        return scope.make(kind, given)
+
+
+def implied_length(rods: Any) -> float | None:
+    """What L means in a table that names no rod."""
+    return rods[0].length if len(rods) == 1 else None
+
+
+def read_model(document: Table, scope: Scope, planar: bool) -> Model:
+    rods: list[Rod] = []
+    points: dict[str, Place] = {}
+    groups: dict[str, list[Any]] = {group: [] for group in _GROUPS.values()}
+    for where, given in tables(document, "rod"):
+        with naming(where):
+            rods.append(read_rod(given, scope))
+    for where, given in tables(document, "network"):
+        with naming(where):
+            curves, joints, named = read_network(given, scope)
+            if repeated := sorted(points.keys() & named.keys()):
+                raise InputError(f"another network has a point {repeated[0]!r}; rename one of them")
+        rods += curves
+        groups["joints"] += joints
+        points |= named
+    with naming("[[rod]]"):
+        Model(rods)
+    reader = _Components({rod.name: rod for rod in rods}, points, scope.on(implied_length(rods)))
+    found = []
+    for name, group in _GROUPS.items():
+        for where, given in tables(document, name):
+            with naming(where):
+                groups[group].append(reader.read(name, given))
+            found.append((where, group, groups[group][-1]))
+    try:
+        return Model(rods, planar=planar, **groups)
+    except InputError:
+        for where, group, component in found:  # only to name the table at fault
+            with naming(where):
+                Model(rods, planar=planar, **{group: component})
+        raise

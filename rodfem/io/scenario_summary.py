@@ -1,0 +1,73 @@
+"""The summary of a scenario's outcome, as plain data for JSON."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rodfem.errors import SolveError
+from rodfem.results.result import Result
+
+SUMMARY_FORMAT = 1
+
+
+def result_of(outcome: Any) -> Result:
+    """The frames of a result, of modes or of a gradient."""
+    return getattr(outcome, "equilibrium", getattr(outcome, "result", outcome))
+
+
+def _plain(value: Any, name: str) -> Any:
+    array = np.asarray(value, dtype=float)
+    if not np.isfinite(array).all():
+        raise SolveError(f"the result's {name} is not finite; check the sizes and units of the inputs")
+    return (array + 0.0).tolist()
+
+
+def _samples(result: Result, stations: Sequence[float]) -> list[dict[str, Any]]:
+    ledger = result.energy
+    columns = {
+        "time": result.times,
+        "center_of_mass": result.center_of_mass,
+        "energy": ledger.kinetic + ledger.elastic,
+        "momentum": result.momentum,
+        "angular_momentum": result.angular_momentum,
+    }
+    if "load_factor" in result.data:
+        columns["load_factor"] = result.load_factors
+    rods = {}
+    for name in result.layout.rods:
+        rod = result.rod(name)
+        s = rod.length * np.array(stations)
+        rods[name] = {"positions": rod.position(s), "frames": rod.frame(s)}
+    reactions = {}
+    for number, name in enumerate(result.layout.supports):
+        wrench = result.reaction(number)
+        reactions[name] = {"force": wrench[:, 3:], "moment": wrench[:, :3]}
+
+    def at(frame: int, group: dict[str, Any]) -> dict[str, Any]:
+        return {k: at(frame, v) if isinstance(v, dict) else _plain(v[frame], k) for k, v in group.items()}
+
+    groups = {**columns, "rods": rods, "reactions": reactions, "ledger": vars(ledger)}
+    return [at(frame, groups) for frame in range(len(result))]
+
+
+def summarize(outcome: Any, times: Sequence[float] | None, stations: Sequence[float]) -> dict[str, Any]:
+    """Samples at `times`, in their order, or else at the last frame."""
+    result = result_of(outcome)
+    stored, facts = result.times, result.facts
+    frames = [-1] if times is None else [int(abs(stored - time).argmin()) for time in times]
+    summary: dict[str, Any] = {"format": SUMMARY_FORMAT, "samples": _samples(result[frames], stations)}
+    for name in ("angular_frequencies", "growth_rates"):
+        if hasattr(outcome, name):
+            summary[name] = _plain(getattr(outcome, name), name)
+    for name in ("critical_load_factor", "limit_load_factors"):
+        if name in facts:
+            summary[name] = _plain(facts[name], name)
+    if hasattr(outcome, "gradient"):
+        summary["objective"] = _plain(outcome.value, "objective")
+        summary["gradient"] = {name: _plain(value, "gradient") for name, value in outcome.gradient.items()}
+    if "stable" in facts:
+        summary["stable"] = result.stable
+    summary["spatial_error"] = _plain(result.spatial_error(), "spatial error")
+    summary["timing"] = {name: float(facts[f"{name}_seconds"]) for name in ("setup", "solve")}
+    return summary

@@ -1,0 +1,1 @@
+"""Pictures, movies and plots of results."""
