@@ -34,9 +34,6 @@ _HOMES = {
     "io.centerlines": "read_centerline read_gmsh",
     "io.scenario": "Scenario load_scenario",
     "io.paraview": "write_paraview",
-    "pictures.rendering": "render",
-    "pictures.window": "view",
-    "pictures.plots": "plot",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_MODULES)

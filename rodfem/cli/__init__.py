@@ -16,7 +16,7 @@ from rodfem.cli import console
 from rodfem.errors import RodfemError
 from rodfem.parallel import MISSING_STACK
 
-COMMANDS = ("run", "demo", "render", "view", "doctor")
+COMMANDS = ("run", "demo", "doctor")
 _STACK = ("ufl", "basix", "dolfinx", "petsc4py", "slepc4py", "mpi4py", "h5py")
 
 

@@ -1,4 +1,4 @@
-"""List the demos, or run one and film it."""
+"""List the demos, or run one."""
 
 import argparse
 import itertools
@@ -95,7 +95,4 @@ def execute(options: argparse.Namespace) -> None:
     figures = gait_figures(scenario.model, summary, result.mass)
     timing = f"solved in          {summary['timing']['solve']:.2g} s"
     console.say("\n".join([*figures, timing]) if figures else run.readable(summary))
-    drawn = getattr(outcome, "result", outcome)
-    names = [outputs.PICTURE] + [outputs.MOVIE] * (drawn is not result or len(result) > 1)
-    outputs.on_first_rank(lambda: [rodfem.render(drawn, out / name) for name in names])
-    console.say("wrote " + ", ".join(str(out / name) for name in (*names, outputs.SERIES, outputs.SUMMARY)))
+    console.say("wrote " + ", ".join(str(out / name) for name in (outputs.SERIES, outputs.SUMMARY)))

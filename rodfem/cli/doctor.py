@@ -64,11 +64,9 @@ def _rendering() -> str:
     import imageio_ffmpeg
     import pyvista
 
-    from rodfem.pictures.stage import new_plotter
-
-    plotter = new_plotter((64, 64), off_screen=True)
+    plotter = pyvista.Plotter(window_size=[64, 64], off_screen=True)
     plotter.add_mesh(pyvista.Sphere(), color="red")
-    if plotter.screenshot().min() > 200:
+    if (image := plotter.screenshot()) is None or image.min() > 200:
         raise RodfemError("the picture is blank")
     return f"pyvista {pyvista.__version__} draws off screen, ffmpeg {imageio_ffmpeg.get_ffmpeg_version()}"
 

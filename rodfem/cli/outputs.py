@@ -9,9 +9,9 @@ from typing import Any
 from rodfem.errors import InputError
 from rodfem.parallel import communicator, together
 
-SUMMARY, SERIES, MOVIE, PICTURE = "summary.json", "series.pvd", "movie.mp4", "picture.png"
+SUMMARY, SERIES = "summary.json", "series.pvd"
 #: All that a run may leave behind, as patterns. Nothing else in the directory is ever touched.
-RESULTS = (SUMMARY, SERIES, MOVIE, PICTURE, "series/*_[0-9][0-9][0-9][0-9]*.vtp")
+RESULTS = (SUMMARY, SERIES, "series/*_[0-9][0-9][0-9][0-9]*.vtp")
 
 
 def on_first_rank(action: Callable[[], object]) -> None:
