@@ -10,7 +10,7 @@ from rodfem.pictures.ranks import is_first_rank
 from rodfem.results.result import Result
 
 SERIES_FORMAT = 1
-_FIELDS = ("velocity", "angular_velocity", "strain", "stress", "contact_force")
+_FIELDS = ("velocity", "angular_velocity", "strain", "stress")
 
 
 def write_paraview(result: Result, path: FilePath) -> None:
