@@ -45,10 +45,15 @@ def snake_ready() -> None:
     oc.simulate(snake, [0, 0, 0, *[0.1] * 9, 0.1, 1], 0.1, step=0.01)
 
 
-DYNAMICS = {
-    "100,000 Gauss(2) steps of the sleigh": sleigh_steps,
-    "snake of 10 links, built and run for 10 steps": snake_ready,
+DYNAMICS: dict[str, tuple[Callable[[], Any], float]] = {
+    "100,000 Gauss(2) steps of the sleigh": (sleigh_steps, 1),
+    "snake of 10 links, built and run for 10 steps": (snake_ready, 10),
+    "snake of 10 links, built with its SymPy equations": (
+        lambda: oc.catalogue.wheeled_snake(10).equations,
+        10,
+    ),
 }
+"""Each job with its target in seconds."""
 
 
 def measure_case(name: str) -> dict[str, float]:
@@ -92,13 +97,13 @@ def main() -> int:
     parser.add_argument("--job", help=argparse.SUPPRESS)
     job = parser.parse_args().job
     if job is not None:
-        print(json.dumps(timed(DYNAMICS[job])[0] if job in DYNAMICS else measure_case(job)))
+        print(json.dumps(timed(DYNAMICS[job][0])[0] if job in DYNAMICS else measure_case(job)))
         return 0
     missed = []
     print("| Task | From nothing (s) | Re-solve (ms) | Tuned IPOPT (ms) | Tuned solve_bvp (ms) |")
     print("|---|---|---|---|---|")
-    for (name, _), limit in zip(DYNAMICS.items(), (1, 10)):
-        for compiler in (True, False):
+    for name, (work, limit) in DYNAMICS.items():
+        for compiler in (True, False) if work is sleigh_steps else (True,):
             seconds = in_new_process(name, compiler)
             print(f"| {name}{'' if compiler else ', no C compiler'} | {seconds:.2f} | | | |", flush=True)
             missed += [f"{name}: over {limit} s"] * (seconds >= limit)

@@ -63,5 +63,6 @@ def give_up(search: Search, failure: SolveError | None) -> NoReturn:
         )
     reasons = ", ".join(f"{reason} ({count})" for reason, count in search.failures.most_common())
     raise SolveError(
-        f"none of {attempts} starts converged: {reasons}. The cost may have no minimum; else give a `guess`"
+        f"none of {attempts} starts converged: {reasons}. The cost may have no minimum or not be smooth; "
+        "else give a `guess`"
     )

@@ -7,7 +7,7 @@ from functools import cached_property
 import sympy as sp
 
 from odecore.geometry.algebroid import Algebroid
-from odecore.symbolic.expressions import Symbolic, aligned_latex, column, gradient, inverse, tidy
+from odecore.symbolic.expressions import Symbolic, aligned_latex, column, gradient, inverse, jacobian, tidy
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,9 @@ class Geometry:
         xi = self.frame * y
         momentum = M * xi
         rate = self.space.derivative(momentum, xi) + M * self.frame * self.acceleration
-        metric_slopes = column((xi.T * M.diff(coordinate) * xi)[0] / 2 for coordinate in q)
+        metric_slopes = column(
+            (xi.T * jacobian(M, [coordinate]).reshape(*M.shape) * xi)[0] / 2 for coordinate in q
+        )
         force = sp.Matrix(self.space.anchor.T * (metric_slopes - gradient(self.potential, q)))
         for (a, b), components in self.space.brackets.items():
             force[a] -= xi[b] * components.dot(momentum)

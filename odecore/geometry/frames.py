@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import sympy as sp
 
 from odecore.errors import FrameError
-from odecore.symbolic.expressions import Symbolic, nodes, symbols_in, tidy
+from odecore.symbolic.expressions import Symbolic, nodes, symbols_in, tidy, written_size
 from odecore.symbolic.sampling import nonzero_entries
 
-MAX_TERMS = 2000
+MAX_TERMS = 5000
 
 
 def kernel_frame(matrix: Symbolic, coordinates: Symbolic, parameters: Mapping[str, float]) -> Symbolic:
@@ -50,7 +50,7 @@ def _pivot_cost(entry: Symbolic, coordinates: set[str]) -> tuple[bool, bool, int
 
 
 def _reduced(entry: Symbolic) -> Symbolic:
-    if sp.count_ops(entry) > MAX_TERMS:
+    if written_size(entry) > MAX_TERMS:
         raise FrameError(
             f"deriving a basis needs formulas of over {MAX_TERMS} terms; give frame and constraints"
         )

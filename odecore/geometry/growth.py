@@ -32,11 +32,11 @@ def growth_vector(
     span = _values(q, frame, points)
     ranks = [rank(span)]
     while ranks[-1] < ceiling and newest and len(ranks) < ceiling + _EXTRA_DEPTH:
+        _require_small(newest, len(generators), ranks)
         candidates, newest = (
             [bracket(generator, section) for section in newest for generator in generators],
             [],
         )
-        _require_small(q, candidates, ranks)
         for candidate in candidates:
             values = _values(q, candidate, points)
             size = np.maximum(np.abs(span).max(axis=(1, 2), keepdims=True), TINY)
@@ -54,8 +54,9 @@ def _values(q: Graph, sections: Graph, points: Array) -> Array:
     return Batched(function([q], [sections]))(points)[0]
 
 
-def _require_small(q: Graph, sections: list[Graph], ranks: list[int]) -> None:
-    if function([q], sections).n_instructions() > MAX_OPERATIONS:
+def _require_small(sections: list[Graph], generators: int, ranks: list[int]) -> None:
+    """Differentiation about triples an expression."""
+    if 3 * generators * sum(map(ca.n_nodes, sections)) > MAX_OPERATIONS:
         raise InputError(
             f"brackets of length {len(ranks) + 1} exceed {MAX_OPERATIONS} operations; the ranks so far are "
             f"{ranks}. Test a smaller system"

@@ -1,12 +1,14 @@
 """Turning what users write into SymPy. Symbols are identified by name alone."""
 
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.matrices import dotprodsimp
 
 from odecore.checks import brief, finite
 from odecore.errors import InputError
@@ -16,7 +18,9 @@ Symbolic = Any
 """A SymPy symbol, expression or matrix; as an argument also numbers, text and nested lists of them."""
 
 TIME = sp.Symbol("t")
-_SIMPLIFY_BELOW = 400
+_SIMPLIFY_BELOW = 500
+_SIMPLIFY_ANY_BELOW = 80
+MAX_PRINTED = 500_000
 
 
 def nodes(*items: Symbolic) -> Iterator[Symbolic]:
@@ -120,12 +124,43 @@ def jacobian(entries: Symbolic, variables: Symbolic) -> Symbolic:
     real = {}
     if any(isinstance(node, sp.Abs | sp.sign) for node in nodes(entries)):
         real = {s: sp.Dummy(name, real=True) for name, s in symbols_in(entries, variables).items()}
+    entries = entries.xreplace(real) if real else entries
     slopes = [
-        0 if entry.is_Number else entry.diff(variable)
-        for entry in entries.xreplace(real)
-        for variable in variables.xreplace(real)
+        [derive(entry) for entry in entries] for derive in map(_differentiator, variables.xreplace(real))
     ]
-    return sp.ImmutableMatrix(len(entries), len(variables), slopes).xreplace({d: s for s, d in real.items()})
+    matrix = sp.ImmutableMatrix(len(entries), len(variables), lambda row, index: slopes[index][row])
+    return matrix.xreplace({dummy: symbol for symbol, dummy in real.items()}) if real else matrix
+
+
+def _differentiator(variable: Symbolic) -> Callable[[Symbolic], Symbolic]:
+    """d/d variable, which visits each shared subexpression once."""
+
+    @cache
+    def derive(node: Symbolic) -> Symbolic:
+        if node.is_Add:
+            return sp.Add(*map(derive, node.args))
+        if node.is_Mul:
+            varying = [(k, slope) for k, slope in enumerate(map(derive, node.args)) if slope != 0]
+            return sp.Add(*(sp.Mul(*node.args[:k], slope, *node.args[k + 1 :]) for k, slope in varying))
+        if node.is_Pow and node.exp.is_Number:
+            return (
+                sp.S.Zero
+                if derive(node.base) == 0
+                else node.exp * node.base ** (node.exp - 1) * derive(node.base)
+            )
+        return sp.S.Zero if node.is_Number else node.diff(variable)
+
+    return derive
+
+
+def written_size(item: Symbolic) -> int:
+    """The number of nodes once every shared subexpression is written out."""
+
+    @cache
+    def size(node: Symbolic) -> int:
+        return 1 + sum(map(size, node.args))
+
+    return sum(map(size, item if item.is_Matrix else [item]))
 
 
 def gradient(expression: Symbolic, variables: Iterable[Symbolic]) -> Symbolic:
@@ -136,16 +171,18 @@ def tidy(item: Symbolic) -> Symbolic:
     """Simplify what is small enough for simplification to end soon."""
     if item.is_Matrix:
         return sp.ImmutableMatrix(item.applyfunc(tidy))
-    if item.is_Atom or sum(1 for _ in nodes(item)) > _SIMPLIFY_BELOW or sp.count_ops(item) > _SIMPLIFY_BELOW:
+    if item.is_Atom or (size := written_size(item)) > _SIMPLIFY_BELOW:
         return item
-    return sp.simplify(item)
+    angles = {node.args for node in nodes(item) if isinstance(node, sp.sin | sp.cos | sp.tan)}
+    return sp.simplify(item) if len(angles) <= 2 or size <= _SIMPLIFY_ANY_BELOW else item
 
 
 def inverse(matrix: Symbolic) -> Symbolic:
     """By cofactors, which need no pivot that might vanish where the matrix is regular."""
-    if matrix.rows == 0 or all(entry.is_number for entry in matrix):
+    if all(entry.is_Number for entry in matrix):
         return matrix.inv()
-    return tidy(tidy(matrix.adjugate(method="berkowitz")) / tidy(matrix.det(method="berkowitz")))
+    with dotprodsimp(False):
+        return tidy(tidy(matrix.adjugate(method="berkowitz")) * tidy(matrix.det(method="berkowitz")) ** -1)
 
 
 def rate_equations(
@@ -155,5 +192,11 @@ def rate_equations(
 
 
 def aligned_latex(rows: Iterable[tuple[str, Symbolic]]) -> str:
+    rows = list(rows)
+    if (size := sum(written_size(right) for _, right in rows)) > MAX_PRINTED:
+        raise InputError(
+            f"these formulas have {size} terms, over the {MAX_PRINTED} that can be printed; "
+            "use a smaller system"
+        )
     lines = [f"{left} &= {sp.latex(right)}" for left, right in rows]
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"

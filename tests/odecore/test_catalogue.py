@@ -111,3 +111,19 @@ def test_a_long_snake_keeps_its_energy_and_constraints():
 def test_bad_parameters_are_named(build, words):
     with pytest.raises(oc.InputError, match=words):
         build()
+
+
+def test_the_formulas_of_a_snake_give_its_compiled_equations():
+    snake, state = catalogue.wheeled_snake(4, 0.8, 1.5, joint_stiffness=0.3), [0.3, -0.5, 0.2, 0.7, 1.1]
+    assert_allclose(
+        oc.FirstOrderSystem(snake.state, snake.vector_field, parameters=snake.parameters).rate(state),
+        snake.rate(state),
+        rtol=1e-11,
+    )
+
+
+def test_what_is_too_large_is_refused():
+    with pytest.raises(oc.InputError, match="can be printed"):
+        catalogue.wheeled_snake(6).latex()
+    with pytest.raises(oc.InputError, match="ranks so far"):
+        catalogue.wheeled_snake(10).growth_vector()
