@@ -44,7 +44,7 @@ class _Path:
         self.ready, self.system, self.newton = clock.perf_counter(), equilibrium.system, equilibrium.newton
         self.first = float(equilibrium.stage_count - 1)
         self.control = raise_loads(equilibrium, equilibrium.stage_count - 1)
-        system = self.system
+        system, equilibrium.unbounded = self.system, True
         metric = np.zeros((len(system.length), 6))
         metric[system.owned, :3], metric[system.owned, 3:] = (
             1.0,
@@ -107,12 +107,12 @@ class _Path:
         """Solve, without accepting it, for the point that lies `arc` along the present direction."""
         here, newton = self.here, self.newton
         self.equilibrium.retreat()
-        progress, previous = here.progress + arc * here.rise, np.inf
+        progress, previous, moved = here.progress + arc * here.rise, np.inf, arc * here.twists
         self.equilibrium.load(progress)
         self.system.assemble(fresh=True)
         self.system.solver.vector[:] = arc * here.twists
         newton.take(1.0)
-        for _ in range(12):
+        for _ in range(20):
             increment, slope = self._slope(progress)
             rise = -self._dot(here.twists, increment) / (
                 self._dot(here.twists, slope) + here.rise / self.scale**2
@@ -120,14 +120,15 @@ class _Path:
             if not np.isfinite(rise):
                 return None
             progress += rise
-            self._increment(progress)
+            moved += self._increment(progress)
             size, share = newton.measure()
             if share < 1:
                 return None
             settled = newton.take(1.0) < 0.02
             size = max(size, abs(rise) / self.scale)
             if settled and (size < 100 * TOLERANCE or previous / 3 < size < 1e-7):
-                return self._direction(progress, here)
+                self._chord = self._unit(_Point(progress, moved, progress - here.progress))
+                return self._direction(progress, self._chord)
             previous = size
         return None
 
@@ -136,11 +137,12 @@ class _Path:
         for _ in range(_MOST_STEPS):
             turn = self.equilibrium.driven_turn(self.here.progress + self.arc * self.here.rise, 0.0)
             point = self.probe(self.arc) if turn < 1 else None
-            branching = self.here.rise == 0
-            if point is not None and (branching or self.cosine(point, self.here) > 0.96):
+            bend = self.cosine(self._chord, self.here) if point is not None else 0.0
+            if point is not None and bend > (0.98 if self.arc > _LONGEST_ARC / 50 else 0.9):
                 self.reach = self.arc
-                yield point
-                self.arc = min(_LONGEST_ARC, 1.5 * self.arc)
+                # Rounding spoils the tangent of a nearly inextensible rod near a singular point.
+                yield point if self.cosine(point, self._chord) > 0.97 else self._chord
+                self.arc = min(_LONGEST_ARC, (1.5 if bend > 0.993 else 1.0) * self.arc)
                 if abs(self.here.progress - self.first) > _FARTHEST * self.first_scale:
                     return
             elif self.arc < 1e-9:
@@ -172,12 +174,29 @@ class _Path:
             nearest.append((abs(found := sign_changer(point)), arc))
             return found
 
-        root = brentq(value, 1e-9 * self.arc, self.reach, xtol=precision * self.arc)
+        try:
+            root = brentq(value, 1e-9 * self.arc, self.reach, xtol=precision * self.arc)
+        except ValueError:  # the change of sign is at one end, within rounding
+            root = min(nearest)[1]
         point = self.probe(root) or self.probe(min(nearest)[1])
         self.reach = root
         if point is None:
             raise SolveError(f"the path is lost near load factor {self.factor:.6g}; refine the mesh")
         return point
+
+    def stop_at_fold(self, beyond: _Point) -> tuple[_Point, bool]:
+        """The fold within this step if there is one, or else the step's end."""
+        if np.sign(beyond.rise) * np.sign(self.here.rise) >= 0:
+            return beyond, False
+        point = self.locate(lambda found: found.rise / self.scale, 1e-5)
+        short = max((point.progress - other.progress) * beyond.rise for other in (self.here, beyond))
+        if short <= 1e-12 * self.scale**2 and self.reach > 1e-6 * self.arc:
+            return _Point(
+                point.progress, point.twists, np.copysign(abs(point.rise) + 1e-300, beyond.rise)
+            ), True
+        self.reach = self.arc  # the tangent turned through rounding, and the path did not
+        self.probe(self.arc)
+        return self._chord, False
 
     def _spectrum(self) -> tuple[Array, Array, Array]:
         return Spectrum(self.system).stiffnesses(10)
@@ -214,7 +233,7 @@ class _Path:
         )
 
     def switch(self, null: Array) -> None:
-        self.here, self.arc = self._unit(_Point(self.here.progress, null, 0.0)), 0.02
+        self.here, self.arc = self._unit(_Point(self.here.progress, null, 0.0)), _LONGEST_ARC
 
     def result(self, found: list[Frame], **facts: object) -> Result:
         timing = {
@@ -259,11 +278,7 @@ def follow_path(
         path.switch(path.first_singular_point())
         facts["critical_load_factor"] = path.factor
     for point in path.probes():
-        fold = np.sign(point.rise) * np.sign(path.here.rise) < 0
-        if fold:
-            onward = point.rise
-            point = path.locate(lambda found: found.rise / path.scale, 1e-5)
-            point = _Point(point.progress, point.twists, np.copysign(max(abs(point.rise), 1e-300), onward))
+        point, fold = path.stop_at_fold(point)
         if goal is not None and (path.factor - goal) * (point.progress - path.first - goal) <= 0:
             path.locate(lambda found: found.progress - path.first - goal, 1e-6)
             path.equilibrium.load(path.first + goal)

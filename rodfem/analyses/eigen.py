@@ -31,25 +31,46 @@ def _dominant_subspace(operator: Operator, size: int, count: int) -> Array:
         vectors = vectors[:, order[abs(values[order]) > 1e-14 * abs(values).max()]]
         return linalg.orth(np.hstack([vectors.real, vectors.imag]), 1e-9)
 
+    # A Krylov method can miss copies of a repeated eigenvalue, so search again beside those found.
+    basis, sizes = _krylov(operator, np.zeros((size, 0)), count)
+    while basis.shape[1] < size - 20 and len(sizes) >= count:
+        more, more_sizes = _krylov(operator, basis, 1)
+        if not len(more_sizes) or more_sizes.max() <= np.sort(sizes)[-count] * (1 + 1e-6):
+            break
+        basis, sizes = np.hstack([basis, more]), np.r_[sizes, more_sizes]
+    # One more application damps the stiff components that rounding left.
+    return linalg.qr(operator(basis), mode="economic")[0]
+
+
+def _krylov(operator: Operator, known: Array, count: int) -> tuple[Array, Array]:
+    """Schur vectors beside an invariant subspace that is known, and the sizes of their eigenvalues."""
     from petsc4py import PETSc
     from slepc4py import SLEPc
 
-    matrix = PETSc.Mat().createPython(size, _Shell(operator), comm=PETSc.COMM_SELF)
+    def beside(x: Array) -> Array:
+        return x - known @ (known.T @ x)
+
+    shell = _Shell(lambda x: beside(operator(beside(x))))
     solver = SLEPc.EPS().create(PETSc.COMM_SELF)
-    solver.setOperators(matrix)
+    solver.setOperators(PETSc.Mat().createPython(len(known), shell, comm=PETSc.COMM_SELF))
     solver.setProblemType(SLEPc.EPS.ProblemType.NHEP)
-    solver.setType("subspace")  # a Krylov method can miss copies of a repeated eigenvalue
-    solver.setDimensions(count, 2 * count + 10)
-    solver.setTolerances(1e-9, 150)
+    solver.setDimensions(count, 2 * count + 16)
+    solver.setTolerances(1e-10, 30)
+    first = np.random.default_rng(known.shape[1]).standard_normal(len(known))
+    solver.setInitialSpace(PETSc.Vec().createWithArray(shell.operator(first), comm=PETSc.COMM_SELF))
     solver.solve()
-    # Those that have not converged still help the projection, and the caller checks the ones it uses.
-    basis = np.array([solver.getBV().createVec().array.copy() for _ in range(count + 1)]).T
-    for j in range(count + 1):
-        column = solver.getBV().getColumn(j)
-        basis[:, j] = column.array_r
-        solver.getBV().restoreColumn(j, column)
+    sizes = np.array([abs(solver.getEigenvalue(i)) for i in range(solver.getConverged())])
+    vectors = [vector.array.copy() for vector in solver.getInvariantSubspace()] if len(sizes) else []
     solver.destroy()
-    return linalg.orth(operator(basis) / np.maximum(np.linalg.norm(operator(basis), axis=0), 1e-300), 1e-9)
+    usable = int((sizes > 1e-13 * sizes.max(initial=0.0)).sum())
+    return np.array(vectors[:usable]).reshape(usable, len(known)).T, sizes[:usable]
+
+
+def _balance(matrix: Matrix, added: Array) -> Array:
+    """Scales that give a unit diagonal. A multiplier has none, and takes that of its Schur complement."""
+    diagonal = abs(matrix.diagonal() + added)
+    inverse = np.divide(1.0, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+    return np.where(diagonal > 0, diagonal, abs(matrix * matrix.T) @ inverse + 1e-300) ** -0.5
 
 
 class Spectrum:
@@ -61,13 +82,13 @@ class Spectrum:
         stiffness = self.tangents.matrices[0]
         # Internal states and extra nodes have no softness of their own.
         self.soft = np.r_[nodal, np.zeros(size - len(nodal))]
-        self.units = np.where(self.soft > 0, self.soft, abs(stiffness.diagonal()) + 1e-300) ** -0.5
         self._unheld = np.where(abs(stiffness).sum(axis=1) == 0, 1.0, 1e-7 * self.soft)
+        self.units = np.where(self.soft > 0, self.soft**0.5, 1 / _balance(stiffness, self._unheld)) ** -1
 
     def _solver(self, matrix: Matrix) -> Operator:
         """Solves in unknowns that are scaled by `units`."""
         shifted = matrix + sparse.diags_array(self._unheld)
-        balance = abs(shifted.diagonal()) ** -0.5
+        balance = _balance(matrix, self._unheld)
         factors = splu(sparse.csc_array(shifted * balance[:, None] * balance))
         return lambda right: (factors.solve((right.T * balance).T).T * balance / self.units).T
 

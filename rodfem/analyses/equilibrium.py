@@ -56,7 +56,7 @@ def _gauges(model: Model) -> list[_Gauge]:
 
 
 class Equilibrium:
-    """Collective. `progress` runs from 0 through the stages, one unit for each; the last has no end."""
+    """Collective. `progress` runs from 0 through the stages, one unit for each."""
 
     def __init__(self, model: Model, start: Result | None, comm: Comm) -> None:
         if not isinstance(model, Model):
@@ -74,17 +74,22 @@ class Equilibrium:
             [stages.index(c.stage) if c.stage in stages else 0 for c in gauged.components]
         )
         self.progress = self.time = 0.0
+        #: Whether the last stage may go below 0 and above 1, as it does on a path.
+        self.unbounded = False
+        #: Whether the last look at the eigenvalues found one too near zero to judge.
+        self.doubtful = False
         self.load(0.0)
         self.retreat()
 
     def levels(self, progress: float) -> Array:
         risen = progress - self._stages
-        last = (self._stages == self.stage_count - 1) & (self.progress >= self.stage_count - 1)
+        last = (self._stages == self.stage_count - 1) & self.unbounded
         return np.where(last, risen, np.clip(risen, 0.0, 1.0))
 
     def load(self, progress: float, time: float | None = None) -> None:
         self.system.set_levels(self.levels(progress))
-        self.system.set_time(np.array([[self.time if time is None else time]]))
+        self._next_time = self.time if time is None else time
+        self.system.set_time(np.array([[self._next_time]]))
 
     def driven_turn(self, progress: float, time: float) -> float:
         """The most that a support turns on the way to another loading."""
@@ -110,12 +115,7 @@ class Equilibrium:
 
     def converge(self, most: int = 25) -> bool:
         """Newton's method at the present loading, with contacts found again until they stay."""
-        for _ in range(20):
-            if not (self.contacts.follow(self.time, self.time) and self.newton.solve(TOLERANCE, most)):
-                return False
-            if self.contacts.confirm(self.time, self.time):
-                return True
-        return False
+        return self.contacts.solve(lambda: self.newton.solve(TOLERANCE, most), self.time, self._next_time)
 
     def moved(self) -> float:
         """The largest turn, or shift in rod lengths, since the last accepted state."""
@@ -147,8 +147,6 @@ class Equilibrium:
         """Let the parts that nothing holds move freely again."""
         for gauge in self.gauges:
             self.system.replace(self.system.model.number_of(gauge), replace(gauge, released=True))
-        for group in self.system.groups:
-            group.fields.evaluate(np.array([[self.time]]))
 
     def negative_pivots(self) -> int:
         """Of the factored tangent: for a symmetric one, the number of its negative eigenvalues."""
@@ -158,6 +156,7 @@ class Equilibrium:
 
     def unstable_directions(self, pivots: int) -> int:
         """Pivots also turn negative through rounding and asymmetry, so ask the eigenvalues."""
+        self.doubtful = False
         if not pivots:
             return 0
         from rodfem.analyses.eigen import Spectrum
@@ -166,6 +165,7 @@ class Equilibrium:
         values, _, noise = Spectrum(self.system).stiffnesses(12 + 6 * len(self.gauges) + 2 * min(pivots, 20))
         for gauge in self.gauges:
             self.system.replace(self.system.model.number_of(gauge), gauge)
+        self.doubtful = bool((abs(values) < 0.1 + noise).any())
         return int((values < -noise).sum())
 
     def frame_with_gauges(self, progress: float | None = None) -> Frame:
@@ -176,7 +176,7 @@ class Equilibrium:
         pose[:, 4:] += system.start[:, 4:]
         frame = system.frame(pose, system.velocity, _ALONE[0])
         factor = (self.progress if progress is None else progress) - (self.stage_count - 1)
-        frames.check_stretch(system, frame, f"at load factor {factor:.6g}")
+        frames.check_stretch(system, frame, factor, "load factor")
         return (
             frame
             | frames.named_totals(totals, np.zeros(len(ACCOUNTS)), totals)

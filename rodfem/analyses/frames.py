@@ -33,12 +33,12 @@ def named_totals(totals: Array, work: Array, first: Array) -> Frame:
     return named | {name: -value if name in _LOSSES else value for name, value in done.items()}
 
 
-def check_stretch(system: System, frame: Frame, when: str) -> None:
+def check_stretch(system: System, frame: Frame, at: float, measure: str = "t =") -> None:
     stretch = frame["strain"][:, 3]
     if stretch.min() <= -1:
         rod = [name for name, on in system.mesh.rods.items() if on.first_point <= stretch.argmin()][-1]
         raise SolveError(
-            f"rod {rod!r} is squeezed inside out {when}: its stretch is {1 + stretch.min():.3g}; lower the "
+            f"rod {rod!r} is squeezed inside out at {measure} {at:.6g}: its stretch is {1 + stretch.min():.3g}; lower the "
             "load, raise EA, or give it a stored energy that resists compression"
         )
 

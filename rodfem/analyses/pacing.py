@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from rodfem.errors import InputError
-from rodfem.model.component import Component, flatten
+from rodfem.model.component import Component
 from rodfem.model.model import Model
+from rodfem.model.supports import Support
 from rodfem.model.values import Profile
 
 _SAMPLES = 2048
@@ -22,10 +23,17 @@ class Pacing:
     def __init__(self, model: Model, components: Sequence[Component]) -> None:
         found: dict[tuple[Profile, float], None] = {}
         for original, component in zip(model.components, components):
-            timed = [value for value in flatten(component.inputs) if value.uses_time]
+            timed = component.timed_inputs
             rods = model.rods_of(original) or [model.rod(place.rod) for place in component.places()[:1]]
             found |= {(value, length): None for value in timed for length in {rod.length for rod in rods}}
         self._inputs = list(found)
+        self._turning = [
+            (value, model.rod(support.at.rod).length)
+            for support in components
+            if isinstance(support, Support)
+            for value in support.rotation
+            if value.uses_time
+        ]
         self.breaks = sorted({t for value, length in found for t in value.time_breaks(length)})
         self._times, self._variation = np.array([0.0, -math.inf]), np.zeros(2)
 
@@ -56,3 +64,12 @@ class Pacing:
             return math.inf
         allowed = np.interp(time, self._times, self._variation) + _MOST_CHANGE
         return float(np.interp(allowed, self._variation, self._times, right=math.inf)) - time
+
+    def without_whole_turns(self, time: float, step: float) -> float:
+        """The step, halved until no support turns by over half a radian about an axis."""
+        for value, length in self._turning:
+            for _ in range(40):
+                if abs(np.diff(value(0.0, time + step * np.linspace(0, 1 - 1e-9, 5), length))).sum() <= 0.5:
+                    break
+                step /= 2
+        return step

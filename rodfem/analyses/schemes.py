@@ -28,9 +28,15 @@ class Scheme:
         return len(self.nodes)
 
     @cached_property
-    def sample_times(self) -> Array:
-        """A column of the fractions at which inputs are taken."""
-        return np.array([0.5] if self.conserving else self.nodes)[:, None]
+    def fractions(self) -> Array:
+        """The nodes as a column."""
+        return np.array(self.nodes)[:, None]
+
+    def input_times(self, start: float, end: float) -> Array:
+        """A column of times. The last is just before the end, where an input may jump."""
+        times = start + (end - start) * (0.5 if self.conserving else 1.0) * self.fractions
+        times[-1, 0] *= 1 - 2e-15
+        return times
 
     @cached_property
     def slopes(self) -> Array:

@@ -20,7 +20,7 @@ class LoadControl:
     """Collective. Takes an equilibrium along straight lines in (progress, time)."""
 
     def __init__(self, equilibrium: Equilibrium) -> None:
-        self.equilibrium, self.pivots, self.unstable = equilibrium, 0, 0
+        self.equilibrium, self.pivots, self.unstable, self._doubtful = equilibrium, 0, 0, False
         if not equilibrium.converge(most=200):
             raise SolveError(
                 "the initial shape does not relax to an equilibrium with no load; start from one nearer to it"
@@ -32,7 +32,8 @@ class LoadControl:
         equilibrium = self.equilibrium
         equilibrium.newton.direction(fresh=True)
         pivots = equilibrium.negative_pivots()
-        return pivots, self.unstable if pivots == self.pivots else equilibrium.unstable_directions(pivots)
+        known = pivots == self.pivots and not self._doubtful
+        return pivots, self.unstable if known else equilibrium.unstable_directions(pivots)
 
     def _try(self, progress: float, time: float) -> float:
         """Solve at a loading. Returns 0, or else the factor by which to shorten the step."""
@@ -59,45 +60,36 @@ class LoadControl:
         )
 
     def go(self, progress: float, time: float) -> None:
-        equilibrium = self.equilibrium
+        equilibrium, effort = self.equilibrium, self.equilibrium.newton.effort
         origin, done, step = (equilibrium.progress, equilibrium.time), 0.0, 1.0
         for _ in range(_MOST_STEPS):
-            share = 1.0 if done + step * 1.05 >= 1 else done + step
+            stuck = step < 1e-8 * max(done, 1e-5)
+            # A mechanism, such as a pendulum, moves far under the least load: let it find its place.
+            swinging = stuck and done < 1e-8
+            share = 1e-3 if swinging else 1.0 if done + step * 1.05 >= 1 else done + step
             target = origin[0] + share * (progress - origin[0]), origin[1] + share * (time - origin[1])
-            stuck = step < 1e-9 * max(done, 1e-5)
-            cut = self._swing(origin[0], progress, time) if stuck and not done else self._try(*target)
-            if stuck and not done and not cut:
-                share, target = (
-                    1e-3,
-                    (origin[0] + 1e-3 * (progress - origin[0]), origin[1] + 1e-3 * (time - origin[1])),
-                )
-            elif stuck and cut:
-                raise SolveError(self._stuck(bool(done)))
+            if swinging:
+                equilibrium.load(*target)
+            if stuck and not (swinging and equilibrium.converge(most=200)):
+                break
+            cut = 0.0 if swinging else self._try(*target)
             if not cut:
                 moved, (pivots, unstable) = equilibrium.moved(), self._stability()
                 # A long step can cross to the unstable twin of an imperfect branch; a short one cannot.
-                if unstable > self.unstable and share - done > 1e-6 * share and not stuck:
+                if unstable > self.unstable and share - done > 1e-6 * share and not swinging:
                     cut = 0.3
             if cut:
-                equilibrium.newton.effort.rejected += 1
+                effort.rejected += 1
                 equilibrium.retreat()
                 step = (share - done) * cut
                 continue
             equilibrium.accept(*target)
-            equilibrium.newton.effort.steps += 1
-            self.pivots, self.unstable = pivots, unstable
+            effort.steps += 1
+            self.pivots, self.unstable, self._doubtful = pivots, unstable, equilibrium.doubtful
             if share == 1:
                 return
             step, done = (share - done) * min(2.5, _AIMED_MOVE / max(moved, 1e-300)), share
-        raise SolveError(self._stuck(True))
-
-    def _swing(self, origin: float, progress: float, time: float) -> float:
-        """A mechanism, such as a pendulum, moves far under any load: let it find its place."""
-        equilibrium = self.equilibrium
-        equilibrium.load(
-            origin + 1e-3 * (progress - origin), equilibrium.time + 1e-3 * (time - equilibrium.time)
-        )
-        return 0.0 if equilibrium.converge(most=200) else 1.0
+        raise SolveError(self._stuck(done >= 1e-8))
 
     def _stuck(self, under_way: bool) -> str:
         equilibrium = self.equilibrium

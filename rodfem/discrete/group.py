@@ -90,7 +90,7 @@ class Group:
 
     def _table(self) -> Array:
         tables = [site.table[:, :, self.facts["slots"]] for site in self.sites]
-        if len(tables[0]) > 1:
+        if len(tables[0]) > 1 or not self.sites[0].shares_table:
             return self.fields.in_lanes(np.concatenate(tables))
         shared = aligned(*tables[0].shape, LANES)
         shared[:] = tables[0][..., None]
@@ -109,6 +109,19 @@ class Group:
         np.matmul(extrapolation, self._last_y, out=self._y)
         if self._evolving.size:
             self.arrays["a"][:] = self.arrays["a0"]
+
+    def take_laws(self) -> None:
+        """Start from the laws' values at the assembled state, with the point unknowns as they are."""
+        arrays, measures = self.arrays, self.facts["sizes"]["NM"]
+        arrays["y"][:] = np.nan_to_num(arrays["target"], posinf=0.0, neginf=0.0)
+        if not self._evolving.all():
+            arrays["y"][:] = 0.0
+        for k, (row, column) in enumerate(self.facts["entries"] if self._evolving.all() else ()):
+            if row < measures and 0 <= (unknown := column - 3 * measures) < len(self._evolving):
+                arrays["y"][..., row, :] -= (
+                    np.moveaxis(arrays["J"][..., k, :], 2, 0) * arrays["shift"][..., unknown, :]
+                )
+        self._last_y[:] = self._y
 
     def accept(self) -> None:
         self._last_y[:] = self._y

@@ -43,7 +43,6 @@ class Newton:
         system.assemble(fresh)
         if fresh:
             system.solver.factor()
-            system.linearised = True
             self.effort.jacobians += 1
         system.solver.solve()
         self.effort.iterations += 1
@@ -71,9 +70,9 @@ class Newton:
             change = float(largest(system.comm, np.array([change]))[0])
         return change
 
-    def solve(self, tolerance: float, most: int = 25, reuse: bool = False) -> bool:
+    def solve(self, tolerance: float, most: int = 25) -> bool:
         """Iterate until the error that remains is under the tolerance. False if it never is."""
-        fresh, previous, smooth = not (reuse and self.system.linearised), math.inf, True
+        fresh, previous, smooth = True, math.inf, True
         self.increments = sizes = []
         for _ in range(most):
             self.direction(fresh)

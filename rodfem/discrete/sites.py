@@ -50,6 +50,7 @@ class Site:
     data: dict[tuple[Any, str], Any] = field(default_factory=dict)
     reports: dict[str, tuple[str, Indices, Any]] = field(default_factory=dict)
     holds_at_end: bool = False
+    shares_table: bool = True
 
     def recipe(self, components: Sequence[Component]) -> Hashable:
         """Equal for sites that share compiled code and array shapes."""
@@ -59,7 +60,7 @@ class Site:
             structures,
             self.options,
             self.table.shape[1:],
-            len(self.table) == 1 and self.table.tobytes(),
+            self.shares_table and len(self.table) == 1 and self.table.tobytes(),
         )
 
     def given(self, side: Any, name: str) -> Any:
@@ -157,7 +158,7 @@ class SiteBuilder:
                 nodes.cell_length * weights,
                 (nodes,),
                 (massive,),
-                reports={"contact": ("contact", on.first_cell_node + ids[:, None], 1.0)},
+                reports={"contact": ("contact_force", on.first_cell_node + ids[:, None], 1.0)},
             )
 
     def _remote(self, number: int, component: Sensing, own: Points) -> Iterator[Site]:

@@ -69,7 +69,7 @@ class System:
             "twist": (self.mesh.node_count, 6),
             "strain": (self.mesh.point_count, 6),
             "stress": (self.mesh.point_count, 6),
-            "contact": (self.mesh.cell_node_count, 3),
+            "contact_force": (self.mesh.cell_node_count, 3),
             "reactions": (len(reactions_of(model)), 6),
         }
         ends = np.cumsum([0, *(rows * size for rows, size in self.frame_shapes.values())]).tolist()
@@ -77,10 +77,11 @@ class System:
         self._routes: dict[Group, Any] = {}
         at_rest = np.tile(pose * [1, 1, 1, 1, 0, 0, 0], (stages, 1, 1))
         self._connect({"start": pose, "velocity": twist, "state": at_rest, "history": at_rest})
-        self._combine = declared(self.node_code, "combine", "lpppp")
+        self._combine = declared(self.node_code, "combine", "llpppp")
+        self._commit = declared(self.node_code, "commit", "lppp")
         self._rates = declared(self.node_code, "rates", "lppppp")
         self._distance = declared(self.node_code, "distance", "lpppd", ctypes.c_double)
-        self._weights = np.zeros(stages)
+        self._weights = np.zeros((stages, stages))
         self._weights_address = self._weights.ctypes.data
 
     def _softness(self) -> Array:
@@ -125,7 +126,7 @@ class System:
         owner[nodes] = self.comm.rank
         self.owned = np.flatnonzero(largest(self.comm, owner)[nodes] == self.comm.rank)
         self.scratch_pose, self.scratch_twist = np.zeros((len(nodes), 7)), np.zeros((2, len(nodes), 6))
-        self.step.nodes = len(nodes)
+        self.step.nodes, self._history_address = len(nodes), self.history.ctypes.data
         pointers = {
             name: getattr(self, name) for name in ("reference", "start", "velocity", "state", "totals")
         }
@@ -136,7 +137,6 @@ class System:
         }
         for name, array in pointers.items():
             setattr(self.step, name, array.ctypes.data)
-        self.linearised = False
 
     def gather(self, values: Array) -> Array:
         """An array (..., this rank's nodes, n) over all nodes."""
@@ -157,7 +157,6 @@ class System:
         else:
             for group in groups:
                 group.bind(self.solver.local, self.solver.block_of)
-        self.linearised = False
 
     def memory(self, groups: Sequence[Group] | None = None) -> Memory:
         """What the points remember, from all ranks."""
@@ -175,7 +174,6 @@ class System:
             getattr(self, name)[:] = nodal[name][..., self.solver.nodes, :]
         for group in self.groups:
             group.recall(memory)
-        self.linearised = False
 
     def replace(self, number: int, component: Component) -> None:
         """Not collective: give a component other values."""
@@ -194,13 +192,16 @@ class System:
             fields.load([f for f, key in enumerate(fields.keys) if key[1] == "level"])
 
     def set_time(self, times: Array, end: float | None = None) -> None:
-        """Not collective: evaluate the inputs at a column of times; a conserving step's supports at `end`."""
-        self.inputs.clock["time"][:] = times
+        """Not collective: take the inputs at a column of times; a conserving step's supports at `end`."""
+        self.inputs.clock["time"][:] = self._times = times
+        self._end_times = times if end is None else np.array([[end]])
+        self.evaluate(self.groups)
+
+    def evaluate(self, groups: Sequence[Group]) -> None:
+        """Not collective."""
         try:
-            for group in self.groups:
-                group.fields.evaluate(
-                    np.array([[end]]) if end is not None and group.sites[0].holds_at_end else times
-                )
+            for group in groups:
+                group.fields.evaluate(self._end_times if group.sites[0].holds_at_end else self._times)
         except Exception as error:
             self.failure = error
 
@@ -242,14 +243,28 @@ class System:
         summed(self.comm, flat)
         return arrays
 
+    def extrapolate(self, weights: Array) -> None:
+        """Not collective: guess each stage as start + its row of weights·(history − start)."""
+        self._weights[:] = weights
+        self._combine(
+            self.step.nodes,
+            self.stages,
+            self.step.start,
+            self._history_address,
+            self._weights_address,
+            self.step.state,
+        )
+
     def combine(self, stages: Array, weights: Any, out: Array) -> None:
         """Not collective: poses start + weights·(stages − start), with shifts measured from `start`."""
-        self._weights[:] = weights
-        self._combine(len(out), self.step.start, stages.ctypes.data, self._weights_address, out.ctypes.data)
+        self._weights[0] = weights
+        self._combine(
+            len(out), 1, self.step.start, stages.ctypes.data, self._weights_address, out.ctypes.data
+        )
 
     def rates(self, stages: Array, weights: Any, at: Array, out: Array) -> None:
         """Not collective: the twists, at the poses `at`, of the rates weights·(stages − start)."""
-        self._weights[:] = weights
+        self._weights[0] = weights
         self._rates(
             len(out),
             self.step.start,
@@ -267,11 +282,6 @@ class System:
 
     def accept(self) -> None:
         """Not collective: make the last stage the start of the next step."""
-        end = self.state[-1]
-        self.history[0, :, :4], self.history[0, :, 4:] = self.start[:, :4], 0.0
-        self.history[1:] = self.state[:-1]
-        self.history[:, :, 4:] -= end[:, 4:]
-        self.start[:, :4] = end[:, :4]
-        self.start[:, 4:] += end[:, 4:]
+        self._commit(self.step.nodes, self.step.start, self.step.state, self._history_address)
         for group in self.groups:
             group.accept()

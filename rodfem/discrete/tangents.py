@@ -67,7 +67,6 @@ def _assemble_firmly(system: System) -> None:
     system.inputs.clock["firmness"][:] = _FIRMNESS
     system.assemble(fresh=True)
     system.inputs.clock["firmness"][:] = 1.0
-    system.linearised = False
 
 
 def unbalanced(system: System) -> Array:

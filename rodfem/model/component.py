@@ -118,6 +118,15 @@ class Component:
         sizes = tuple((name, len(v) if isinstance(v, tuple) else 0) for name, v in self.inputs.items())
         return type(self), sizes, self.options()
 
+    @cached_property
+    def timed_inputs(self) -> list[Profile]:
+        return [value for value in flatten(self.inputs) if value.uses_time]
+
+    def can_replace(self, other: "Component") -> bool:
+        """Whether the two differ only in the values of their inputs."""
+        same_rod = getattr(self, "rod", None) == getattr(other, "rod", None)
+        return same_rod and self.structure == other.structure and self.places() == other.places()
+
     def places(self) -> tuple[Place, ...]:
         """The places that need a node."""
         return ()

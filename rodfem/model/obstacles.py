@@ -67,9 +67,10 @@ class Obstacle(OnRod):
         """The feature nearest to each of the points (n, 3), with the obstacle at the path's origin."""
         raise NotImplementedError
 
-    def encloses(self, points: Array) -> Any:
-        """Which points are inside the solid."""
-        return self.nearest(points).distance(points) <= 0
+    @property
+    def depth(self) -> float:
+        """How far a point may go beneath the surface with its nearest feature still right."""
+        return getattr(self, "radius", 0.0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -103,7 +103,7 @@ class RodResult:
 
     def contact_force(self, s: ArrayLike | None = None) -> Array:
         """Normal load and friction per reference length, in world axes."""
-        return self._pointwise("contact", self._layout.first_cell_node, self._nodes, s)
+        return self._pointwise("contact_force", self._layout.first_cell_node, self._nodes, s)
 
     def _shape_strain(self, xi: Array) -> Array:
         """The strain of the interpolated shape itself, (frames, cells, points, 6), times cell length."""

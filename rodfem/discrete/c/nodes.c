@@ -44,17 +44,27 @@ void retract(long nodes, const double (*increment)[STAGES][NF], double share, do
   }
 }
 
-/* Poses start + weights · (stages − start), with unit quaternions and shifts since the start. */
-void combine(long nodes, const double (*start)[7], const double (*state)[7], const double *weights,
-             double (*out)[7]) {
-  FOR(k, nodes) {
+/* For each row of weights, the poses start + weights · (stages − start), with shifts since the start. */
+void combine(long nodes, long rows, const double (*start)[7], const double (*state)[7],
+             const double (*weights)[STAGES], double (*out)[7]) {
+  FOR(row, rows) FOR(k, nodes) {
     FOR(c, 7) {
       const double base = c < 4 ? start[k][c] : 0.0;
       double sum = base;
-      FOR(i, STAGES) sum += weights[i] * (state[i * nodes + k][c] - base);
-      out[k][c] = sum;
+      FOR(i, STAGES) sum += weights[row][i] * (state[i * nodes + k][c] - base);
+      out[row * nodes + k][c] = sum;
     }
-    normalise(out[k]);
+    normalise(out[row * nodes + k]);
+  }
+}
+
+/* Make the last stage the start, and keep the old start and the other stages, measured from it. */
+void commit(long nodes, double (*start)[7], const double (*state)[7], double (*history)[7]) {
+  FOR(k, nodes) FOR(c, 7) {
+    const double end = state[(STAGES - 1) * nodes + k][c], base = c < 4 ? 0.0 : end;
+    history[k][c] = c < 4 ? start[k][c] : -end;
+    FOR(i, STAGES - 1) history[(i + 1) * nodes + k][c] = state[i * nodes + k][c] - base;
+    start[k][c] = c < 4 ? end : start[k][c] + end;
   }
 }
 

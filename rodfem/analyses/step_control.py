@@ -1,0 +1,66 @@
+"""The length of the next step, from an estimate of the last one's error."""
+
+import math
+from dataclasses import dataclass
+
+from rodfem.analyses.schemes import Scheme
+
+#: The shortest step, over the horizon.
+SHORTEST = 1e-13
+_MEMORY = 0.8  # of the last step's error; an oscillating estimate passes through zero
+
+
+@dataclass
+class StepControl:
+    """`horizon` is the length of run over which the position error is to stay under `tolerance`."""
+
+    scheme: Scheme
+    tolerance: float
+    horizon: float
+    proposed: float
+    #: The longest step that recent errors would have allowed.
+    trusted: float = math.inf
+    steps: float = 0.0
+    stored: float = 0.0
+    lost: float = 0.0
+
+    def note(self, kinetic: float, loss: float) -> None:
+        """Take an accepted step, with the time integral of its kinetic energy and its loss to drag and friction."""
+        self.steps += 1
+        self.stored, self.lost = 0.95 * self.stored + kinetic, 0.95 * self.lost + loss
+
+    def allowed(self, step: float) -> float:
+        """The largest estimate that a step may have."""
+        # Errors in velocity add up only until drag and friction have erased them.
+        memory = 10 * self.stored / self.lost if self.lost > 0 else math.inf
+        # A brief event, such as an impact, takes short steps but not many of them.
+        share = max(step / max(step, min(self.horizon, memory)), 1 / (300 + 4 * self.steps))
+        if self.scheme.conserving:
+            return max(self.tolerance * max(step / self.horizon, 0.01 / (300 + 4 * self.steps)), 1e-14)
+        # The estimate is of lower order than the error. In the worst case, a free vibration as large
+        # as the rod that lasts the whole run, the global error is then near the tolerance.
+        factor = min(1.0, 8 * share ** (2 / 3)) if self.scheme.order == 5 else min(0.5, 2 * share ** (2 / 3))
+        return max(self.tolerance * factor, 1e-14)
+
+    def newton_tolerance(self, step: float) -> float:
+        """An error in position is one in velocity, and acts for the rest of the run."""
+        return max(0.1 * self.tolerance * min(1.0, step / self.horizon), 1e-14)
+
+    def judge(self, step: float, estimate: float) -> bool:
+        """Whether a step is accurate enough. Proposes the next."""
+        error = max(estimate / self.allowed(step), 1e-12)
+        fitting = step * error ** (-1 / (2.0 if self.scheme.conserving else self.scheme.stages + 0.5))
+        # A step that was cut short to land somewhere says nothing against the longer one.
+        longest = max(4 * step, self.proposed)
+        if error <= 1:
+            self.trusted = min(
+                fitting, self.trusted / _MEMORY ** (0.3 if fitting < 2 * step else 3.0), 2 * longest
+            )
+            fitting = max(self.trusted, step)
+        self.proposed = min(longest, max(0.1 * step, 0.88 * fitting))
+        return error <= 1
+
+    def toward(self, left: float, longest: float) -> float:
+        """The next step, evened out so that a few land on the end of the time that is left."""
+        step = min(self.proposed, longest / 1.05)
+        return left / math.ceil(left / (1.05 * step)) if left < 5 * step else step
