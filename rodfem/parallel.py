@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from types import TracebackType
 from typing import Any
 
 from rodfem.errors import RodfemError
 
 Comm = Any  # an mpi4py communicator
+_alone = ContextVar("alone", default=False)
 
 
 def communicator(comm: Comm = None) -> Comm:
@@ -19,7 +21,17 @@ def communicator(comm: Comm = None) -> Comm:
         raise RodfemError(MISSING_STACK) from None
     if MPI.COMM_WORLD.size > 1 and not isinstance(sys.excepthook, _Abort):
         sys.excepthook = _Abort(sys.excepthook, MPI.COMM_WORLD)
-    return MPI.COMM_WORLD if comm is None else comm
+    return comm if comm is not None else MPI.COMM_SELF if _alone.get() else MPI.COMM_WORLD
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Within the block, an analysis that is given no communicator runs on this rank alone."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
 
 
 MISSING_STACK = (

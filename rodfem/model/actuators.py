@@ -15,6 +15,7 @@ from rodfem.model.values import (
     assign,
     count,
     direction,
+    items,
     non_negative,
     number,
     positive,
@@ -178,6 +179,32 @@ class TravelingWave(ActiveStress):
             self.axis, risen * (wave["amplitude"] * wave["envelope"] * ufl.cos(angle) + wave["bias"])
         )
         return preferring(section, value) if self.quantity == "curvature" else wrench(moment=value)
+
+
+@dataclass(frozen=True, eq=False)
+class PiecewiseCurvature(ActiveStress):
+    """A preferred curvature about one axis, linear between `values` at evenly spaced stations."""
+
+    values: Any
+    axis: int = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        stations = count(len(items(self.values, "values")), "the number of values", 2, 200)
+        assign(
+            self, values=profiles(self.values, "values", stations, "t"), axis=count(self.axis, "axis", 1, 3)
+        )
+
+    def options(self) -> Hashable:
+        return self.axis
+
+    def breaks(self, length: float) -> list[float]:
+        return np.linspace(0, length, len(self.values)).tolist()
+
+    def stress(self, section: State, values: Expr) -> Expr:
+        station = (len(values) - 1) * section.s / section.length
+        value = sum(values[i] * ufl.max_value(1 - abs(station - i), 0.0) for i in range(len(values)))
+        return preferring(section, about(self.axis, value))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,172 @@
+"""Sensors: what a controller may know of a running simulation."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from rodfem import lie
+from rodfem.analyses.stepping import Stepper
+from rodfem.basis import gauss, lagrange, lobatto
+from rodfem.discrete.points import Points
+from rodfem.errors import InputError
+from rodfem.lie import Array
+from rodfem.model.component import place
+from rodfem.model.loads import Gravity
+from rodfem.model.muscles import Tendon, route_slope
+from rodfem.model.rod import Place
+from rodfem.model.values import assign, non_negative
+from rodfem.results.result import Frame
+
+Reader = Callable[[Frame], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor:
+    """Reads its value of `delay` ago, plus Gaussian noise of standard deviation `noise`."""
+
+    _: KW_ONLY
+    noise: float = 0.0
+    delay: float = 0.0
+
+    def __post_init__(self) -> None:
+        assign(self, noise=non_negative(self.noise, "noise"), delay=non_negative(self.delay, "delay"))
+
+    def reader(self, stepper: Stepper) -> Reader:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class _Placed(Sensor):
+    at: Place
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        place(self.at, "a sensor's place")
+
+    def _point(self, stepper: Stepper) -> Points:
+        mesh = stepper.system.mesh
+        cells, xi = mesh.rods[self.at.rod].locate(np.array([mesh.model.rod(self.at.rod).at(self.at.s).s]))
+        return Points(mesh, mesh.rods[self.at.rod], cells, xi[:, None])
+
+    def _field(self, stepper: Stepper, name: str) -> Reader:
+        point = self._point(stepper)
+        on, k = point.on, point.rod.degree
+        first, stations = (
+            (on.first_cell_node, lobatto(k + 1)[0])
+            if name == "contact_force"
+            else (on.first_point, gauss(k)[0])
+        )
+        start = first + len(stations) * int(point.cells[0])
+        rows, weights = slice(start, start + len(stations)), lagrange(stations, point.xi[0, 0])
+        return lambda frame: weights @ frame[name][rows]
+
+    def _motion(self, stepper: Stepper) -> Callable[[Frame, bool], tuple[Array, Array, Array]]:
+        """A function that gives position, axes as rows and, if asked, the twist in those axes."""
+        point = self._point(stepper)
+        weights = point.table()[0, 0, 0]
+        nodes, weights = point.nodes[0, abs(weights) > 1e-13], weights[abs(weights) > 1e-13]
+        home, rest = point.mesh.reference[nodes], point.frame[0, 0].T
+        arms, arm = home - home[0], (point.position[0, 0] - home[0]).tolist()
+
+        def motion(frame: Frame, moving: bool) -> tuple[Array, Array, Array]:
+            pose = frame["pose"][nodes]
+            moved = (arms + pose[:, 4:] - pose[0, 4:]).tolist()
+            nodal = list(map(lie.displacement, pose[:, :4].tolist(), arms.tolist(), moved))
+            Q, twist = (weights @ nodal).tolist(), np.zeros(6)
+            if moving:
+                body = lie.body_twist(
+                    Q, weights @ list(map(lie.push, frame["twist"][nodes].tolist(), moved, nodal))
+                )
+                twist = (np.array([body[:3], lie.add(body[3:], lie.cross(body[:3], arm))]) @ rest.T).ravel()
+            axes = np.array([lie.sandwich(Q[:4], axis) for axis in rest.tolist()]) / lie.dot(Q[:4], Q[:4])
+            return home[0] + pose[0, 4:] + lie.move(Q, arm), axes, twist
+
+        return motion
+
+
+@dataclass(frozen=True, eq=False)
+class StrainSensor(_Placed):
+    """The six strains."""
+
+    def reader(self, stepper: Stepper) -> Reader:
+        return self._field(stepper, "strain")
+
+
+@dataclass(frozen=True, eq=False)
+class StressSensor(_Placed):
+    """Moment and force, in section axes."""
+
+    def reader(self, stepper: Stepper) -> Reader:
+        return self._field(stepper, "stress")
+
+
+@dataclass(frozen=True, eq=False)
+class PoseSensor(_Placed):
+    """Four rows: the position, d1, d2 and d3."""
+
+    def reader(self, stepper: Stepper) -> Reader:
+        motion = self._motion(stepper)
+        return lambda frame: np.vstack(motion(frame, False)[:2])
+
+
+@dataclass(frozen=True, eq=False)
+class SkinSensor(_Placed):
+    """Normal load and friction per length, in section axes."""
+
+    def reader(self, stepper: Stepper) -> Reader:
+        motion, force = self._motion(stepper), self._field(stepper, "contact_force")
+        return lambda frame: motion(frame, False)[1] @ force(frame)
+
+
+@dataclass(frozen=True, eq=False)
+class InertialSensor(_Placed):
+    """Angular velocity, then acceleration less that of the model's `Gravity`, in section axes."""
+
+    def reader(self, stepper: Stepper) -> Reader:
+        motion, model = self._motion(stepper), stepper.system.model
+        pulls = [i for i in model.spread[self.at.rod] if isinstance(model.components[i], Gravity)]
+        length = model.rod(self.at.rod).length
+
+        def read(frame: Frame) -> Array:
+            _, axes, twist = motion(frame, True)
+            acceleration = np.zeros(3)
+            if back := stepper.last_step * (0.5 if stepper.scheme.conserving else 0.02):
+                _, earlier_axes, earlier = motion(stepper.frame(stepper.time - back), True)
+                acceleration = (twist[3:] @ axes - earlier[3:] @ earlier_axes) / back
+            for number in pulls:
+                gravity: Any = stepper.system.inputs.components[number]
+                acceleration -= [g(self.at.s, stepper.time, length) for g in gravity.acceleration]
+            return np.concatenate([twist[:3], axes @ acceleration])
+
+        return read
+
+
+@dataclass(frozen=True, eq=False)
+class TendonSensor(Sensor):
+    """The length of a tendon's route. The tendon is given as itself or by name."""
+
+    tendon: Any
+
+    def reader(self, stepper: Stepper) -> Reader:
+        mesh = stepper.system.mesh
+        tendon = mesh.model.components[mesh.model.number_of(self.tendon)]
+        if not isinstance(tendon, Tendon):
+            raise InputError(f"a TendonSensor needs a Tendon, not a {type(tendon).__name__}")
+        on = mesh.rods[mesh.model.rods_of(tendon)[0].name]
+        points = Points(mesh, on, np.arange(len(on.nodes)), gauss(on.rod.degree)[0][None])
+        inputs: Any = tendon.inputs
+        s, curvature = points.s.ravel(), points.reference_curvature.reshape(-1, 3).T
+        offset, slope = (
+            [part(s, 0.0, points.length) for part in inputs[name]] for name in ("offset", "offset_slope")
+        )
+        weights = (points.cell_length * gauss(on.rod.degree)[1]).ravel() * inputs["inside"](
+            s, 0.0, points.length
+        )
+
+        def read(frame: Frame) -> Array:
+            route = route_slope(frame["strain"][on.first_point :][: len(s)].T, curvature, offset, slope)
+            return np.asarray(weights @ np.sqrt(lie.dot(route, route)))
+
+        return read
