@@ -68,6 +68,8 @@ class Stepper:
         self.pacing = Pacing(model, system.inputs.components)
         #: `jumps` counts the steps in a row that were too short to refine, and still too inaccurate.
         self.time, self.last_step, self.jumps = 0.0, 0.0, 0
+        #: Of the tolerance that adaptive steps need; fixed ones are expected to be solved more fully.
+        self.newton_share = 0.0 if self.scheme.conserving else 1e-3 if self.fixed_step else 1.0
         self._stage = np.eye(self.scheme.stages)
         self._held = np.tile(self._stage[-1], (self.scheme.stages, 1))
         self._begun = self._outputs_kept = False
@@ -103,6 +105,10 @@ class Stepper:
 
     def advance(self, limit: float) -> None:
         """Take one step, which ends at `limit` or before."""
+        self.accept(self.solve_step(limit))
+
+    def solve_step(self, limit: float) -> float:
+        """Find and solve the next step without accepting it, and return its end."""
         control = self.control
         self.pacing.survey(self.time, limit, control.horizon)
         if (next_break := self.pacing.next_break(self.time)) < limit * (1 - 1e-13):
@@ -130,7 +136,7 @@ class Stepper:
                 self._count_jump(step)
                 break
             self.newton.effort.rejected += 1
-        self.accept(end)
+        return end
 
     def _count_jump(self, step: float) -> None:
         self.jumps += 1
@@ -172,13 +178,14 @@ class Stepper:
         for group in system.groups:
             group.guess(self._held)
 
-    def attempt(self, end: float, tolerance: float | None = None) -> bool:
+    def return_to(self, time: float) -> None:
+        """Take the system's arrays, which the caller has replaced, as the state at this time."""
+        self.time, self._begun = time, False
+
+    def attempt(self, end: float) -> bool:
         """Solve the step that ends at `end`, without accepting it."""
         step = end - self.time
-        if tolerance is None and self.scheme.conserving:
-            tolerance = 1e-15
-        elif tolerance is None:
-            tolerance = self.control.newton_tolerance(step) * (1e-3 if self.fixed_step else 1.0)
+        tolerance = self.newton_share * self.control.newton_tolerance(step)
         self._outputs_kept = False
         self._guess(step)
         self.prepare(end)

@@ -114,20 +114,21 @@ def _library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], 
     return _loaded.setdefault(key, library)
 
 
-def compile_term(term: Term) -> Library:
+def compile_term(term: Term, adjoint: bool = False) -> Library:
     """The assembly loops of `patches.c` around one term's pointwise functions."""
 
     def generate() -> tuple[str, dict[str, Any]]:
         from rodfem.discrete.derive import derive
 
-        functions, facts = derive(term)
-        return f'#include "lanes.h"\n{functions}#include "patches.c"\n#include "adjoint.c"\n', facts
+        functions, facts = derive(term, adjoint)
+        loops = '#include "patches.c"\n' + ('#include "adjoint.c"\n' if adjoint else "")
+        return f'#include "lanes.h"\n{functions}{loops}', facts
 
     parts = [term.measures, term.conjugates, term.equations, term.projections, term.scales]
     parts += [list(term.totals.values()), list(term.outputs.values())]
     digest = signature((expression for part in parts for expression in part), term.roles)
     shape = ([len(part) for part in parts], list(term.totals), list(term.outputs), term.initial, term.slots)
-    return _library(f"{digest}{shape}{term.planar}{term.conserving}", generate, "-O2")
+    return _library(f"{digest}{shape}{term.planar}{term.conserving}{adjoint}", generate, "-O2")
 
 
 def compile_nodes(freedoms: int, stages: int) -> Library:

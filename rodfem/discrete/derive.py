@@ -81,7 +81,16 @@ def _depends(expression: ca.SX, symbols: ca.SX) -> bool:
     return bool(symbols.numel() and expression.numel() and ca.depends_on(expression, symbols))
 
 
-def derive(term: Term) -> tuple[str, dict[str, Any]]:
+def _transposed(name: str, inputs: dict[str, ca.SX], value: ca.SX, wanted: list[str]) -> str:
+    """A function that takes the bar of a value to the bars of some inputs."""
+    bar = ca.SX.sym("bar", value.numel())
+    weighted = ca.dot(value, bar) if value.numel() else ca.SX(0.0)
+    return emit.function(
+        name, inputs | {"bar": bar}, {f"{key}_bar": ca.gradient(weighted, inputs[key]) for key in wanted}
+    )
+
+
+def derive(term: Term, adjoint: bool) -> tuple[str, dict[str, Any]]:
     """The C functions of a term, and the sizes and orders that the caller needs to feed them."""
     freedoms, components = (
         (_PLANAR_FREEDOMS, _PLANAR_COMPONENTS) if term.planar else ([*range(6)], [*range(8)])
@@ -132,7 +141,7 @@ def derive(term: Term) -> tuple[str, dict[str, Any]]:
     data = column([symbols.stack("origin", range(3)), *(symbols[role] for role in fields)])
     hessian, pairs = emit.nonzeros(ca.jacobian(force, z))
     (trial_values, trial_entries), (test_values, test_entries) = emit.nonzeros(trial), emit.nonzeros(test)
-    rate, dual = ca.SX.sym("rate", z.numel()), ca.SX.sym("dual", law.numel())
+    rate = ca.SX.sym("rate", z.numel())
     rates = 3 * len(kept)
     sizes = {
         "NF": len(freedoms),
@@ -165,10 +174,16 @@ def derive(term: Term) -> tuple[str, dict[str, Any]]:
         emit.function("measure_rate", {"z": z, "rate": rate, "data": data}, {"e": e, "de": trial @ rate}),
         emit.function("law", given, {"value": law}),
         emit.function("law_slope", given, {"J": slope}),
-        emit.function("law_data", given | {"dual": dual}, {"bar": ca.gradient(ca.dot(law, dual), data)}),
         emit.function("settle", given, {"projected": projections, "weight": weights}),
         emit.function("report", given | {"y": y}, {"out": report}),
     ]
+    if adjoint:
+        motion, sums = column([e, trial @ rate]), column(report[i] for i in range(sizes["NT"]))
+        source += [
+            _transposed("law_bars", given, law, ["data"]),
+            _transposed("report_bars", given, sums, ["w", "data"]),
+            _transposed("measure_rate_bars", {"z": z, "rate": rate, "data": data}, motion, ["z", "rate"]),
+        ]
     return "".join(source), {
         "sizes": sizes,
         "slots": slots,

@@ -150,6 +150,11 @@ class Fields:
                 _Varying(buffer, slice(None) if len(where) == self.places.size else where[order], evaluate)
             )
 
+    @property
+    def timed(self) -> list[int]:
+        """The fields that vary in time."""
+        return list(self._varying)
+
     def evaluate(self, times: Array) -> None:
         """Refresh what depends on time, given a column with the time of each stage."""
         for entries in self._varying.values():

@@ -1,6 +1,7 @@
 """The mesh of a model: cells along each rod, their owners, and the nodes that DOLFINx gives them."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -193,6 +194,32 @@ class Mesh:
         if (cells[:, 0] == cells[:, 1]).any():
             raise InputError("rigid joints tie both ends of one element together; use more elements")
         return cells, points
+
+    def under(self, model: Model) -> "Mesh | None":
+        """This mesh for a model with other values, or None if that model would get another."""
+        edges, old = self._cut(model), self.model
+        places = [[component.places() for component in each.components] for each in (model, old)]
+        if list(edges) != list(self.rods) or places[0] != places[1] or model.in_plane != old.in_plane:
+            return None
+        for rod, on in zip(model.rods, self.rods.values()):
+            if rod.degree != on.rod.degree or not np.array_equal(edges[rod.name], on.edges):
+                return None
+            for shape, before in (
+                (rod.shape, on.rod.shape),
+                (rod.initial or rod.shape, on.rod.initial or on.rod.shape),
+            ):
+                if shape is not before and not all(
+                    map(np.array_equal, shape.poses(on.edges), before.poses(on.edges))
+                ):
+                    return None
+        mesh = copy.copy(self)
+        mesh.model, mesh.rods = model, {rod.name: replace(self.rods[rod.name], rod=rod) for rod in model.rods}
+        if any(
+            (a.velocity, a.angular_velocity) != (b.velocity, b.angular_velocity)
+            for a, b in zip(model.rods, old.rods)
+        ):
+            del mesh.initial
+        return mesh
 
     def find(self, place: Place) -> tuple[RodMesh, int, int]:
         """The rod, a cell and the end of that cell (0 or 1) at a place."""

@@ -93,6 +93,12 @@ class System:
             softness[on.nodes] = bending / on.nodes.size * np.repeat([1 / L, 1 / L**3], 3)
         return softness
 
+    def term_of(self, site: Site) -> Term:
+        """Not collective."""
+        term = Term(self.model.in_plane, self.conserving)
+        site.form(term, [self.inputs.components[number] for number in site.members], *site.options)
+        return term
+
     def group(self, sites: Iterable[Site], inputs: Inputs) -> list[Group]:
         """Not collective: compile the sites' terms, once for each kind."""
         kinds: dict[Hashable, list[Site]] = {}
@@ -102,9 +108,7 @@ class System:
         for recipe, alike in kinds.items():
             site, form = alike[0], recipe[:3]  # type: ignore[index]
             if form not in self._libraries:
-                term = Term(self.model.in_plane, self.conserving)
-                site.form(term, [inputs.components[number] for number in site.members], *site.options)
-                self._libraries[form] = compile_term(term)
+                self._libraries[form] = compile_term(self.term_of(site))
             if self._libraries[form].facts["sizes"]["NM"]:
                 groups.append(Group(self._libraries[form], alike, inputs, self.stages))
         return groups

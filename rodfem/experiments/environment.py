@@ -51,7 +51,7 @@ class Environment(gymnasium.Env[Array, Array]):
             self._ranges.append((original, name, low, high))
         self.simulation = Simulation(model, **{"record": False, **settings})
         self._last = self.simulation.observe()
-        largest = np.finfo(np.float32).max
+        largest = float(np.finfo(np.float32).max)
         self.observation_space = gymnasium.spaces.Box(-largest, largest, self._flat().shape, np.float64)
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (sum(low.size for *_, low, _ in self._ranges),))
 

@@ -95,3 +95,37 @@ double distance(long nodes, const double (*a)[6], const double (*b)[6], const do
   }
   return sqrt(largest);
 }
+
+static inline void times(const double *a, const double *b, double conjugate, double *out) {
+  const double w = b[0], x = conjugate * b[1], y = conjugate * b[2], z = conjugate * b[3];
+  out[0] = a[0] * w - a[1] * x - a[2] * y - a[3] * z;
+  out[1] = a[0] * x + a[1] * w + a[2] * z - a[3] * y;
+  out[2] = a[0] * y - a[1] * z + a[2] * w + a[3] * x;
+  out[3] = a[0] * z + a[1] * y - a[2] * x + a[3] * w;
+}
+
+/* The transpose of ending a step. The bars of the end's pose and twist go to the stages, in `right`,
+ * and are replaced by those of the start. */
+void transpose_end(long nodes, const double (*start)[7], const double (*state)[7], const double *weights,
+                   double (*pose)[6], double (*twist)[6], double (*right)[STAGES][NF]) {
+  FOR(k, nodes) {
+    const double spin[4] = {0.0, twist[k][0], twist[k][1], twist[k][2]}, *end = state[(STAGES - 1) * nodes + k];
+    double rate[4] = {0}, rate_bar[4], end_bar[4], turn[4], bar[6], total = 0.0;
+    times(spin, end, 1.0, rate_bar);
+    FOR(i, STAGES) FOR(c, 4) rate[c] += weights[i] * (state[i * nodes + k][c] - start[k][c]);
+    times(spin, rate, 1.0, end_bar);
+    FOR(i, STAGES) {
+      double q_bar[4];
+      FOR(c, 4) q_bar[c] = weights[i] * rate_bar[c] - (i == STAGES - 1 ? end_bar[c] : 0.0);
+      times(q_bar, state[i * nodes + k], -1.0, turn);
+      FOR(c, 6) bar[c] = (c < 3 ? turn[1 + c] : weights[i] * twist[k][c]) + (i == STAGES - 1 ? pose[k][c] : 0.0);
+      FOR(f, NF) right[k][i][f] = bar[FIRST_FREEDOM + f];
+      total += weights[i];
+    }
+    times(rate_bar, start[k], -1.0, turn);
+    FOR(c, 6) {
+      pose[k][c] = -total * (c < 3 ? turn[1 + c] : twist[k][c]);
+      twist[k][c] = 0.0;
+    }
+  }
+}

@@ -181,20 +181,25 @@ static inline void eliminate(const Step *step, const Group *g, long point, V (*v
   FOR(i, S) vary_unknowns(step, STORED_J(point, i), i, da, value[i]);
 }
 
+/* A node's dual quaternion, twist and the quaternion's rate, at the start of the step. */
+static void start_motion(const Step *step, const Group *g, long b, long k, const V *start, const V *arm, V *Q,
+                         V *twist, V *rate) {
+  const long n = g->nodes;
+  V T[NF][NQ], U[NF][NQ], turning[NF * NF];
+  embed(start, start, arm, Q);
+  node_tangents(start, start, arm, Q, T[0], U[0], turning);
+  FOR(l, LANES) FOR(f, NF) twist[f][l] = step->velocity[6 * NODE(k, l) + FIRST_FREEDOM + f];
+  clear(rate, NQ);
+  FOR(f, NF) UNROLL FOR(i, NQ) rate[i] += T[f][i] * twist[f];
+}
+
 /* Measures and their rates at the start of the step. */
 void begin(const Step *step, const Group *g) {
   SIZES;
-  V start[n][7], arm[n][3], Q[n][NQ], rate[n][NQ], data[3 + ND], z[NZ], dz[NZ];
+  V start[n][7], arm[n][3], Q[n][NQ], rate[n][NQ], twist[NF], data[3 + ND], z[NZ], dz[NZ];
   FOR(b, g->batches) {
     load_start(step, g, b, start, arm, data);
-    FOR(k, n) {
-      V T[NF][NQ], U[NF][NQ], turning[NF * NF], twist[NF];
-      embed(start[k], start[k], arm[k], Q[k]);
-      node_tangents(start[k], start[k], arm[k], Q[k], T[0], U[0], turning);
-      FOR(l, LANES) FOR(f, NF) twist[f][l] = step->velocity[6 * NODE(k, l) + FIRST_FREEDOM + f];
-      clear(rate[k], NQ);
-      FOR(f, NF) UNROLL FOR(i, NQ) rate[k][i] += T[f][i] * twist[f];
-    }
+    FOR(k, n) start_motion(step, g, b, k, start[k], arm[k], Q[k], twist, rate[k]);
     FOR(p, m) {
       const long point = b * m + p;
       load_fields(g, 0, point, GEOMETRY, data);

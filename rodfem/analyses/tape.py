@@ -1,0 +1,77 @@
+"""A dynamic run that can be walked backward, in memory that stays under a limit."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from rodfem.analyses.stepping import Stepper
+from rodfem.errors import SolveError
+from rodfem.lie import Array
+from rodfem.results.result import Frame
+
+_NEWTON_SHARE = 1e-3  # of the usual tolerance: the adjoint assumes that each step is solved
+
+
+class Tape:
+    """Collective. Keeps the solved steps of the last stretch of the run, and a snapshot before each other."""
+
+    def __init__(self, stepper: Stepper, memory: float) -> None:
+        self.stepper, system = stepper, stepper.system
+        self._live = [system.start, system.velocity, system.state]
+        self._live += [group.arrays[name] for group in system.fixed_groups for name in ("a0", "a", "y")]
+        size = max(system.comm.allgather(sum(array.nbytes for array in self._live)))
+        self._stretch = max(4, int(memory / size))
+        #: The time at which each step ended.
+        self.ends: list[float] = []
+        self._snapshots: list[dict[str, Array]] = []
+        self._solved: list[list[Array]] = []
+        self._keeping = memory > 0
+        stepper.newton_share = _NEWTON_SHARE
+
+    def _keep(self) -> None:
+        if self._keeping:
+            self._solved.append([array.copy() for array in self._live])
+
+    def run(self, times: Sequence[float], steps: Sequence[float] | None, progress: Any = None) -> list[Frame]:
+        """Go forward, with a frame at each time; through the given ends of steps, if any."""
+        stepper, found = self.stepper, []
+        for stop in times:
+            while stepper.time < stop:
+                if self._keeping and len(self.ends) % self._stretch == 0:
+                    self._snapshots.append(stepper.snapshot())
+                    self._solved.clear()
+                if steps is None:
+                    end = stepper.solve_step(stop)
+                else:
+                    end = min([*steps[np.searchsorted(steps, stepper.time, side="right") :][:1], stop])
+                    self._solve(end)
+                self._keep()
+                stepper.accept(end)
+                self.ends.append(end)
+                if progress is not None:
+                    progress(end)
+            found.append(stepper.frame())
+        return found
+
+    def _solve(self, end: float) -> None:
+        if not self.stepper.attempt(end):
+            raise SolveError(f"the given step to t = {end:.9g} does not converge; leave `steps` out")
+
+    def backward(self) -> Iterator[tuple[float, float]]:
+        """Put the system at each step's solution, last first, and give the step's start and end."""
+        stepper, starts = self.stepper, [0.0, *self.ends]
+        for stretch, snapshot in reversed(list(enumerate(self._snapshots))):
+            numbers = range(len(self.ends))[stretch * self._stretch :][: self._stretch]
+            if not self._solved:
+                stepper.restore(snapshot)
+                for end in (self.ends[number] for number in numbers):
+                    self._solve(end)
+                    self._keep()
+                    stepper.accept(end)
+            for number in reversed(numbers):
+                for live, kept in zip(self._live, self._solved.pop()):
+                    live[...] = kept
+                stepper.return_to(starts[number])
+                stepper.prepare(self.ends[number])
+                yield starts[number], self.ends[number]
