@@ -41,7 +41,15 @@ _HOMES = {
     "experiments.optimization": "optimize",
     "io.centerlines": "read_centerline read_gmsh",
     "io.scenario": "Scenario load_scenario",
+    "io.results": "load_result save_result",
+    "io.recording": "resume",
+    "io.checkpoints": "load_checkpoint save_checkpoint",
+    "io.tables": "export_csv",
+    "experiments.sweeps": "sweep",
     "io.paraview": "write_paraview",
+    "pictures.rendering": "render",
+    "pictures.window": "view",
+    "pictures.plots": "plot",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_MODULES)

@@ -1,9 +1,12 @@
 """A dynamic run from start to finish, with frames taken on the way."""
 
 import math
+import os
 import time as clock
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from rodfem.analyses import frames
 from rodfem.analyses.stepping import Stepper
@@ -16,6 +19,9 @@ from rodfem.results.result import Frame, Result, check_resolution
 MAX_STEPS = 1e9
 MAX_FRAMES = 10_000_000
 MAX_BYTES_IN_MEMORY = 8e9
+#: Wall seconds between checkpoints.
+CHECKPOINT_INTERVAL = 5.0
+_TIMING = ("setup_seconds", "solve_seconds", "cpu_seconds")
 _USUAL_FRAMES, _USUAL_BYTES = 400, 2e8
 
 
@@ -57,6 +63,9 @@ class Run:
                 f"step = {settings['step']:g} needs over {MAX_STEPS:.0e} steps; raise it, or leave it out"
             )
         self.stepper = Stepper(model, self.duration, **settings)
+        #: The arguments, but for the model and its start, that build the same run again.
+        self.settings = {name: value for name, value in settings.items() if name not in ("start", "comm")}
+        self.settings |= {"duration": self.duration, "times": self.times, "frame_rate": self.frame_rate}
         self.layout = frames.layout(self.stepper.system)
         self.frame_bytes = 8 * sum(map(math.prod, self.stepper.system.frame_shapes.values()))
         #: The time of the last frame given out.
@@ -95,8 +104,27 @@ class Run:
                     break
 
     def facts(self) -> dict[str, Any]:
-        timing = {name: getattr(self, name) for name in ("setup_seconds", "solve_seconds", "cpu_seconds")}
+        timing = {name: getattr(self, name) for name in _TIMING}
         return timing | vars(self.stepper.newton.effort)
+
+    def expected_frames(self) -> int:
+        """Exact with `times` or `frame_rate`, and otherwise the most that there can be."""
+        if not self.frame_rate:
+            return len(self.times) if self.times else _USUAL_FRAMES + 2
+        ticks = [time * self.frame_rate for time in self.times or [self.duration]]
+        between = sum(abs(tick - round(tick)) > 1e-9 for tick in ticks)
+        return math.floor(self.duration * self.frame_rate + 1e-9) + 1 + between
+
+    def snapshot(self) -> dict[str, Any]:
+        own = [self.recorded, *(getattr(self, name) for name in _TIMING)]
+        return self.stepper.snapshot() | {"run": np.array(own)}
+
+    def restore(self, arrays: dict[str, Any]) -> None:
+        self.stepper.restore(arrays)
+        self.recorded, setup, self.solve_seconds, self.cpu_seconds = arrays["run"].tolist()
+        self.setup_seconds += setup
+        # Inputs sampled from the start, as in an unbroken run, lead to the same steps.
+        self.stepper.pacing.survey(0.0, self.stepper.time, self.duration)
 
 
 def simulate(
@@ -109,6 +137,9 @@ def simulate(
     step: float | None = None,
     scheme: str = "radau5",
     start: Result | None = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    checkpoint_interval: float = CHECKPOINT_INTERVAL,
     progress: Callable[[float], object] | None = None,
     comm: Comm = None,
 ) -> Result:
@@ -119,12 +150,19 @@ def simulate(
     second; with neither, at the ends of steps. The motion begins at the last frame of `start`, if
     given. `progress` is called with the time after each step. If a step fails, the error's
     `partial` holds the frames before it.
+
+    With `out`, frames go to that file as they come, with a checkpoint for `resume` every
+    `checkpoint_interval` seconds of wall time, and the result reads from the file.
     """
     settings = {"tolerance": tolerance, "step": step, "scheme": scheme, "start": start, "comm": comm}
     run = Run(model, duration, times=times, frame_rate=frame_rate, **settings)
+    if out is not None:
+        from rodfem.io.recording import record
+
+        return record(run, out, overwrite, checkpoint_interval, progress)
     if (size := run.frame_count * run.frame_bytes) > MAX_BYTES_IN_MEMORY:
         raise InputError(
-            f"the frames would take {size / 1e9:.3g} GB of memory; ask for fewer, or write them to a file"
+            f"the frames would take {size / 1e9:.3g} GB of memory; ask for fewer, or give a file as `out`"
         )
     found: list[Frame] = []
     try:

@@ -14,9 +14,10 @@ from typing import NoReturn
 from rodfem import __version__
 from rodfem.cli import console
 from rodfem.errors import RodfemError
+from rodfem.io.signals import Terminated
 from rodfem.parallel import MISSING_STACK
 
-COMMANDS = ("run", "demo", "doctor")
+COMMANDS = ("run", "resume", "sweep", "export", "demo", "doctor")
 _STACK = ("ufl", "basix", "dolfinx", "petsc4py", "slepc4py", "mpi4py", "h5py")
 
 
@@ -58,8 +59,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return console.fail(str(error))
         except MemoryError:
             return console.fail("out of memory; use fewer elements or frames, or more ranks")
-        except KeyboardInterrupt:
-            return console.fail("interrupted", status=130)
+        except KeyboardInterrupt as stop:
+            return console.fail(str(stop) or "interrupted", status=130)
+        except Terminated as stop:
+            return console.fail(stop.message, status=143)
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         console.note(f"warning: {message}")
     return status

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from rodfem.errors import InputError
+from rodfem.io.durable import replacing
 from rodfem.parallel import communicator, together
 
-SUMMARY, SERIES = "summary.json", "series.pvd"
+RESULT, SUMMARY, SERIES = "result.h5", "summary.json", "series.pvd"
 #: All that a run may leave behind, as patterns. Nothing else in the directory is ever touched.
-RESULTS = (SUMMARY, SERIES, "series/*_[0-9][0-9][0-9][0-9]*.vtp")
+RESULTS = (RESULT, SUMMARY, SERIES, "series/*_[0-9][0-9][0-9][0-9]*.vtp")
 
 
 def on_first_rank(action: Callable[[], object]) -> None:
@@ -29,7 +30,8 @@ def _earlier_results(directory: Path) -> list[Path]:
 def claim(directory: Path, overwrite: bool) -> None:
     """Finds out before a run, not after it, whether its results can be written."""
     if not overwrite and (found := _earlier_results(directory)):
-        raise InputError(f"{found[0]} exists already; choose another --out, or add --overwrite")
+        go_on = "" if (directory / SUMMARY).exists() else f"continue with `rodfem resume {directory}`, "
+        raise InputError(f"{found[0]} exists already; {go_on}choose another --out, or add --overwrite")
     try:
         directory.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=directory).close()
@@ -41,12 +43,19 @@ def as_json(summary: dict[str, Any]) -> str:
     return json.dumps(summary, allow_nan=False)
 
 
+def remove_derived(directory: Path) -> None:
+    """Deletes what was made from an earlier result file."""
+    for path in _earlier_results(directory):
+        if path.name != RESULT:
+            path.unlink()
+
+
 def write(directory: Path, result: Any, summary: dict[str, Any] | None) -> None:
-    """Replaces the results in a claimed directory. A failed run has frames but no summary."""
+    """The series and the summary, which comes last to show that all is there. A failed run has none."""
     from rodfem.io.paraview import write_paraview
 
-    for path in _earlier_results(directory):
-        path.unlink()
-    if summary is not None:
-        (directory / SUMMARY).write_text(as_json(summary) + "\n")
+    remove_derived(directory)
     write_paraview(result, directory / SERIES)
+    if summary is not None:
+        with replacing(directory / SUMMARY, overwrite=True) as scratch:
+            scratch.write_text(as_json(summary) + "\n")

@@ -1,6 +1,8 @@
 """Run a scenario file."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", type=Path, help="write the results here; by default, nowhere")
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
+    add_interval_option(parser)
+
+
+def add_interval_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--checkpoint-interval", metavar="SECONDS", type=float, help="wall time between checkpoints [5]"
+    )
 
 
 def _numbers(value: Any) -> str:
@@ -52,26 +61,48 @@ def readable(summary: dict[str, Any]) -> str:
     return "\n".join(f"{label:{width}} {text}".rstrip() for label, text in rows)
 
 
-def run_scenario(scenario: "Scenario", out: Path | None, overwrite: bool) -> tuple[Any, dict[str, Any]]:
+@contextmanager
+def keeping_frames(out: Path) -> Iterator[None]:
+    """Collective: if a solve in the block fails, its frames are exported and the error says where."""
+    try:
+        yield
+    except SolveError as error:
+        if (partial := error.partial) is None:
+            raise
+        outputs.on_first_rank(lambda: outputs.write(out, partial, None))
+        where = f"{out / outputs.RESULT} and {out / outputs.SERIES}"
+        raise SolveError(f"{error}. The frames so far are in {where}") from None
+
+
+def run_scenario(
+    scenario: "Scenario", out: Path | None, overwrite: bool, checkpoint_interval: float | None = None
+) -> tuple[Any, dict[str, Any]]:
     """Collective: the outcome and its summary, written to `out` if there is one."""
+    from rodfem.io.scenario_recording import record_scenario
     from rodfem.io.scenario_summary import result_of
 
     if out is None:
         outcome = inputs.solve(scenario)
         return outcome, scenario.summary(outcome)
     outputs.on_first_rank(lambda: outputs.claim(out, overwrite))
-    try:
-        outcome = inputs.solve(scenario, inputs.FRAMES)
-    except SolveError as error:
-        if (partial := error.partial) is None:
-            raise
-        outputs.on_first_rank(lambda: outputs.write(out, partial, None))
-        raise SolveError(f"{error}. The frames so far are in {out / outputs.SERIES}") from None
+    stale = [out]
+    with keeping_frames(out), console.progress_bar(scenario.analysis.duration) as draw:
+
+        def progress(time: float) -> None:
+            if stale:  # only now has the new result file taken the old one's place
+                directory = stale.pop()
+                outputs.on_first_rank(lambda: outputs.remove_derived(directory))
+            if draw:
+                draw(time)
+
+        path = out / outputs.RESULT
+        outcome = record_scenario(scenario, path, overwrite, inputs.FRAMES, checkpoint_interval, progress)
     summary = scenario.summary(outcome)
     outputs.on_first_rank(lambda: outputs.write(out, result_of(outcome), summary))
     return outcome, summary
 
 
 def execute(options: argparse.Namespace) -> None:
-    _, summary = run_scenario(inputs.read_scenario(options.file, options), options.out, options.overwrite)
+    scenario = inputs.read_scenario(options.file, options)
+    _, summary = run_scenario(scenario, options.out, options.overwrite, options.checkpoint_interval)
     console.say(outputs.as_json(summary) if options.json else readable(summary))

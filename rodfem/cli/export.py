@@ -1,0 +1,40 @@
+"""Write a result as CSV or for ParaView."""
+
+import argparse
+from pathlib import Path
+
+from rodfem.cli import console
+from rodfem.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", type=Path, help="a result file, or a run's directory")
+    parser.add_argument("out", metavar="OUT", type=Path, help="a name that ends in .csv or .pvd")
+    parser.add_argument("--overwrite", action="store_true", help="replace OUT")
+
+
+def execute(options: argparse.Namespace) -> None:
+    from rodfem.io.durable import refuse_existing
+    from rodfem.io.paraview import write_paraview
+    from rodfem.io.results import load_result
+    from rodfem.io.tables import export_csv
+    from rodfem.io.writers import by_one_rank
+
+    out, kind = options.out, options.out.suffix.lower()
+    if kind not in (".csv", ".pvd"):
+        raise InputError(f"cannot tell what {out} should hold; end its name in .csv or .pvd")
+    if not (result := load_result(options.file)):
+        raise InputError(f"{options.file} has no frames yet; resume the run first")
+
+    def series() -> None:
+        for path in (out, *out.with_suffix("").glob("rod*_*.vtp")):
+            refuse_existing(path, options.overwrite)
+        write_paraview(result, out)
+
+    if kind == ".csv":
+        export_csv(result, out, overwrite=options.overwrite)
+    else:
+        by_one_rank(series)
+    if result.facts["status"] != "finished":
+        console.note(f"warning: the run did not finish; its frames end at t = {result.times[-1]:.6g}")
+    console.say(f"wrote {out}")

@@ -1,0 +1,42 @@
+"""A scenario run into a result file."""
+
+from pathlib import Path
+from typing import Any
+
+import rodfem
+from rodfem.analyses.dynamics import CHECKPOINT_INTERVAL, Run
+from rodfem.errors import SolveError
+from rodfem.io.recording import Progress, record
+from rodfem.io.results import save_result
+from rodfem.io.scenario import Scenario
+
+
+def record_scenario(
+    scenario: Scenario,
+    path: Path,
+    overwrite: bool,
+    frames: int,
+    checkpoint_interval: float | None,
+    progress: Progress,
+) -> Any:
+    """Collective: the outcome of `scenario.run`. Only a plain dynamic run is written as it goes."""
+    analysis = scenario.analysis
+    try:
+        if analysis.duration is None or analysis.objective is not None:
+            outcome = scenario.run(progress=progress if analysis.objective is None else None, frames=frames)
+            save_result(outcome, path, overwrite=overwrite, scenario=scenario)
+            return outcome
+        start = rodfem.solve_static(scenario.model) if analysis.from_equilibrium else None
+    except SolveError as error:
+        if (partial := error.partial) is not None:
+            facts = {**partial.facts, "status": "failed", "error": str(error)}
+            failed = rodfem.Result(partial.layout, partial.data, facts, partial.model)
+            save_result(failed, path, overwrite=overwrite, scenario=scenario)
+        raise
+    settings = {"frame_rate": frames / analysis.duration, **analysis.settings}
+    run = Run(scenario.model, start=start, **settings)
+    if start is not None:
+        run.setup_seconds += start.facts["setup_seconds"]
+        run.solve_seconds += start.facts["solve_seconds"]
+    interval = CHECKPOINT_INTERVAL if checkpoint_interval is None else checkpoint_interval
+    return record(run, path, overwrite, interval, progress, scenario)

@@ -1,0 +1,46 @@
+"""Plain data and named arrays as bytes with a checksum, so that a torn write is recognised."""
+
+import json
+import math
+import struct
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rodfem.errors import InputError
+
+_HEAD = struct.Struct("<IQQ")  # CRC-32 of all that follows, bytes of JSON, bytes of arrays
+Arrays = dict[str, Any]
+
+
+def storable(value: Any, name: object) -> Any:
+    array = np.asarray(value)
+    if not isinstance(name, str) or array.dtype.kind not in "biufcSU":
+        raise InputError(f"{name!r} cannot be stored; give arrays of numbers or text, each under a name")
+    return array
+
+
+def seal(values: Mapping[str, Any], arrays: Mapping[str, Any]) -> bytes:
+    arrays = {name: storable(array, name) for name, array in arrays.items()}
+    index = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+    text = json.dumps({**values, "arrays": index}).encode()
+    raw = b"".join(array.tobytes() for array in arrays.values())
+    body = _HEAD.pack(0, len(text), len(raw))[4:] + text + raw
+    return struct.pack("<I", zlib.crc32(body)) + body
+
+
+def unseal(data: bytes) -> tuple[dict[str, Any], Arrays] | None:
+    """None unless `data` starts with a whole record."""
+    if len(data) < _HEAD.size:
+        return None
+    checksum, text_size, raw_size = _HEAD.unpack_from(data)
+    at = _HEAD.size + text_size
+    if not text_size or at + raw_size > len(data) or zlib.crc32(data[4 : at + raw_size]) != checksum:
+        return None
+    values, arrays = json.loads(data[_HEAD.size : at]), {}
+    for name, kind, shape in values.pop("arrays"):
+        arrays[name] = np.frombuffer(data, np.dtype(kind), math.prod(shape), at).reshape(shape).copy()
+        at += arrays[name].nbytes
+    return values, arrays

@@ -1,0 +1,74 @@
+"""Tables of numbers as CSV."""
+
+import csv
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rodfem.errors import InputError
+from rodfem.io.delimited import FilePath
+from rodfem.io.durable import as_path, refuse_existing, replacing
+from rodfem.io.writers import by_one_rank
+from rodfem.parallel import Comm
+from rodfem.results.result import Result
+
+TABLE_FORMAT = 1
+#: A column, since a comment line would trip spreadsheets and most readers.
+FORMAT_COLUMN = "rodfem_format"
+_NODES_AT_ONCE = 50_000
+
+
+def write_table(blocks: Iterable[Mapping[str, Any]], path: Path, overwrite: bool) -> None:
+    """Each block has some rows of the same columns."""
+    refuse_existing(path, overwrite)
+    with replacing(path, overwrite) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        for number, block in enumerate(blocks):
+            if number == 0:
+                writer.writerow([*block, FORMAT_COLUMN])
+            writer.writerows((*row, TABLE_FORMAT) for row in zip(*(c.tolist() for c in block.values())))
+
+
+def _columns(result: Result, stations: Sequence[float]) -> dict[str, Any]:
+    vectors = {name: getattr(result, name) for name in ("center_of_mass", "momentum", "angular_momentum")}
+    for name, rod in result.layout.rods.items():
+        for station in stations:
+            label = {0: "start", 1: "end"}.get(station, f"{station:.12g}")  # type: ignore[call-overload]
+            vectors[f"{name}.{label}"] = result.rod(name).position(station * rod.length)
+    for number, name in enumerate(result.layout.supports):
+        wrench = result.reaction(number)
+        vectors |= {f"{name}.moment": wrench[:, :3], f"{name}.force": wrench[:, 3:]}
+    columns = {"time": result.times, "load_factor": result.load_factors}
+    columns |= {f"{name}.{axis}": v[:, i] for name, v in vectors.items() for i, axis in enumerate("xyz")}
+    columns |= {f"energy.{name}": values for name, values in vars(result.energy).items()}
+    for name in (name for name in result.data if name.startswith("sensor ")):
+        values = np.asarray(result.data[name])
+        for index in np.ndindex(values.shape[1:]):
+            columns[".".join([name, *map(str, index)])] = values[:, *index]
+    return columns
+
+
+def export_csv(
+    result: Result,
+    path: FilePath,
+    *,
+    stations: Sequence[float] = (0.0, 1.0),
+    overwrite: bool = False,
+    comm: Comm = None,
+) -> None:
+    """Collective: a row for each frame, with each rod's position at `stations`, which are values of s/L."""
+    if not isinstance(result, Result):
+        raise InputError(f"export_csv needs a Result, not a {type(result).__name__}; see load_result")
+    if not len(result):
+        raise InputError("the result has no frames yet; resume the run first")
+    if not all(isinstance(s, int | float | np.number) and 0 <= s <= 1 for s in np.atleast_1d(stations)):
+        raise InputError(f"stations must be values of s/L from 0 to 1, not {stations!r}")
+    rows = max(1, _NODES_AT_ONCE // len(result.layout.reference))
+
+    def blocks() -> Iterator[dict[str, Any]]:
+        for first in range(0, len(result), rows):
+            yield _columns(result[first : first + rows], np.atleast_1d(stations).tolist())
+
+    by_one_rank(lambda: write_table(blocks(), as_path(path), overwrite), comm)
