@@ -12,6 +12,7 @@ from rodfem.errors import InputError, unknown_name
 from rodfem.parallel import communicator
 
 _STANDARD_GRAVITY = 9.81
+PICTURES = ("movie.mp4", "page.html")
 
 
 def demos() -> dict[str, Path]:
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_set_option(parser)
     parser.add_argument("--out", metavar="DIR", type=Path, help="write the results here [NAME-results]")
     parser.add_argument("--copy", metavar="FILE", type=Path, help="only copy its scenario to FILE, to edit")
+    parser.add_argument("--no-movie", action="store_true", help="leave out the MP4, which is slow to draw")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results, or FILE")
 
 
@@ -95,4 +97,10 @@ def execute(options: argparse.Namespace) -> None:
     figures = gait_figures(scenario.model, summary, result.mass)
     timing = f"solved in          {summary['timing']['solve']:.2g} s"
     console.say("\n".join([*figures, timing]) if figures else run.readable(summary))
-    console.say("wrote " + ", ".join(str(out / name) for name in (outputs.SERIES, outputs.SUMMARY)))
+    pictures = PICTURES[options.no_movie :]
+    for name in reversed(pictures):
+        rodfem.render(outcome, out / name, title=options.name.replace("_", " ").capitalize())
+    console.say(
+        "wrote "
+        + ", ".join(str(out / name) for name in (*pictures, outputs.RESULT, outputs.SERIES, outputs.SUMMARY))
+    )

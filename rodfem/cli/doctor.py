@@ -64,7 +64,9 @@ def _rendering() -> str:
     import imageio_ffmpeg
     import pyvista
 
-    plotter = pyvista.Plotter(window_size=[64, 64], off_screen=True)
+    from rodfem.pictures.stage import new_plotter
+
+    plotter = new_plotter((64, 64), off_screen=True)
     plotter.add_mesh(pyvista.Sphere(), color="red")
     if (image := plotter.screenshot()) is None or image.min() > 200:
         raise RodfemError("the picture is blank")

@@ -59,6 +59,13 @@ class Profile:
             raise InputError(f"{self.name} is {values.flat[first]} at {where}; it must be finite everywhere")
         return result
 
+    def at(self, s: Any, length: float) -> Callable[[Any], Any]:
+        """A function of t alone, for fixed arc lengths."""
+        if not isinstance(self.function, Formula):
+            return lambda t: self(s, t, length)
+        quick = self.function.at(s, length)
+        return lambda t: values if math.isfinite((values := quick(t)).sum()) else self(s, t, length)
+
     def __repr__(self) -> str:
         return repr(self.source)
 
@@ -89,7 +96,9 @@ def profile(value: Value, name: str, variables: str = "st") -> Profile:
     result = value if isinstance(value, Profile) else _as_profile(value, name, variables)
     for variable in result.function.variables if result.function else ():
         if variable not in variables + "L":
-            raise InputError(f"{name} cannot depend on {_MEANINGS[variable]}; remove it from {value!r}")
+            raise InputError(
+                f"{name} cannot depend on {_MEANINGS[variable]}; remove it from {getattr(value, 'text', value)!r}"
+            )
     return result
 
 
@@ -141,7 +150,9 @@ def number(value: Any, name: str) -> float:
     if isinstance(value, str | Formula | Profile):
         constant = profile(value, name).constant
         if constant is None:
-            raise InputError(f"{name} must be one number, so it cannot use s, t or L as {value!r} does")
+            raise InputError(
+                f"{name} must be one number, so it cannot use s, t or L as {getattr(value, 'text', value)!r} does"
+            )
         return constant
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()

@@ -1,0 +1,42 @@
+"""Draw a scenario's outcome, or a result file, as PNG, MP4, GIF or HTML."""
+
+import argparse
+from pathlib import Path
+
+import rodfem
+from rodfem.cli import console, outputs, view
+from rodfem.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    view.add_arguments(parser)
+    parser.add_argument("out", metavar="OUT", type=Path, help="the file to write; its suffix picks the kind")
+    parser.add_argument("--time", type=float, help="the moment that a PNG shows [the end]")
+    parser.add_argument("--size", nargs=2, type=int, metavar=("WIDTH", "HEIGHT"), help="in pixels")
+    parser.add_argument("--seconds", type=float, help="how long a movie plays")
+    parser.add_argument("--fps", type=float, help="frames per second of a movie [25]")
+    parser.add_argument(
+        "--plot", metavar="KIND", help="plot instead: kymograph, path, energy, load-displacement"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
+
+
+def _claim(out: Path, overwrite: bool) -> None:
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists already; choose another name, or add --overwrite")
+
+
+def execute(options: argparse.Namespace) -> None:
+    from rodfem.pictures import plots, rendering
+
+    outputs.on_first_rank(lambda: _claim(options.out, options.overwrite))
+    style = view.style(options, "time", "size", "seconds", "fps")
+    if options.plot:
+        if style:
+            raise InputError(f"--plot takes no --{next(iter(style))}; remove one of them")
+        plots.check_request(options.plot, options.out)
+        rodfem.plot(view.outcome_to_draw(options), options.plot, options.out)
+    else:
+        rendering.check_request(options.out, style)
+        rodfem.render(view.outcome_to_draw(options), options.out, **style)
+    console.say(f"wrote {options.out}")

@@ -1,0 +1,58 @@
+"""Open a scenario's outcome, or a result file, in a window with a time slider."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import rodfem
+from rodfem.cli import inputs
+from rodfem.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", type=Path, help="a TOML scenario or a result file")
+    inputs.add_set_option(parser)
+    parser.add_argument("--color", metavar="FIELD", help="the field to colour by, or a colour [curvature]")
+    parser.add_argument(
+        "--show",
+        metavar="A,B",
+        type=lambda text: [word.strip() for word in text.split(",") if word.strip()],
+        help="from scenery, tendons, trail, frames, contact, labels [scenery,tendons,trail,labels]",
+    )
+    parser.add_argument("--camera", help="oblique, top, side or front")
+    parser.add_argument("--follow", action=argparse.BooleanOptionalAction, help="move with the rods")
+    parser.add_argument("--mode", type=int, help="the mode to draw, from 0 [the first that vibrates]")
+    parser.add_argument("--title", help="a heading")
+
+
+def style(options: argparse.Namespace, *more: str) -> dict[str, Any]:
+    names = ("color", "show", "camera", "follow", "mode", "title", *more)
+    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+
+
+def outcome_to_draw(options: argparse.Namespace) -> Any:
+    """Collective: what a result file or a run's directory holds, or else the outcome of a scenario."""
+    path = options.file
+    if path.is_dir() or path.suffix.lower() in (".h5", ".hdf5") or _starts_as_hdf5(path):
+        from rodfem.io.results import load_result
+
+        if options.set:
+            raise InputError(f"{path} holds a finished run, so --set cannot change it; pass its scenario")
+        return load_result(path)
+    return inputs.solve(inputs.read_scenario(path, options), inputs.FRAMES)
+
+
+def _starts_as_hdf5(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"\x89HDF"
+
+
+def execute(options: argparse.Namespace) -> None:
+    from rodfem.pictures.style import Style
+    from rodfem.pictures.window import require_display
+
+    Style.of(style(options))
+    require_display()
+    rodfem.view(outcome_to_draw(options), **style(options))

@@ -1,0 +1,81 @@
+"""The options of a picture, checked before anything is solved or drawn."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from rodfem.errors import InputError, unknown_name
+from rodfem.model.values import assign, count, items, number, positive, vector
+from rodfem.pictures.fields import FIELDS
+
+PICTURE_FORMAT = 1
+#: Stored in every picture's metadata.
+STAMP = f"rodfem picture format {PICTURE_FORMAT}"
+PARTS = ("scenery", "tendons", "trail", "labels", "frames", "contact")
+#: Azimuth from +x and elevation, in degrees.
+CAMERAS = {"oblique": (-68.0, 34.0), "top": (-90.0, 90.0), "side": (-90.0, 0.0), "front": (0.0, 0.0)}
+MAX_FRAMES = 20_000
+INK, PAPER = "#27303b", "#fbfaf7"
+
+
+@dataclass(frozen=True)
+class Style:
+    """Each option is explained in docs/pictures.md. None leaves the choice to the picture."""
+
+    color: Any = None
+    limits: Any = None
+    show: Any = PARTS[:4]
+    camera: Any = None
+    follow: bool | None = None
+    mode: int | None = None
+    title: str = ""
+    time: float | None = None
+    size: Any = (960, 540)
+    seconds: float | None = None
+    fps: float = 25.0
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Style":
+        known = [field.name for field in fields(cls)]
+        for name in options:
+            if name not in known:
+                raise unknown_name("option", name, known)
+        return cls(**options)
+
+    def __post_init__(self) -> None:
+        from matplotlib.colors import is_color_like
+
+        named = isinstance(self.color, str) and self.color in FIELDS
+        if not (self.color is None or named or callable(self.color) or is_color_like(self.color)):
+            raise unknown_name("field or colour", self.color, FIELDS)
+        assign(self, show=tuple([self.show] if isinstance(self.show, str) else items(self.show, "show")))
+        for part in self.show:
+            if part not in PARTS:
+                raise unknown_name("part to show", part, PARTS)
+        if isinstance(self.camera, str) and self.camera not in CAMERAS:
+            raise unknown_name("camera", self.camera, CAMERAS)
+        if self.camera is not None:
+            angles = CAMERAS[self.camera] if isinstance(self.camera, str) else self.camera
+            assign(self, camera=vector(angles, "camera", 2))
+        if self.limits is not None:
+            assign(self, limits=vector(self.limits, "limits", 2))
+            if self.limits[0] >= self.limits[1]:
+                raise InputError(f"limits must rise, unlike {self.limits}")
+        assign(self, size=tuple(count(n, "size", 64, 8192) for n in items(self.size, "size", 2)))
+        assign(self, fps=positive(self.fps, "fps"), title=str(self.title))
+        if self.time is not None:
+            assign(self, time=number(self.time, "time"))
+        if self.seconds is not None:
+            assign(self, seconds=positive(self.seconds, "seconds"))
+        if self.fps > 240 or (self.seconds or 0) * self.fps > MAX_FRAMES:
+            raise InputError(f"a movie has at most 240 fps and {MAX_FRAMES:,} frames; lower fps or seconds")
+
+
+def check_target(path: Any, suffixes: Collection[str]) -> Path:
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in suffixes:
+        raise InputError(f"cannot tell what to write from the name {target}; end it in {', '.join(suffixes)}")
+    if not target.parent.is_dir() or target.is_dir():
+        raise InputError(f"cannot write {target}; name a file in a directory that exists")
+    return target

@@ -1,0 +1,91 @@
+"""A result at even moments, between its stored frames."""
+
+from typing import Any
+
+import numpy as np
+
+from rodfem.errors import InputError
+from rodfem.lie import Array
+from rodfem.pictures.style import Style
+from rodfem.results.result import Result
+
+
+def frames_of(outcome: Any) -> Result:
+    result = getattr(outcome, "equilibrium", getattr(outcome, "result", outcome))
+    if not isinstance(result, Result):
+        raise InputError(f"cannot draw a {type(outcome).__name__}; pass what an analysis returns")
+    if not len(result):
+        raise InputError("the result has no frames to draw; select at least one")
+    return result
+
+
+def _with_modes(outcome: Any) -> Any:
+    """A result file keeps modes as facts of their equilibrium."""
+    if not isinstance(outcome, Result) or "mode_shapes" not in outcome.facts:
+        return outcome
+    from rodfem.analyses.modes import Modes
+
+    found = (
+        np.asarray(outcome.facts[name]) for name in ("angular_frequencies", "growth_rates", "mode_shapes")
+    )
+    return Modes(next(found), next(found), next(found), outcome[:])
+
+
+def is_timed(result: Result) -> bool:
+    """Whether frames differ in time, and not only in load."""
+    return len(result) > 1 and bool((np.diff(result.times) > 0).all())
+
+
+class Timeline:
+    """`result` keeps only the frames that are needed; `resampled` takes its arrays to the moments."""
+
+    def __init__(self, outcome: Any, style: Style, most: int) -> None:
+        self.whole, caption, outcome = frames_of(outcome), "", _with_modes(outcome)
+        self.rest: Result | None = None
+        if hasattr(outcome, "animation"):
+            frequencies = outcome.angular_frequencies
+            mode = int(np.argmax(frequencies > 0)) if style.mode is None else style.mode
+            self.rest, self.whole = self.whole, outcome.animation(mode, frames=48)
+            caption = f"mode {int(mode)}, angular frequency {frequencies[int(mode)]:.5g}"
+        elif style.mode is not None:
+            raise InputError("mode needs the outcome of a modes analysis; leave it out")
+        timed = is_timed(self.whole)
+        clock = self.whole.times if timed else np.arange(len(self.whole), dtype=float)
+        if most > 1:
+            usual = 2.0 if caption else float(np.clip(np.ptp(clock), 4, 12)) if timed else 4.0
+            self.seconds = style.seconds or usual
+            moments = np.linspace(clock[0], clock[-1], np.clip(round(self.seconds * style.fps), 2, most))
+        elif style.time is None:
+            moments = clock[[0 if caption else -1]]
+        elif timed and abs((style.time - clock[0]) / np.ptp(clock) - 0.5) <= 0.5 + 1e-9:
+            moments = np.array([style.time])
+        else:
+            span = f"use {clock[0]:g} to {clock[-1]:g}" if timed else "it has no times, so pass result[i]"
+            raise InputError(f"time = {style.time:g} is outside the result; {span}")
+        #: Where each moment falls among the frames of `whole`.
+        self.places = np.interp(moments, clock, np.arange(len(clock)))
+        pairs = np.array([np.floor(self.places), np.ceil(self.places)], dtype=int)
+        needed = np.unique(pairs)
+        self.result, self._pairs = self.whole[needed], np.searchsorted(needed, pairs)
+        self.times = self.resampled(self.result.times)
+        if caption or len(self.whole) == 1 and not self.times[0]:
+            self.captions = [caption] * len(moments)
+        elif timed or len(self.whole) == 1 or "load_factor" not in self.result.data:
+            digits = max(0, 3 - int(np.floor(np.log10(abs(self.whole.times).max() or 1.0)))) - 1
+            self.captions = [f"t = {time:.{max(digits, 0)}f}" for time in self.times]
+        else:
+            self.captions = [f"load factor {x:.4g}" for x in self.resampled(self.result.load_factors)]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def resampled(self, values: Array) -> Array:
+        share = (self.places % 1).reshape(-1, *[1] * (values.ndim - 1))
+        return (1 - share) * values[self._pairs[0]] + share * values[self._pairs[1]]
+
+    def poses(self, rod: str, s: Array) -> tuple[Array, Array]:
+        """Positions and section axes."""
+        fields = self.result.rod(rod)
+        frames = self.resampled(fields.frame(s))
+        frames /= np.maximum(np.linalg.norm(frames, axis=-1, keepdims=True), 1e-12)
+        return self.resampled(fields.position(s)), frames
