@@ -17,7 +17,7 @@ from rodfem.errors import RodfemError
 from rodfem.io.signals import Terminated
 from rodfem.parallel import MISSING_STACK
 
-COMMANDS = ("run", "resume", "sweep", "export", "demo", "doctor")
+COMMANDS = ("run", "resume", "sweep", "export", "view", "render", "demo", "doctor")
 _STACK = ("ufl", "basix", "dolfinx", "petsc4py", "slepc4py", "mpi4py", "h5py")
 
 

@@ -69,13 +69,14 @@ def measures(scenario: "Scenario") -> dict[str, float]:
     from rodfem.io.scenario_summary import result_of
 
     outcome, analysis = scenario.run(frames=inputs.FRAMES), scenario.analysis
-    summary, row = scenario.summary(outcome), {}
+    summary = scenario.summary(outcome)
+    row: dict[str, float] = {}
     if analysis.duration is not None:
         from rodfem.experiments.gait import gait
 
         times = sorted(set(analysis.times or ()))
         found = gait(result_of(outcome), *(times[-2:] if len(times) > 1 else ()))
-        row |= {name: math.nan if (v := getattr(found, name)) is None else v for name in _GAIT}
+        row |= {name: getattr(found, name) for name in _GAIT}
     sample = summary.pop("samples")[-1]
     for name, rod in sample.pop("rods").items():
         for station, position in zip(analysis.stations, rod["positions"]):

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -85,21 +86,32 @@ def write_tree(file: Any, name: str, tree: Mapping[str, Any]) -> None:
         if isinstance(value, list | tuple):
             return [plain(entry, f"{where}/{i}") for i, entry in enumerate(value)]
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
-            file[where] = value
+            _write_checked(file, where, value)
             return {_DATASET: where}
         value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
         if not isinstance(value, str | int | float | list | None):
             raise InputError(f"{where} is a {type(value).__name__}; only numbers, text and arrays are stored")
         return value
 
-    file[name] = np.bytes_(json.dumps(plain(tree, "")))
+    _write_checked(file, name, np.array(json.dumps(plain(tree, "")).encode()))
+
+
+def _write_checked(file: Any, name: str, array: Any) -> None:
+    file.create_dataset(name, data=array).attrs["crc32"] = np.uint32(zlib.crc32(array.tobytes()))
+
+
+def _read_checked(file: Any, name: str) -> Any:
+    dataset = own_dataset(file, name)
+    if zlib.crc32((array := dataset[...]).tobytes()) != dataset.attrs["crc32"]:
+        raise ValueError(f"the checksum of {name} is wrong")
+    return array
 
 
 def read_tree(file: Any, name: str) -> dict[str, Any]:
     def restored(entry: dict[str, Any]) -> Any:
-        return own_dataset(file, entry[_DATASET])[...] if entry.keys() == {_DATASET} else entry
+        return _read_checked(file, entry[_DATASET]) if entry.keys() == {_DATASET} else entry
 
-    return json.loads(own_dataset(file, name)[()], object_hook=restored)
+    return json.loads(_read_checked(file, name).item(), object_hook=restored)
 
 
 def own_dataset(file: Any, name: str) -> Any:
