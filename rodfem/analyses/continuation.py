@@ -210,7 +210,7 @@ class _Path:
         values, _, noise = self._spectrum()
         neutral, pivots = int((abs(values) < noise).sum()), self.control.pivots
 
-        def least(_: _Point | None = None) -> tuple[float, Array]:
+        def least() -> tuple[float, Array]:
             values, vectors, _ = self._spectrum()
             others = np.argsort(abs(values))[neutral:]
             at = others[values[others].argmin()] if len(others) else None

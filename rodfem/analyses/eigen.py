@@ -56,8 +56,8 @@ def _krylov(operator: Operator, known: Array, count: int) -> tuple[Array, Array]
     solver.setProblemType(SLEPc.EPS.ProblemType.NHEP)
     solver.setDimensions(count, 2 * count + 16)
     solver.setTolerances(1e-10, 30)
-    first = np.random.default_rng(known.shape[1]).standard_normal(len(known))
-    solver.setInitialSpace(PETSc.Vec().createWithArray(shell.operator(first), comm=PETSc.COMM_SELF))
+    first: Any = shell.operator(np.random.default_rng(known.shape[1]).standard_normal(len(known)))
+    solver.setInitialSpace(PETSc.Vec().createWithArray(first, comm=PETSc.COMM_SELF))
     solver.solve()
     sizes = np.array([abs(solver.getEigenvalue(i)) for i in range(solver.getConverged())])
     vectors = [vector.array.copy() for vector in solver.getInvariantSubspace()] if len(sizes) else []

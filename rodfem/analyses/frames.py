@@ -38,8 +38,9 @@ def check_stretch(system: System, frame: Frame, at: float, measure: str = "t =")
     if stretch.min() <= -1:
         rod = [name for name, on in system.mesh.rods.items() if on.first_point <= stretch.argmin()][-1]
         raise SolveError(
-            f"rod {rod!r} is squeezed inside out at {measure} {at:.6g}: its stretch is {1 + stretch.min():.3g}; lower the "
-            "load, raise EA, or give it a stored energy that resists compression"
+            f"rod {rod!r} is squeezed inside out at {measure} {at:.6g}: its stretch is "
+            f"{1 + stretch.min():.3g}; lower the load, raise EA, "
+            "or give it a stored energy that resists compression"
         )
 
 

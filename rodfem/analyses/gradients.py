@@ -189,8 +189,8 @@ def gradient(
         for c in model.loads
     ):
         warnings.warn(
-            "contact makes the objective rough: this gradient holds only while the same points touch and stick. "
-            "Check it against differences, or optimize with method='cma'",
+            "contact makes the objective rough: this gradient holds only while the same points touch and "
+            "stick. Check it against differences, or optimize with method='cma'",
             AccuracyWarning,
             stacklevel=2,
         )
@@ -206,7 +206,7 @@ def gradient(
             changes[name] = change
     if changes:
         found = dict(zip(changes, forward.derivatives(poses, totals, list(changes.values()), memory).T))
-    again = settings | {"progress": None} | ({"steps": forward.steps} if duration else {})
+    again: dict[str, Any] = settings | {"progress": None} | ({"steps": forward.steps} if duration else {})
     for name in (name for name in values if name not in changes):
         *models, step = _either_side(build, values, name, 1e-5 * sizes[name], True)
         below, above = (

@@ -89,7 +89,7 @@ def _finished(equilibrium: Equilibrium, facts: Mapping[str, Any]) -> Result:
 def _one_per_mode(roots: Any, vectors: Any, units: Array, tiny: float) -> list[int]:
     """A mode is a conjugate pair of roots, or the slower of the real roots that share a shape."""
     real = abs(roots.imag) <= tiny
-    kept, span = list(np.flatnonzero(~real & (roots.imag > 0))), np.zeros((len(units), 0))
+    kept, span = np.flatnonzero(~real & (roots.imag > 0)).tolist(), np.zeros((len(units), 0))
     for i in np.flatnonzero(real)[np.argsort(abs(roots[real]))]:
         shape = (vectors[:, i].real + np.copysign(1.0, roots[i].imag) * vectors[:, i].imag) / units
         rest = (shape - span @ (span.T @ shape)) / np.linalg.norm(shape)

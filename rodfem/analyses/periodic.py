@@ -75,7 +75,8 @@ class _PeriodMap:
             now, later = np.asarray(value(s, t, length)), value(s, t + period, length)
             if abs(later - now).max() > 1e-6 * abs(now).max():
                 raise InputError(
-                    f"{value.name} does not repeat every {period:g} from t = {after:g}; fix period, or raise after"
+                    f"{value.name} does not repeat every {period:g} from t = {after:g}; "
+                    "fix period, or raise after"
                 )
 
     def _vector(self, pose: Array, twist: Array) -> Array:

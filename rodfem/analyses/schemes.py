@@ -72,7 +72,7 @@ class Scheme:
         return x**self._powers @ self._past
 
     def past_slope(self, x: float) -> Array:
-        return polynomial.polyval(x, polynomial.polyder(self._past))
+        return np.asarray(polynomial.polyval(x, polynomial.polyder(self._past)))
 
     def between(self, x: Array | float) -> Array:
         """Weights on stage values for the fraction x of their step."""

@@ -25,7 +25,7 @@ class StepControl:
     lost: float = 0.0
 
     def note(self, kinetic: float, loss: float) -> None:
-        """Take an accepted step, with the time integral of its kinetic energy and its loss to drag and friction."""
+        """Take a step's time integral of kinetic energy, and its loss to drag and friction."""
         self.steps += 1
         self.stored, self.lost = 0.95 * self.stored + kinetic, 0.95 * self.lost + loss
 

@@ -121,9 +121,9 @@ class Stepper:
             if not self.attempt(end):
                 if at_floor:
                     raise SolveError(
-                        f"no step converges at t = {self.time:.9g}, down to a length of {step:.3g}; the model "
-                        "may have no solution here. Check for an input that jumps on a massless or held "
-                        "part, a law that is not finite, or a mesh too coarse for the bending"
+                        f"no step converges at t = {self.time:.9g}, down to a length of {step:.3g}; the "
+                        "model may have no solution here. Check for an input that jumps on a massless or "
+                        "held part, a law that is not finite, or a mesh too coarse for the bending"
                     )
                 control.proposed = control.trusted = step * self.contacts.cut
             elif self.fixed_step:
@@ -142,8 +142,8 @@ class Stepper:
         self.jumps += 1
         if self.jumps > _MOST_JUMPS:
             raise SolveError(
-                f"the motion at t = {self.time:.9g} is too fast to follow with steps of {step:.3g}; it may be "
-                "blowing up. Check the signs and sizes of feedback gains and loads"
+                f"the motion at t = {self.time:.9g} is too fast to follow with steps of {step:.3g}; it may "
+                "be blowing up. Check the signs and sizes of feedback gains and loads"
             )
 
     def _choose(self, limit: float) -> float:

@@ -1,9 +1,8 @@
 """A dynamic run that can be walked backward, in memory that stays under a limit."""
 
+import bisect
 from collections.abc import Iterator, Sequence
 from typing import Any
-
-import numpy as np
 
 from rodfem.analyses.stepping import Stepper
 from rodfem.errors import SolveError
@@ -44,7 +43,7 @@ class Tape:
                 if steps is None:
                     end = stepper.solve_step(stop)
                 else:
-                    end = min([*steps[np.searchsorted(steps, stepper.time, side="right") :][:1], stop])
+                    end = min([*steps[bisect.bisect_right(steps, stepper.time) :][:1], stop])
                     self._solve(end)
                 self._keep()
                 stepper.accept(end)

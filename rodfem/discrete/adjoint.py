@@ -117,7 +117,7 @@ class FieldChange:
         known: dict[Any, Any] = {}
         for g, group in enumerate(system.groups):
             for site, first in zip(group.sites, group.fields.starts):
-                pairs = [(inputs, sites.get(site.label)) for inputs, sites in variants]
+                pairs: list[Any] = [(inputs, sites.get(site.label)) for inputs, sites in variants]
                 recipe = site.recipe(system.inputs.components)
                 if any(other is None or other.recipe(inputs.components) != recipe for inputs, other in pairs):
                     self.possible = False

@@ -19,7 +19,7 @@ from rodfem.model.ground import Ground
 from rodfem.model.obstacles import Obstacle, RodContact
 from rodfem.parallel import largest
 
-_MARGIN = 0.4  # radii within which a contact is put in the step's equations
+_MARGIN = 0.25  # radii within which a contact is put in the step's equations
 _SURPRISE = 0.1  # radii by which a solution may differ from where its contacts were sought
 _FREE_FLIGHT = 4.0  # radii that rods in mutual contact may move in a step, beside their mean motion
 _OVERLAP = 0.05  # radii that a rod may start inside something
@@ -140,7 +140,7 @@ class Contacts:
             group.begin(system.address, group.address)
         system.evaluate(groups)
 
-    def _limit(self, motion: Array, allowed: Array | float) -> None:
+    def _limit(self, motion: Any, allowed: Any) -> None:
         if (excess := float(np.max(motion / allowed, initial=0.0))) > 1:
             self.cut = max(0.05, 0.8 / excess)
             raise _TooFar
@@ -259,7 +259,7 @@ def _check_ground(system: System, ground: Any, pose: Array) -> None:
         surface = np.array(
             [float(ground.elevation(a, b, height, slope)) for a, b in zip(x.tolist(), y.tolist())]
         )
-        gap = (z - surface) / np.hypot(1, np.hypot(*slope)) / rod.radius_at(s) - 1
+        gap = (z - surface) / np.linalg.norm([1.0, *slope]) / rod.radius_at(s) - 1
         resting = f"set height to {(z - rod.radius_at(s)).min():.6g}, one radius below its centre line"
         if system.model.in_plane and (any(slope) or ground.relief):
             raise InputError("a planar model needs level ground; tilt gravity instead, or use planar = false")

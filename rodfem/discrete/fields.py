@@ -1,5 +1,6 @@
 """The data that a compiled term reads: evaluated in NumPy, so that no number is ever compiled in."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,7 @@ Key = tuple[Any, str, tuple[int, ...]]
 
 def aligned(*shape: int) -> Array:
     """Zeros that start on a cache line."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     raw = np.zeros(size + LANES)
     skip = -raw.ctypes.data % (8 * LANES) // 8
     return raw[skip : skip + size].reshape(shape)
@@ -75,10 +76,8 @@ class Fields:
         #: The patch in each lane. Spare lanes repeat the last one, with no weight.
         self.patches = np.minimum(np.arange(self.batches * LANES), self.starts[-1] - 1)
         #: For each lane's patch and point, its place in a flat (batch, point, lane) array.
-        self.places = (
-            np.arange(self.patches.size * self.points).reshape(self.batches, -1, LANES).swapaxes(1, 2)
-        )
-        self.places = self.places.reshape(-1, self.points)
+        by_batch = np.arange(self.patches.size * self.points).reshape(self.batches, -1, LANES)
+        self.places = by_batch.swapaxes(1, 2).reshape(-1, self.points)
         self.table = np.zeros((len(keys) + 1, 3), dtype=np.int64)  # address, and strides by stage and point
         self.buffers: dict[int, Array] = {}
         self._varying: dict[int, list[_Varying]] = {}
@@ -143,7 +142,7 @@ class Fields:
             if isinstance(value, Profile):
                 s = [np.broadcast_to(self.sites[i].sides[0].s, self.sites[i].weights.shape) for i in numbers]
                 at = np.concatenate([part[rows] for part, rows in zip(s, own)]).ravel()[order]
-                evaluate = _bound(value, at, length)
+                evaluate = value.at(at, length)
             else:
                 evaluate = _picked(value, own[0], order)
             self._varying[f].append(
@@ -160,10 +159,6 @@ class Fields:
         for entries in self._varying.values():
             for entry in entries:
                 entry.target[:, entry.where] = entry.evaluate(times)
-
-
-def _bound(value: Profile, s: Array, length: float) -> Callable[[Array], Any]:
-    return lambda times: value(s, times, length)
 
 
 def _picked(value: Callable[[Array], Array], patches: Any, order: Any) -> Callable[[Array], Any]:

@@ -5,6 +5,8 @@ least one node in all. Each rank solves that small system, so one reduction is a
 """
 
 import ctypes
+import importlib
+import math
 from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -18,6 +20,8 @@ from rodfem.discrete.group import declared
 from rodfem.discrete.mesh import Indices, Mesh
 from rodfem.lie import Array
 from rodfem.parallel import summed
+
+_RESCALE_EVERY = 16
 
 
 class _Graph(ctypes.Structure):
@@ -156,8 +160,7 @@ class _Root:
     """The system of the remaining nodes, in PETSc. Its options have the prefix `rodfem_`."""
 
     def __init__(self, rows: Indices, columns: Indices, block: int) -> None:
-        from petsc4py import PETSc
-
+        PETSc: Any = importlib.import_module("petsc4py.PETSc")
         count = int(rows[-1]) + 1
         self.rows, self.columns, self._diagonal = rows, columns, np.flatnonzero(rows == columns)
         self.values = np.zeros((len(rows), block, block))  # by columns, as the ranks hold them
@@ -176,20 +179,23 @@ class _Root:
         self._solver.setType("lu")
         self._solver.setFromOptions()
         self._solver.setOperators(self._matrix)
-        self._usable = False
+        self._usable, self._factorings = False, 0
 
     def factor(self) -> None:
-        # A unit diagonal makes the pivoting independent of the model's units.
-        scale = self._scale = (abs(self.values[self._diagonal].diagonal(0, 1, 2)) + 1e-300) ** -0.5
-        scaled = self.values * scale[self.columns, :, None] * scale[self.rows, None, :]
-        self._usable = bool(np.isfinite(scaled.sum()))
-        if self._usable:
-            self._matrix.setValuesBlockedCSR(*self._csr, scaled)
-            self._matrix.assemble()
-            self._solver.setUp()
-            self._usable = not self._solver.getFailedReason()
-            if not self._usable:
-                self._solver.setFailedReason(0)
+        self._usable = math.isfinite(self.values.sum())
+        if not self._usable:
+            return
+        if self._factorings % _RESCALE_EVERY == 0:
+            # A diagonal near one makes the pivoting independent of the model's units.
+            self._scale = (abs(self.values[self._diagonal].diagonal(0, 1, 2)) + 1e-300) ** -0.5
+            self._weights = self._scale[self.columns, :, None] * self._scale[self.rows, None, :]
+        self._factorings += 1
+        self._matrix.setValuesBlockedCSR(*self._csr, self.values * self._weights)
+        self._matrix.assemble()
+        self._solver.setUp()
+        if self._solver.getFailedReason():
+            self._solver.setFailedReason(0)
+            self._usable, self._factorings = False, 0
 
     def solve(self, transposed: bool) -> Array:
         if not self._usable:

@@ -24,6 +24,7 @@ def signature(expressions: Iterable[Expr], roles: Mapping[Expr, Role]) -> str:
 
     def visit(node: Expr) -> int:
         if id(node) not in numbers:
+            text: list[Any]
             if isinstance(node, classes.MultiIndex):
                 text = [i if isinstance(i, classes.FixedIndex) else -1 - _count(counters, i) for i in node]
             elif isinstance(node, classes.Label):

@@ -91,7 +91,7 @@ def _function_space(comm: Comm, cells: Indices, points: Array, owners: Indices, 
         rows = [[comm.rank, *(at_vertex[a] | at_vertex[b]) - {comm.rank}] for a, b in own.tolist()]
         flat = np.array([rank for row in rows for rank in row], dtype=np.int32)
         offsets = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-        return dolfinx.cpp.graph.AdjacencyList_int32(flat, offsets)
+        return dolfinx.graph.adjacencylist(flat, offsets)._cpp_object
 
     own = cells[owners == comm.rank].astype(np.int64)
     line = ufl.Mesh(basix.ufl.element("Lagrange", "interval", 1, shape=(3,)))

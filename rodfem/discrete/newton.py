@@ -34,8 +34,6 @@ class Newton:
         self._retract = declared(system.node_code, "retract", "lpdp")
         self._measured = np.zeros(3)
         self._measured_address = self._measured.ctypes.data
-        #: The sizes of the last solve's increments.
-        self.increments: list[float] = []
 
     def direction(self, fresh: bool) -> None:
         """Put Newton's increment in the solver's vector."""
@@ -73,7 +71,7 @@ class Newton:
     def solve(self, tolerance: float, most: int = 25) -> bool:
         """Iterate until the error that remains is under the tolerance. False if it never is."""
         fresh, previous, smooth = True, math.inf, True
-        self.increments = sizes = []
+        sizes: list[float] = []
         for _ in range(most):
             self.direction(fresh)
             size, share = self.measure()

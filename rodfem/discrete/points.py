@@ -137,13 +137,11 @@ class Points:
     def contact_load(self) -> Array:
         """A typical normal load per length: the weight, or without one a load that bends the rod."""
         model = self.mesh.model
-        pulls = [model.components[i] for i in model.spread[self.rod.name]]
-        pulls = [
-            lie.join([g(self.s, 0.0, self.length) for g in c.acceleration])
-            for c in pulls
-            if isinstance(c, Gravity)
-        ]
-        weight = self.mass * np.linalg.norm(sum(pulls, np.zeros(3)), axis=-1)  # type: ignore[arg-type]
+        pull = np.zeros(3)
+        for load in (model.components[number] for number in model.spread[self.rod.name]):
+            if isinstance(load, Gravity):
+                pull = pull + lie.join([g(self.s, 0.0, self.length) for g in load.acceleration])
+        weight = self.mass * np.linalg.norm(pull, axis=-1)
         bending = np.diagonal(self.stiffness, axis1=-2, axis2=-1)[..., 1:3].min(axis=-1)
         return np.where(weight > 0, weight, 0.1 * bending / (self.length**2 * self.radius))
 

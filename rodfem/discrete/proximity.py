@@ -85,7 +85,7 @@ def approach(samples: Samples, near: Indices, before: Array, here: Array, after:
     """Given the squared distances of the samples `near` and of their neighbours."""
     offset, _, bend = samples.vertex(near, before, here, after)
     slides = (here <= before) & (here < after) & (bend > _CROSSING)
-    return Approach(near, samples.s[near] + slides * offset * samples.spacing[near], 1.0 * slides)
+    return Approach(near, samples.s[near] + slides * offset * samples.spacing[near], slides.astype(float))
 
 
 def _squares(points: Array, first: Indices, second: Indices) -> Array:

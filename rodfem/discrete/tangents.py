@@ -109,11 +109,11 @@ def tangents(system: System) -> Tangents:
         strips.append(sparse.csr_array((np.r_[B.ravel(), np.ones(count)], where), shape=(places.size, size)))
     rows, columns, blocks = (np.concatenate(column) for column in zip(*(own for own, _ in parts)))
     inside = np.arange(freedoms)
-    where = np.broadcast_arrays(
+    entries = np.broadcast_arrays(
         freedoms * rows[:, None, None] + inside, freedoms * columns[:, None, None] + inside[:, None]
     )
     geometric = sparse.csr_array(
-        (blocks.ravel(), tuple(index.ravel() for index in where)), shape=(size, size)
+        (blocks.ravel(), tuple(index.ravel() for index in entries)), shape=(size, size)
     )
     laws = [
         sparse.block_diag([_block_diagonal(law[order]) for *_, law in pieces], "csr") for order in range(3)

@@ -55,13 +55,14 @@ def _apply(section: SectionState, arm: Expr, forces: dict[str, Expr], sign: floa
 def obstacle_term(term: Term, components: Sequence[Component], elliptical: bool) -> None:
     section, (member,) = SectionState(term), members(term, components)
     inputs, sign = member.inputs, section.given("sign")
+    mu = inputs["friction"]
     away = (term.origin - section.given("anchor", 3) - member.level * inputs["path"]) + _position(section)
     slide, distance, outward = _closest(section, away, section.given("projector", 3, 3))
     gap, normal = sign * (distance - section.given("feature_radius")) - section.radius, sign * outward
     arm = slide - section.radius * normal
     carried = inputs["path_rate"] * term.field("clock", "step") * term.field("clock", "per_step")
     forces = _forces(
-        section, gap, normal, _velocity(section, arm) - carried, Coefficients(*inputs["friction"], elliptical)
+        section, gap, normal, _velocity(section, arm) - carried, Coefficients(mu[0], mu[1], mu[2], elliptical)
     )
     _apply(section, arm, forces, 1.0, "contact")
     # What a moving obstacle puts in is work from outside, and no loss.

@@ -166,7 +166,9 @@ def user_inputs(parameters: Any) -> dict[str, Input]:
     """A user's named numbers, formulas and functions, each alone or in a list."""
     if not isinstance(parameters, Mapping):
         raise InputError(f"parameters must be a dict such as {{'gain': 1.0}}, not {reprlib.repr(parameters)}")
-    listed = {name for name, v in parameters.items() if isinstance(v, list | tuple) or getattr(v, "ndim", 0)}
+    listed = {
+        name for name, v in parameters.items() if isinstance(v, list | tuple) or getattr(v, "shape", ()) != ()
+    }
     return {
         name: profiles(value, name, len(value)) if name in listed else profile(value, name)
         for name, value in parameters.items()
@@ -175,7 +177,7 @@ def user_inputs(parameters: Any) -> dict[str, Input]:
 
 def call_by_name(function: Callable[..., Expr], first: Any, available: Mapping[str, Expr]) -> Expr:
     """Call a user's function with the section, and those of the named values that it asks for."""
-    arguments = {}
+    arguments: dict[str, Expr] = {}
     for parameter in list(inspect.signature(function).parameters.values())[1:]:
         if parameter.kind is parameter.VAR_KEYWORD:
             arguments.update(available)

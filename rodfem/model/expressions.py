@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
@@ -133,6 +133,43 @@ def compile_tree(tree: Tree) -> Compiled:
     if not rest:
         return lambda s, t, L: operation(first(s, t, L))
     return lambda s, t, L: operation(first(s, t, L), *[part(s, t, L) for part in rest])
+
+
+def _uses_time(tree: Tree) -> bool:
+    return isinstance(tree, Node) and (tree.kind == "t" or any(map(_uses_time, tree.arguments)))
+
+
+def _factors(tree: Tree) -> list[Tree]:
+    product = isinstance(tree, Node) and tree.kind == "*"
+    return [factor for part in tree.arguments for factor in _factors(part)] if product else [tree]  # type: ignore[union-attr]
+
+
+def in_time(tree: Tree, s: Array, length: float) -> Callable[[Any], Any]:
+    """The tree at fixed points as a function of t, with all that does not change worked out once."""
+    if not isinstance(tree, Node) or not _uses_time(tree):
+        value = compile_tree(tree)(s, None, np.float64(length))
+        return lambda t: value
+    if not tree.arguments:
+        return lambda t: t
+    if tree.kind in ("table", "bspline"):
+        whole = compile_tree(tree)
+        return lambda t: whole(s, t, length)
+    arguments = tree.arguments
+    if tree.kind == "*":
+        factors = _factors(tree)
+        steady = [factor for factor in factors if not _uses_time(factor)]
+        arguments = (*filter(_uses_time, factors), *([Node("*", tuple(steady))] if steady else []))
+    first, *rest = (in_time(argument, s, length) for argument in arguments)
+    if tree.kind in _PAIRWISE:
+        return reduce(partial(_pair, _PAIRWISE[tree.kind]), rest, first)
+    operation = _operation(tree.kind)
+    return lambda t: operation(first(t))
+
+
+def _pair(
+    binary: Callable[..., Any], left: Callable[[Any], Any], right: Callable[[Any], Any]
+) -> Callable[[Any], Any]:
+    return lambda t: binary(left(t), right(t))
 
 
 def _bind_length(tree: Tree, length: float) -> Tree:

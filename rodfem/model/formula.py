@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from types import MappingProxyType
@@ -23,6 +23,7 @@ from rodfem.model.expressions import (
     check_ascending,
     combine,
     compile_tree,
+    in_time,
     kinks,
 )
 
@@ -186,6 +187,11 @@ class Formula:
             values.append(np.asarray(value, dtype=float)[()] if name in self.variables else None)
         with np.errstate(all="ignore"):
             return self._compiled(*values)
+
+    def at(self, s: Any, length: float) -> Callable[[Any], Any]:
+        """A quicker function of t alone, for fixed arc lengths."""
+        with np.errstate(all="ignore"):
+            return np.errstate(all="ignore")(in_time(self._tree, s, length))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Formula, (self.text, dict(self.parameters))

@@ -216,7 +216,9 @@ static inline void scatter(const Step *step, const Group *g, long b, long i, lon
   double *corner = step->matrix + (j * NF + c % NF) * size + i * NF;
   FOR(k, n) {
     const int *block = g->block + ((b * n + k) * n + c / NF) * LANES;
-    FOR(l, LANES) if (block[l] >= 0) {
+    Mask any = {0}; /* an open contact adds nothing */
+    UNROLL FOR(f, NF) any |= column[k * NF + f] != 0.0;
+    FOR(l, LANES) if (any[l] && block[l] >= 0) {
       double *entry = corner + block[l] * size * size;
       UNROLL FOR(f, NF) entry[f] += column[k * NF + f][l];
     }
