@@ -29,6 +29,11 @@ dependencies:
   - pytest=9.1
   - pytest-xdist=3.8
   - hypothesis=6.170
+  # The tests open the HTML page in Firefox, which needs GTK and ALSA even with no screen.
+  - firefox=157.0
+  - geckodriver=0.37
+  - gtk3=3.24
+  - alsa-lib=1.2
   - ruff=0.16.9
   - mypy=1.20
   - hatchling=1.32
@@ -37,4 +42,3 @@ dependencies:
   - pip:
       # conda's casadi does not solve with the packages above.
       - casadi==3.8.2
-      - trame-pyvista==0.3.6

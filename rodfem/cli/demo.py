@@ -13,6 +13,7 @@ from rodfem.parallel import communicator
 
 _STANDARD_GRAVITY = 9.81
 PICTURES = ("movie.mp4", "page.html")
+STYLE = {"size": (800, 450), "fps": 20}
 
 
 def demos() -> dict[str, Path]:
@@ -99,7 +100,7 @@ def execute(options: argparse.Namespace) -> None:
     console.say("\n".join([*figures, timing]) if figures else run.readable(summary))
     pictures = PICTURES[options.no_movie :]
     for name in reversed(pictures):
-        rodfem.render(outcome, out / name, title=options.name.replace("_", " ").capitalize())
+        rodfem.render(outcome, out / name, title=options.name.replace("_", " ").capitalize(), **STYLE)
     console.say(
         "wrote "
         + ", ".join(str(out / name) for name in (*pictures, outputs.RESULT, outputs.SERIES, outputs.SUMMARY))

@@ -30,7 +30,12 @@ def add_slider(stage: Stage) -> Any:
     last = len(stage.scene.timeline) - 1
     place = {"pointa": (0.27, 0.06), "pointb": (0.62, 0.06), "slider_width": 0.02, "tube_width": 0.004}
     slider = stage.plotter.add_slider_widget(
-        lambda value: stage.show(round(value)), (0, last), 0, color=INK, interaction_event="always", **place
+        lambda value: stage.show(round(value)),
+        (0, last),
+        value=0,
+        color=INK,
+        interaction_event="always",
+        **place,
     ).GetRepresentation()
     slider.ShowSliderLabelOff()
 
@@ -53,8 +58,8 @@ def view(outcome: Any, **options: Any) -> None:
         from IPython.display import display
 
         document, height = html.escape(page(outcome, style)), style.size[1] + 120
-        frame = f'<iframe sandbox="allow-scripts" srcdoc="{document}" width="100%" height="{height}" frameborder="0">'
-        display({"text/html": frame + "</iframe>"}, raw=True)
+        look = f'width="100%" height="{height}" frameborder="0" sandbox="allow-scripts"'
+        display({"text/html": f'<iframe {look} srcdoc="{document}"></iframe>'}, raw=True)
         return
     require_display()
     stage = Stage(Scene(outcome, style, 600), off_screen=False)

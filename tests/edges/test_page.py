@@ -60,13 +60,16 @@ def browser(tmp_path):
             send(session, {}, "DELETE")
         finally:
             process.terminate()
+            process.wait(30)
 
 
 def test_the_page_plays_slides_and_shows_text_as_text(throw, tmp_path, browser):
     def run(script, *args):
         return browser("execute/sync", script=script, args=args)
 
-    path = rf.render(throw, tmp_path / "a.html", title=TITLE, color="red", follow=False, size=(480, 270))
+    path = rf.render(
+        throw, tmp_path / "a.html", title=TITLE, color="red", camera="top", follow=False, size=(480, 270)
+    )
     browser("url", url=path.as_uri())
     assert run("return document.querySelector('h1').textContent") == TITLE
     assert run("return document.querySelectorAll('[src], [href]').length") == 0

@@ -21,7 +21,7 @@ from rodfem.pictures.scene import Scene
 from rodfem.pictures.style import STAMP, Style
 from rodfem.results.scenery import scenery_of
 
-SMALL = {"size": (320, 180), "color": "red", "show": ()}
+SMALL = {"size": (320, 180), "color": "red", "show": (), "camera": "top"}
 RUBBER = rf.Elastic(1e6, 4e5, density=1e3)
 
 
@@ -69,7 +69,7 @@ def test_twist_turns_the_skin_and_colours_it():
 
 
 def test_a_png_has_the_rods_proportions(throw, tmp_path):
-    image = Image.open(rf.render(throw, tmp_path / "a.png", camera="top", **SMALL))
+    image = Image.open(rf.render(throw, tmp_path / "a.png", **SMALL))
     assert image.size == (320, 180) and image.info["Comment"] == STAMP
     assert red(image).any(axis=1).sum() / red(image).any(axis=0).sum() == pytest.approx(0.1, rel=0.1)
 
@@ -207,9 +207,10 @@ def test_the_windows_slider_moves_the_rod(throw):
 
 def test_commands_draw_scenarios_and_result_files(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    assert main(["demo", "snake", "--out", "run", "--set", "period=0.2", "--set", "strength=0.1"]) == 0
+    monkeypatch.setattr("rodfem.cli.demo.STYLE", {"size": (160, 90), "seconds": 0.2})
+    assert main(["demo", "snake", "--out", "run", "--set", "period=0.5"]) == 0
     frames = movie("run/movie.mp4")
-    assert len(frames) == 100 and (frames[0] != frames[-1]).any()
+    assert len(frames) == 5 and (frames[0] != frames[-1]).any()
     assert main(["render", "run/result.h5", "a.png", "--color", "red"]) == 0
     assert red(Image.open("a.png")).sum() > 1000
     assert main(["render", "run", "a.png", "--plot", "energy"]) == 1

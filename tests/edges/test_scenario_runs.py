@@ -203,6 +203,24 @@ def test_friction_stops_a_slide(heading, mu):
     assert_allclose(tip(found), (1, 0, 0) + np.array(heading) / (2 * mu * 9.81), atol=1e-4)
 
 
+def test_drag_slows_a_slide_and_a_spin():
+    moving = HEAVY + "velocity = [1, 1, 0]"
+    found = summary(moving, load("drag", tangential=2, normal=4), dynamic(1))
+    assert_allclose(tip(found), (2 - np.exp(-1), (1 - np.exp(-2)) / 2, 0), atol=1e-4)
+    spinning = HEAVY + "angular_velocity = [1, 0, 0]"
+    found = summary(
+        spinning, load("drag", tangential=0, normal=0, rotational=2e-4), dynamic(1, "step = 0.05")
+    )
+    assert found["samples"][0]["angular_momentum"][0] == pytest.approx(2e-4 * np.exp(-1), rel=1e-5)
+
+
+def test_a_load_with_no_rod_acts_on_all_and_each_has_its_own_length():
+    second = HEAVY.replace("beam", "arm").replace("length = 1", "length = 3") + "start = [0, 5, 0]"
+    lift = "[parameters]\nlambda = 2\n" + load("gravity", acceleration='[0, 0, "lambda*L"]')
+    found = summary(lift, HEAVY, second, load("gravity", rod='"arm"', acceleration=[0, 2, 0]), dynamic(1))
+    assert_allclose([tip(found), tip(found, "arm")], [(1, 0, 1), (3, 6, 3)], atol=1e-6)
+
+
 def test_ground_carries_a_rod_and_stops_it():
     rod = """[[rod]]\nname = "beam"\nlength = 1\nelements = 4\nstart = [0, 0, 0.31]\nvelocity = [-1, 0, 0]
     section = { shape = "circle", radius = 0.01 }
