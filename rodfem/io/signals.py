@@ -33,6 +33,10 @@ def deferred_signals() -> Iterator[list[int]]:
     before = {number: signal.signal(number, note) for number in numbers}
     try:
         yield received
+    except Exception as error:
+        if received:  # the signal may have reached a compiler that the run had started, and killed it
+            raise stop_for(received[0], "stopped within a step; resume from the last checkpoint") from error
+        raise
     finally:
         for number, handler in before.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)

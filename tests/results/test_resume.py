@@ -75,6 +75,16 @@ def test_a_signal_writes_a_checkpoint(snake, unbroken, tmp_path, number, stop):
     assert_whole(rf.resume(path, snake.model), unbroken)
 
 
+def test_an_error_that_follows_a_signal_is_reported_as_the_signal(snake, tmp_path):
+    def kill_compiler():
+        signal.raise_signal(signal.SIGINT)
+        raise rf.RodfemError("the compiler failed")
+
+    with pytest.raises(KeyboardInterrupt):
+        recorded(snake, tmp_path / "run.h5", once_after(0.1, kill_compiler))
+    assert rf.load_result(tmp_path / "run.h5").facts["status"] == "unfinished"
+
+
 @pytest.mark.parametrize("moment", [0.05, 1.0], ids=["while the file grows", "within reserved space"])
 def test_full_disk(snake, unbroken, tmp_path, moment):
     path, usual = tmp_path / "run.h5", resource.getrlimit(resource.RLIMIT_FSIZE)
