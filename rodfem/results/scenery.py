@@ -68,7 +68,8 @@ def _obstacle(obstacle: Any, length: float, duration: float) -> dict[str, Any]:
 
 
 def _routes(actuator: Any, rod: Any, sides: tuple[int, ...]) -> list[dict[str, Any]]:
-    s = np.linspace(*actuator.span(rod.length), _ROUTE)
+    start, end = actuator.span(rod.length)
+    s = np.linspace(start, end, _ROUTE)
     offset = np.array(_sampled(actuator.offset, s, 0.0, rod.length))
     return [{"rod": rod.name, "s": s.tolist(), "offset": (side * offset).tolist()} for side in sides]
 

@@ -203,6 +203,23 @@ def test_friction_stops_a_slide(heading, mu):
     assert_allclose(tip(found), (1, 0, 0) + np.array(heading) / (2 * mu * 9.81), atol=1e-4)
 
 
+def test_a_snake_advances_as_in_the_prescribed_shape_model():
+    rod = """[[rod]]\nname = "beam"\nlength = 0.3\nelements = 8
+    stiffness = { EA = 22500, GA2 = 22500, GA3 = 22500, GJ = 2, EI2 = 2, EI3 = 2 }
+    inertia = { mass = 1, rotary = [2e-8, 1e-8, 1e-8] }"""
+    wave = load("curvature", "actuator", curvature='[0, 0, "(1 - exp(-t**2)) * 7/L * cos(2*pi*(s/L + t/2))"]')
+    friction = load("friction", forward=0.11, backward=0.14, lateral=0.2)
+    first, second = summary(rod, wave, friction, dynamic(12), "[report]\ntimes = [10, 12]")["samples"]
+    advance = np.subtract(second["center_of_mass"], first["center_of_mass"]) / 0.3
+    assert advance[0] > 0 and np.linalg.norm(advance) == pytest.approx(0.136784, rel=1e-2)
+
+
+def test_slip_speed_sets_the_creep_on_a_slope():
+    friction = load("friction", forward=0.2, slip_speed=0.01, gravity=10)
+    (sample,) = summary(HEAVY, friction, load("gravity", acceleration=[1, 0, 0]), dynamic(1))["samples"]
+    assert sample["momentum"][0] == pytest.approx(2 * 0.01 / 3**0.5, rel=1e-4)
+
+
 def test_drag_slows_a_slide_and_a_spin():
     moving = HEAVY + "velocity = [1, 1, 0]"
     found = summary(moving, load("drag", tangential=2, normal=4), dynamic(1))
