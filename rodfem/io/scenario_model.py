@@ -18,6 +18,7 @@ KINDS: dict[str, dict[str, Any]] = {
         "tendon": muscles.Tendon,
         "traveling_wave": actuators.TravelingWave,
         "stress_gradient": actuators.StressGradient,
+        "piecewise_curvature": actuators.PiecewiseCurvature,
         "stiffening": actuators.Stiffening,
         "strain_feedback": actuators.StrainFeedback,
         "gravity_feedback": actuators.GravityFeedback,
