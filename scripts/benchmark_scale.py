@@ -1,0 +1,108 @@
+"""The parts of benchmark.py that time large models and several ranks, each in a job of its own."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import peer_models
+
+import rodfem as rf
+
+SECTION, MATERIAL = rf.Circle(0.01), rf.Elastic(1e7, density=1000)
+
+
+def long_rod(elements):
+    """Eight elements to a wavelength however long it is, so the motion per length is the same."""
+    rod = rf.Rod.straight(elements / 8, SECTION, MATERIAL, elements=elements)
+    return rf.Model(rod, actuators=rf.TravelingWave(1.0, 1.0, 1.0), loads=rf.Drag(1.0, 2.0))
+
+
+def cilia(count):
+    rods = [
+        rf.Rod.straight(1.0, SECTION, MATERIAL, elements=4, start=(0, i, 0), name=f"cilium {i}")
+        for i in range(count)
+    ]
+    waves = [rf.TravelingWave(3.0, 1.0, 1.0, phase=0.1 * i, rod=rod) for i, rod in enumerate(rods)]
+    return rf.Model(
+        rods, actuators=waves, loads=rf.Drag(1.0, 2.0), supports=[rf.Clamp(rod.start) for rod in rods]
+    )
+
+
+def _peak_kilobytes():
+    return next(
+        int(line.split()[1]) for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line
+    )
+
+
+def _steps(kind, size, steps=8):
+    """The median wall time of a fixed step, and what the run found."""
+    build, marks = {"rod": long_rod, "cilia": cilia}[kind], []
+    rf.simulate(build(8), 0.02, step=0.02)
+    before, model = _peak_kilobytes(), build(size)
+    run = rf.simulate(
+        model,
+        0.02 * steps,
+        step=0.02,
+        times=[0.02 * steps],
+        progress=lambda _: marks.append((time.perf_counter(), _peak_kilobytes())),
+    )
+    return {
+        "seconds": float(np.median(np.diff([mark[0] for mark in marks]))),
+        "kilobytes": marks[-2][1] - before,
+        "iterations": run.facts["iterations"] / steps,
+        "start": run.rod(model.rods[0]).position(1.0)[0].tolist(),
+    }
+
+
+def _gaits():
+    def speed(wavelength):
+        return {"speed": peer_models.speed(peer_models.snake(8, 4, lam=wavelength), 2.0, 8)[1]}
+
+    rf.sweep(speed, {"wavelength": [1.0, 1.0001]})
+    before = time.perf_counter()
+    rf.sweep(speed, {"wavelength": np.linspace(0.8, 1.2, 16)})
+    return {"seconds": time.perf_counter() - before}
+
+
+def job(ranks, *arguments):
+    command = ["mpirun", "-n", str(ranks), sys.executable, __file__, *map(str, arguments)]
+    return json.loads(subprocess.check_output(command, timeout=1800))
+
+
+def size(_out):
+    first = None
+    for elements in (1_000, 10_000, 100_000):
+        found = job(1, "rod", elements)
+        first = first or found
+        print(
+            f"| {elements:,} | {1e6 * found['seconds'] / elements:.0f} µs | {found['kilobytes'] / elements:.0f} kB "
+            f"| {found['iterations']:.1f} | {np.abs(np.subtract(found['start'], first['start'])).max():.0e} m |",
+            flush=True,
+        )
+
+
+def ranks(_out):
+    for kind, count in (("rod", 20_000), ("cilia", 1_000)):
+        one, two, eight = (job(number, kind, count) for number in (1, 2, 8))
+        gap = np.abs(np.subtract(one["start"], eight["start"])).max()
+        print(
+            f"{kind} {count}: two ranks are {one['seconds'] / two['seconds']:.2f} times faster; eight differ by {gap:.0e} m",
+            flush=True,
+        )
+
+
+def sweep(_out):
+    print(
+        f"16 gaits: two ranks are {job(1, 'gaits')['seconds'] / job(2, 'gaits')['seconds']:.2f} times faster"
+    )
+
+
+if __name__ == "__main__":
+    from mpi4py import MPI
+
+    outcome = _gaits() if sys.argv[1] == "gaits" else _steps(sys.argv[1], int(sys.argv[2]))
+    if MPI.COMM_WORLD.rank == 0:
+        print(json.dumps(outcome))

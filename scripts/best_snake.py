@@ -1,0 +1,89 @@
+"""The fastest gait of the planar snake with the published peak torque and no more mean power.
+
+The adjoint search is set beside CMA-ES, and PyElastica checks the speed that it finds.
+"""
+
+import time
+
+import figures
+import numpy as np
+import peer_models
+
+import rodfem as rf
+
+PUBLISHED = peer_models.CASES["published"]["snake"]["parameters"]
+NAMES = [f"b{i}" for i in range(6)]
+START = dict(zip(NAMES, PUBLISHED["b"])) | {"wavelength": PUBLISHED["lam"]}
+RUN = {"duration": 6.0, "times": [4.0], "tolerance": 3e-4}
+STATIONS = np.linspace(0, 1, 41)
+#: Each coefficient's spline at the stations.
+BASIS = np.array([rf.Formula(f"bspline(s, {row})")(s=STATIONS) for row in np.eye(6).tolist()])
+PEAK = (PUBLISHED["b"] @ BASIS).max()
+
+
+def build(p):
+    return peer_models.snake(6, 4, b=[p[name] for name in NAMES], lam=p["wavelength"])
+
+
+def speed(trace):
+    return np.linalg.norm(np.diff(trace.center_of_mass, axis=0)) / PUBLISHED["P"]
+
+
+def power(trace):
+    return np.diff(trace.energy("actuation"))[0] / PUBLISHED["P"]
+
+
+def search(allowed_power, **settings):
+    # A spline stays within its coefficients, so bounding them bounds the torque.
+    bounds = dict.fromkeys(NAMES, (0.0, PEAK)) | {"wavelength": (0.4, 2.5)}
+    start = START | {name: min(START[name], PEAK) for name in NAMES}
+    spare = [lambda trace: 1 - power(trace) / allowed_power]
+    return rf.optimize(
+        build, start, lambda trace: -speed(trace), bounds=bounds, constraints=spare, **RUN, **settings
+    )
+
+
+def record(history):
+    """The best speed so far within the constraint, after each simulation."""
+    return np.maximum.accumulate(np.where(history[:, 1] >= -1e-4, -history[:, 0], 0.0))
+
+
+def experiment(simulations=60, evolution=1500, confirm=True):
+    first_speed, first_power = rf.gradient(
+        build, START, lambda trace: [speed(trace), power(trace)], **RUN
+    ).value
+    before = time.process_time()
+    best = search(first_power, simulations=simulations, accuracy=1e-5)
+    coefficients = [best.parameters[name] for name in NAMES]
+    numbers = {
+        "published speed": first_speed,
+        "best speed": -best.value,
+        "CPU seconds": time.process_time() - before,
+    }
+    numbers |= best.parameters | {"peak torque over the published": (coefficients @ BASIS).max() / PEAK}
+    figure, (progress, torque) = figures.panels(2)
+    histories = {"adjoint": best.history}
+    if evolution:
+        histories["CMA-ES"] = search(first_power, method="cma", simulations=evolution).history
+    for name, history in histories.items():
+        reached = np.flatnonzero(record(history) >= -0.999 * best.value)
+        numbers[f"{name} simulations to within 0.1 %"] = reached[0] + 1 if len(reached) else np.inf
+        progress.semilogx(np.arange(1, len(history) + 1), record(history), label=name)
+    if confirm:
+        import peers
+
+        peer = peers.elastica_snake(
+            100, 3, coefficients=coefficients, wavelength=best.parameters["wavelength"]
+        )
+        numbers["PyElastica's speed"] = peer.speeds[-1]
+    progress.set(xlabel="simulations", ylabel="best speed (m/s)")
+    for name, values in (("published", PUBLISHED["b"]), ("best", coefficients)):
+        torque.plot(1 - STATIONS, 1e3 * (values @ BASIS), label=name)
+    torque.set(xlabel="s / L", ylabel="torque amplitude (mN m)")
+    progress.legend()
+    torque.legend()
+    return figure, numbers
+
+
+if __name__ == "__main__":
+    figures.main(experiment, "best_snake", __doc__)

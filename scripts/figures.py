@@ -1,0 +1,27 @@
+"""What the experiment scripts share: a figure that is saved where the command line says."""
+
+import argparse
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+
+def panels(count=1):
+    figure = Figure(figsize=(5.2 * count, 3.8), layout="constrained")
+    return figure, figure.subplots(1, count)
+
+
+def main(experiment, name, description):
+    """Run `experiment()`, which returns a figure and its numbers by name; save the one and print the others."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--out", type=Path, default=Path("results"), help="where the figure goes")
+    folder = parser.parse_args().out
+    figure, numbers = experiment()
+
+    from mpi4py import MPI
+
+    if MPI.COMM_WORLD.rank == 0:
+        folder.mkdir(parents=True, exist_ok=True)
+        figure.savefig(folder / f"{name}.png", dpi=110)
+        for label, value in numbers.items():
+            print(f"{label}: {value:.6g}")
