@@ -1,0 +1,91 @@
+"""Run the validation cases and write docs/validation.md. The exit status is 1 if any misses.
+
+Given the beginnings of case names, such as "3 " or "benchmark", it runs those and writes nothing.
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import validation_dynamics  # noqa: F401  (registers its cases)
+import validation_statics  # noqa: F401
+from validation_checks import CASES
+
+import rodfem as rf
+
+PAGE = Path(__file__).parents[1] / "docs" / "validation.md"
+TEXT = """\
+# Validation
+
+`scripts/env python scripts/validate.py` runs every case and writes this page. {held} of {count} checks hold.
+The set-ups are in `scripts/validation_statics.py` and `scripts/validation_dynamics.py`.
+
+An error is the largest over the values in its row. It is in rod lengths for positions, and relative for
+loads, frequencies, energies and speeds. It is absolute in case 9, for positions in case 15, and for an advance
+near zero. Against measured frequencies the tolerance is 11 % or 0.35 Hz, whichever is larger.
+
+| Case | Reference | Source | Result | Error | Tolerance |
+|---|---|---|---|---|---|
+{rows}
+
+## Sources
+
+Only the rows marked "measured" compare with an experiment. Shooting (eighth-order integration of the rod
+equations), collocation, spectral solutions and "prescribed shape" (the force balance of a body whose shape is
+given) were computed without rodfem. In an "identity" row, rodfem is compared with itself or with zero.
+Case 17 uses the default [friction law](contact.md#the-laws).
+
+Set-ups and data were taken as the repositories below quote them, and not from the original papers.
+
+| Cases | Origin |
+|---|---|
+| 1, 3, 9 | Simo and Vu-Quoc 1986; Bathe and Bolourchi 1979 |
+| 2, 6 | cardilloproject/cardillo; Ibrahimbegović 1997 |
+| 5, 11 | [Ex] jgerstmayr/EXUDYN, after Nachbagauer et al. 2011 and Obrezkov et al. 2022 |
+| 12 | SvenLilge/tdcr-modeling, after Rao et al. 2021 |
+| 14 | [GX] byuflowlab/GXBeam.jl, with the measurements of Epps and Chandra |
+| 15 | luizpancini/AeroBeams.jl, after Simo and Vu-Quoc |
+| 17 | Hu, Nirody, Scott and Shelley 2009 |
+| planar snake, flagella | PyElastica's examples |
+
+[scripts/data/rods](../scripts/data/rods/README.md) holds the data of cases 11 and 14, with their licences.
+"""
+
+
+def numbers(values):
+    return ", ".join(f"{value:.7g}" for value in np.ravel(values))
+
+
+def rows(name):
+    """Whether each check of a case holds, and its line of the table."""
+    try:
+        for check in CASES[name]():
+            error = f"{check.error:.1e}" + ("" if check.holds else " **miss**")
+            cells = numbers(check.reference), check.source, numbers(check.result), error
+            yield check.holds, f"| {name}: {check.label} | {' | '.join(cells)} | {check.tolerance:.2g} |"
+    except (rf.SolveError, rf.InputError) as failure:
+        yield False, f"| {name} | | | {failure} | **miss** | |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*")
+    wanted, table = tuple(parser.parse_args().cases), []
+    names = [name for name in CASES if name.startswith(wanted or "")]
+    if not names:
+        parser.error(f"no such case; there are: {'; '.join(CASES)}")
+    for name in sorted(names, key=lambda name: int(name.split()[0]) if name[0].isdigit() else 100):
+        started = time.perf_counter()
+        table += (found := list(rows(name)))
+        print(*(line for _, line in found), f"{time.perf_counter() - started:.1f} s", sep="\n", flush=True)
+    held = sum(holds for holds, _ in table)
+    if not wanted:
+        PAGE.write_text(TEXT.format(held=held, count=len(table), rows="\n".join(line for _, line in table)))
+    print(f"{held} of {len(table)} checks hold")
+    return int(held < len(table))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
