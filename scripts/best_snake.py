@@ -3,6 +3,7 @@
 The adjoint search is set beside CMA-ES, and PyElastica checks the speed that it finds.
 """
 
+import contextlib
 import time
 
 import figures
@@ -13,16 +14,24 @@ import rodfem as rf
 
 PUBLISHED = peer_models.CASES["published"]["snake"]["parameters"]
 NAMES = [f"b{i}" for i in range(6)]
-START = dict(zip(NAMES, PUBLISHED["b"])) | {"wavelength": PUBLISHED["lam"]}
+START = dict(zip(NAMES, np.divide(PUBLISHED["b"], max(PUBLISHED["b"])).tolist()))
+START |= {"strength": 1.0, "wavelength": PUBLISHED["lam"]}
+BOUNDS = dict.fromkeys(NAMES, (-1.0, 1.0)) | {"strength": (0.3, 1.0), "wavelength": (0.4, 2.5)}
 RUN = {"duration": 6.0, "times": [4.0], "tolerance": 3e-4}
-STATIONS = np.linspace(0, 1, 41)
+STATIONS = np.linspace(0, 1, 201)
 #: Each coefficient's spline at the stations.
 BASIS = np.array([rf.Formula(f"bspline(s, {row})")(s=STATIONS) for row in np.eye(6).tolist()])
 PEAK = (PUBLISHED["b"] @ BASIS).max()
 
 
+def coefficients_of(p):
+    """The shape b0 to b5, scaled so that its peak is `strength` times the published one."""
+    shape = np.array([p[name] for name in NAMES])
+    return (shape * p["strength"] * PEAK / abs(shape @ BASIS).max()).tolist()
+
+
 def build(p):
-    return peer_models.snake(6, 4, b=[p[name] for name in NAMES], lam=p["wavelength"])
+    return peer_models.snake(6, 4, b=coefficients_of(p), lam=p["wavelength"])
 
 
 def speed(trace):
@@ -33,14 +42,22 @@ def power(trace):
     return np.diff(trace.energy("actuation"))[0] / PUBLISHED["P"]
 
 
-def search(allowed_power, **settings):
-    # A spline stays within its coefficients, so bounding them bounds the torque.
-    bounds = dict.fromkeys(NAMES, (0.0, PEAK)) | {"wavelength": (0.4, 2.5)}
-    start = START | {name: min(START[name], PEAK) for name in NAMES}
+def search(allowed_power, start=START, **settings):
     spare = [lambda trace: 1 - power(trace) / allowed_power]
     return rf.optimize(
-        build, start, lambda trace: -speed(trace), bounds=bounds, constraints=spare, **RUN, **settings
+        build, start, lambda trace: -speed(trace), bounds=BOUNDS, constraints=spare, **RUN, **settings
     )
+
+
+def other_starts(allowed_power, count, simulations):
+    """The best speed that is reached from each of some seeded random gaits."""
+    speeds = []
+    for seed in range(count):
+        draw = np.random.default_rng(seed).uniform
+        start = {name: draw(*limits) for name, limits in BOUNDS.items()}
+        with contextlib.suppress(rf.SolveError):  # it never came under the power
+            speeds.append(-search(allowed_power, start, simulations=simulations, accuracy=1e-4).value)
+    return speeds
 
 
 def record(history):
@@ -48,19 +65,23 @@ def record(history):
     return np.maximum.accumulate(np.where(history[:, 1] >= -1e-4, -history[:, 0], 0.0))
 
 
-def experiment(simulations=60, evolution=1500, confirm=True):
+def experiment(simulations=60, evolution=1500, starts=10, confirm=True):
     first_speed, first_power = rf.gradient(
         build, START, lambda trace: [speed(trace), power(trace)], **RUN
     ).value
     before = time.process_time()
     best = search(first_power, simulations=simulations, accuracy=1e-5)
-    coefficients = [best.parameters[name] for name in NAMES]
+    coefficients = coefficients_of(best.parameters)
     numbers = {
         "published speed": first_speed,
         "best speed": -best.value,
         "CPU seconds": time.process_time() - before,
     }
-    numbers |= best.parameters | {"peak torque over the published": (coefficients @ BASIS).max() / PEAK}
+    numbers |= best.parameters | {"peak torque over the published": abs(coefficients @ BASIS).max() / PEAK}
+    numbers |= {
+        f"speed from random start {i}": v
+        for i, v in enumerate(other_starts(first_power, starts, simulations))
+    }
     figure, (progress, torque) = figures.panels(2)
     histories = {"adjoint": best.history}
     if evolution:

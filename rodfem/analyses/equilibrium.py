@@ -40,19 +40,8 @@ def _touches(model: Model) -> list[str]:
 
 
 def _gauges(model: Model) -> list[_Gauge]:
-    parts = {rod.name: {rod.name} for rod in model.rods}
-    for joint in model.joints:
-        merged = parts[joint.first.rod] | parts[joint.second.rod]
-        parts.update(dict.fromkeys(merged, merged))
-    held = {support.at.rod for support in model.supports if isinstance(support, Support)} | set(
-        _touches(model)
-    )
-    gauges = []
-    for rod in model.rods:
-        if not parts[rod.name] & held:
-            held.add(rod.name)
-            gauges.append(_Gauge(rod.start))
-    return gauges
+    held = {support.at.rod for support in model.supports if isinstance(support, Support)}
+    return [_Gauge(rod.start) for rod in model.parts_apart_from(held | set(_touches(model)))]
 
 
 class Equilibrium:
@@ -128,7 +117,7 @@ class Equilibrium:
         self.progress, self.time = progress, self.time if time is None else time
         self.load(progress)
         if self.gauges:
-            self._check_gauges(self.frame_with_gauges())
+            self._check_gauges(self.frame(accepted=False))
         self.system.accept()
         self.retreat()
 
@@ -168,24 +157,18 @@ class Equilibrium:
         self.doubtful = bool((abs(values) < 0.1 + noise).any())
         return int((values < -noise).sum())
 
-    def frame_with_gauges(self, progress: float | None = None) -> Frame:
+    def frame(self, accepted: bool = True) -> Frame:
+        """The accepted state, with the stresses of the present iterate; or that iterate, with the gauges."""
         system = self.system
-        system.observe(at_start=False, keep=True)
+        system.observe(at_start=accepted, keep=True)
         totals = summed(system.comm, system.totals[0].copy())
-        pose = system.state[0].copy()
-        pose[:, 4:] += system.start[:, 4:]
-        frame = system.frame(pose, system.velocity, _ALONE[0])
-        factor = (self.progress if progress is None else progress) - (self.stage_count - 1)
+        frame = system.frame(system.start, system.velocity, _ALONE[0])
+        factor = self.progress - (self.stage_count - 1)
         frames.check_stretch(system, frame, factor, "load factor")
-        return (
-            frame
-            | frames.named_totals(totals, np.zeros(len(ACCOUNTS)), totals)
-            | {"time": self.time, "load_factor": factor}
-        )
-
-    def frame(self, progress: float | None = None) -> Frame:
-        frame = self.frame_with_gauges(progress)
-        return frame | {"reactions": frame["reactions"][: len(self.model.supports)]}
+        if accepted:
+            frame["reactions"] = frame["reactions"][: len(self.model.supports)]
+        ledger = frames.named_totals(totals, np.zeros(len(ACCOUNTS)), totals)
+        return frame | ledger | {"time": self.time, "load_factor": factor}
 
     def result(self, found: list[Frame], **facts: object) -> Result:
         layout = frames.layout(self.system)

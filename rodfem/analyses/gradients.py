@@ -116,7 +116,9 @@ class Forward:
             {t: i for i, t in enumerate(self.result.times.tolist())},
         )
         work = np.zeros((len(poses), len(ACCOUNTS)))
+        # Newton's matrix is only near the tangent, in its penalties and its slack; bring it nearer.
         system.inputs.clock["firmness"][:] = _FIRMNESS
+        system.shift[system.solver.nodes < system.mesh.first_extra] /= _FIRMNESS
         for start, end in self.tape.backward() if self.tape else [(0.0, 0.0)]:
             system.assemble(fresh=True)
             system.solver.factor()

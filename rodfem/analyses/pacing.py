@@ -14,7 +14,7 @@ from rodfem.model.values import Profile
 
 _SAMPLES = 2048
 _STATIONS = np.array([0.03, 0.29, 0.54, 0.77, 0.98])
-_MOST_CHANGE = 0.9  # of an input's range, in one step
+_MOST_CHANGE = 0.45  # of an input's range, in one step
 
 
 class Pacing:

@@ -42,6 +42,10 @@ class StepControl:
         factor = min(1.0, 8 * share ** (2 / 3)) if self.scheme.order == 5 else min(0.5, 2 * share ** (2 / 3))
         return max(self.tolerance * factor, 1e-14)
 
+    def spin_estimate(self, step: float, turn: float) -> float:
+        """A floor on the estimate. A step damps a steady spin a little, and a rolling rod then lags for good."""
+        return self.allowed(step) * (turn / (5 * self.tolerance**0.2)) ** 3.5
+
     def newton_tolerance(self, step: float) -> float:
         """An error in position is one in velocity, and acts for the rest of the run."""
         return max(0.1 * self.tolerance * min(1.0, step / self.horizon), 1e-14)

@@ -19,7 +19,11 @@ from rodfem.errors import InputError, SolveError
 from rodfem.forms.term import ACCOUNTS
 from rodfem.lie import Array
 from rodfem.model.component import Component, choice
+from rodfem.model.custom import Load
+from rodfem.model.fluids import Drag, Fluid
+from rodfem.model.ground import Ground
 from rodfem.model.model import Model
+from rodfem.model.obstacles import Obstacle
 from rodfem.model.values import positive
 from rodfem.parallel import Comm, largest, summed
 from rodfem.results.result import Frame, Result
@@ -39,6 +43,20 @@ class _Books:
     first: Array
     last: Array
     work: Array
+
+
+def _check_resisted(model: Model) -> None:
+    """With no mass, drag or support, nothing decides where a part goes."""
+    resisting = [load for load in model.loads if isinstance(load, Drag | Fluid | Load | Ground | Obstacle)]
+    held = {rod.name for load in resisting for rod in model.rods_of(load)}
+    held |= {place.rod for part in (*model.supports, *model.bodies, *resisting) for place in part.places()}
+    others = (rod for rod in model.rods if rod.name not in held)
+    held |= {rod.name for rod in others if rod.inertia_at(np.linspace(0, rod.length, 33))[0].any()}
+    for rod in model.parts_apart_from(held):
+        raise InputError(
+            f"rod {rod.name!r} has no mass, drag or support, so its motion is undetermined; give it a "
+            "density or an inertia, or add one of those"
+        )
 
 
 class Stepper:
@@ -62,6 +80,7 @@ class Stepper:
             raise InputError(f"tolerance must be from {TIGHTEST_TOLERANCE:g} to under 1, not {tolerance:g}")
         self.control = StepControl(self.scheme, float(tolerance), horizon, self.fixed_step or 1e-3 * horizon)
         self.system = system = System(model, comm, self.scheme.stages, self.scheme.conserving)
+        _check_resisted(model)
         if start is not None:
             frames.start_from(system, start)
         self.newton, self.contacts = Newton(system), Contacts(system)
@@ -201,7 +220,9 @@ class Stepper:
             known = system.scratch_twist[1]
             system.rates(system.history, scheme.past_slope(0.0) / self.last_step, system.start, known)
             known[:] = system.velocity + (system.velocity - known) * (step / self.last_step)
-        return float(largest(system.comm, np.array([step * system.distance(seen, known, _TURN_WEIGHT)]))[0])
+        spun = self.control.spin_estimate(step, step * abs(system.velocity[:, :3]).max(initial=0.0))
+        estimate = max(step * system.distance(seen, known, _TURN_WEIGHT), spun)
+        return float(largest(system.comm, np.array([estimate]))[0])
 
     def accept(self, end: float) -> None:
         system, scheme, books, step = self.system, self.scheme, self.books, end - self.time

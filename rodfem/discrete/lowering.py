@@ -21,9 +21,11 @@ def signature(expressions: Iterable[Expr], roles: Mapping[Expr, Role]) -> str:
     numbers: dict[int, int] = {}
     counters: dict[Any, int] = {}
     lines: list[str] = []
+    alive: list[Expr] = []  # so that no id is reused
 
     def visit(node: Expr) -> int:
         if id(node) not in numbers:
+            alive.append(node)
             text: list[Any]
             if isinstance(node, classes.MultiIndex):
                 text = [i if isinstance(i, classes.FixedIndex) else -1 - _count(counters, i) for i in node]
@@ -38,8 +40,7 @@ def signature(expressions: Iterable[Expr], roles: Mapping[Expr, Role]) -> str:
             numbers[id(node)] = _count(counters, f"{type(node).__name__}{text}", lines)
         return numbers[id(node)]
 
-    kept = list(expressions)
-    roots = [visit(expression) for expression in kept]
+    roots = [visit(expression) for expression in expressions]
     return hashlib.sha256(f"{lines}{roots}".encode()).hexdigest()
 
 
@@ -116,7 +117,6 @@ class Evaluator:
         if not expressions:
             return []
         lowered = apply_derivatives(apply_algebra_lowering(ufl.as_vector(expressions)))
-        self._alive.append(lowered)
         for node in unique_post_traversal(lowered):
             # Bottom up, so that a long expression does not exhaust the stack.
             if isinstance(node, classes.Sum | classes.Product) and not node.ufl_shape + node.ufl_free_indices:
@@ -127,6 +127,8 @@ class Evaluator:
         free = () if isinstance(node, classes.Condition) else node.ufl_free_indices
         key = (id(node), component, tuple(indices[i] for i in free))
         if key not in self._known:
+            # Comparing two UFL expressions may swap one's operands; a freed node's id would be reused.
+            self._alive.append(node)
             self._known[key] = self._evaluate(node, component, indices)
         return self._known[key]
 

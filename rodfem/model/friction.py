@@ -53,7 +53,9 @@ def normal_load(section: State, gap: Expr, opening: Expr, typical: Expr) -> Expr
     τ damps the contact's own vibration, so that it takes energy and never gives it.
     """
     load, give = section.term.unknown(), GIVE * section.radius
-    clearance = (gap + section.given("contact_time") * opening) / give + ufl.ln(1 + load.value / typical)
+    # A long step may end with a large speed of opening, which must not excuse a deep gap.
+    damping = ufl.min_value(section.given("contact_time") * opening / give, 2.0)
+    clearance = gap / give + damping + ufl.ln(1 + load.value / typical)
     touching = load.value + 1e-6 * typical >= typical * clearance
     section.term.require(
         load,

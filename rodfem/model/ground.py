@@ -131,14 +131,16 @@ class Ground(_Rough):
         term, typical = section.term, section.given("contact_load")
         position = term.origin + term.at_end(section.shift)
         x, y = ufl.variable(position[0]), ufl.variable(position[1])
-        surface = self.elevation(x, y, height, slope)
+        ground = self.elevation(x, y, height, slope)
+        # The centre line touches a surface that lies one radius above the ground.
+        surface = ground + section.radius * ufl.sqrt(1 + ufl.diff(ground, x) ** 2 + ufl.diff(ground, y) ** 2)
         uphill = [
             ufl.as_vector([1.0, 0.0, ufl.diff(surface, x)]),
             ufl.as_vector([0.0, 1.0, ufl.diff(surface, y)]),
         ]
         normal, first = (v / ufl.sqrt(ufl.dot(v, v)) for v in (ufl.cross(*uphill), uphill[0]))
         plane = ufl.as_matrix([list(first), list(ufl.cross(normal, first))])
-        gap = (position[2] - surface) * normal[2] - section.radius
+        gap = (position[2] - surface) * normal[2]
         if term.planar:
             load = ufl.max_value(-section.applied_force[2], 0.0)
         else:

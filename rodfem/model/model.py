@@ -119,6 +119,19 @@ class Model:
         lying = (any(isinstance(self.components[i], Friction) for i in on) for on in self.spread.values())
         return self.planar or all(lying)
 
+    def parts_apart_from(self, names: set[str]) -> list[Rod]:
+        """The first rod of each joined part that has none of the rods named."""
+        parts = {rod.name: {rod.name} for rod in self.rods}
+        for joint in self.joints:
+            merged = parts[joint.first.rod] | parts[joint.second.rod]
+            parts.update(dict.fromkeys(merged, merged))
+        seen, found = set(names), []
+        for rod in self.rods:
+            if parts[rod.name].isdisjoint(seen):
+                seen.add(rod.name)
+                found.append(rod)
+        return found
+
     def number_of(self, component: Component | str) -> int:
         """The position in `components` of a component, or of the one with that name."""
         for number, candidate in enumerate(self.components):

@@ -1,0 +1,51 @@
+from functools import cache
+
+import numpy as np
+import peer_models
+import pytest
+from jobs import launch, on_ranks
+
+import rodfem as rf
+
+
+def branched():
+    body = {"section": rf.Circle(0.01), "material": rf.Elastic(1e8, density=1000), "elements": 4}
+    trunk = rf.Rod.straight(0.5, name="trunk", **body)
+    arms = [
+        rf.Rod.straight(0.3, start=(0.5, 0, 0), tangent=(1, y, 0.2), name=f"arm {y}", **body) for y in (-1, 2)
+    ]
+    joints = [rf.Joint(trunk.end, arm.start) for arm in arms]
+    return rf.Model([trunk, *arms], joints=joints, supports=rf.Clamp(trunk.start), loads=rf.Gravity())
+
+
+def answers():
+    bent, few_cells = rf.solve_static(branched()), peer_models.benchmark("B", elements=2, degree=7)
+    found = {
+        "snake": rf.simulate(peer_models.snake(6, 4), 2.0, times=[2.0]).rod().position(),
+        "fewer cells than ranks": rf.simulate(few_cells, 0.5, times=[0.5]).rod().position(),
+        "statics": bent.rod("arm 2").position(),
+        "reaction": bent.reaction(),
+        "modes": rf.solve_modes(branched(), 5).angular_frequencies,
+    }
+    return {name: values.tolist() for name, values in found.items()}
+
+
+serial = cache(answers)
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_results_do_not_depend_on_the_rank_count(ranks):
+    expected = serial()
+    for name, values in on_ranks(ranks, answers).items():
+        assert abs(np.subtract(values, expected[name])).max() < 1e-8 * abs(np.array(expected[name])).max(), (
+            name
+        )
+
+
+def test_an_error_on_one_rank_ends_the_job_with_its_message():
+    done = launch(
+        2,
+        "import rodfem as rf, peer_models; from mpi4py import MPI; "
+        "rf.simulate(peer_models.snake(), 1.0, progress=lambda t: MPI.COMM_WORLD.rank and t > 0.1 and {}['lost key'])",
+    )
+    assert done.returncode and "lost key" in done.stderr
