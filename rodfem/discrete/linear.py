@@ -21,8 +21,6 @@ from rodfem.discrete.mesh import Indices, Mesh
 from rodfem.lie import Array
 from rodfem.parallel import summed
 
-_RESCALE_EVERY = 16
-
 
 class _Graph(ctypes.Structure):
     _fields_ = [
@@ -179,23 +177,22 @@ class _Root:
         self._solver.setType("lu")
         self._solver.setFromOptions()
         self._solver.setOperators(self._matrix)
-        self._usable, self._factorings = False, 0
+        self._usable = False
 
     def factor(self) -> None:
         self._usable = math.isfinite(self.values.sum())
         if not self._usable:
             return
-        if self._factorings % _RESCALE_EVERY == 0:
-            # A diagonal near one makes the pivoting independent of the model's units.
-            self._scale = (abs(self.values[self._diagonal].diagonal(0, 1, 2)) + 1e-300) ** -0.5
-            self._weights = self._scale[self.columns, :, None] * self._scale[self.rows, None, :]
-        self._factorings += 1
-        self._matrix.setValuesBlockedCSR(*self._csr, self.values * self._weights)
+        # A diagonal near one makes the pivoting independent of the model's units. It is taken afresh
+        # each time, or a restored run would round differently.
+        self._scale = (abs(self.values[self._diagonal].diagonal(0, 1, 2)) + 1e-300) ** -0.5
+        weights = self._scale[self.columns, :, None] * self._scale[self.rows, None, :]
+        self._matrix.setValuesBlockedCSR(*self._csr, self.values * weights)
         self._matrix.assemble()
         self._solver.setUp()
         if self._solver.getFailedReason():
             self._solver.setFailedReason(0)
-            self._usable, self._factorings = False, 0
+            self._usable = False
 
     def solve(self, transposed: bool) -> Array:
         if not self._usable:

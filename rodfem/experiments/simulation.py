@@ -125,9 +125,8 @@ class Simulation:
                         [np.interp(self.time - sensor.delay, times, c) for c in columns], value.shape
                     )
                 if sensor.noise:  # drawn from the time, so that it needs no state
-                    random = np.random.default_rng(
-                        [self._seed, number, int(np.float64(self.time).view(np.uint64))]
-                    )
+                    instant = np.float64(f"{self.time:.11g}")  # 0.1 + 0.2 is the same time as 0.3
+                    random = np.random.default_rng([self._seed, number, int(instant.view(np.uint64))])
                     value = value + sensor.noise * random.standard_normal(value.shape)
                 frame[f"sensor {name}"] = value
         return {name: frame[f"sensor {name}"].copy() for name in self._sensors}

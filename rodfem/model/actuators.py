@@ -82,7 +82,8 @@ class Sensing(OnRod):
         assign(self, shift=number(self.shift, "shift"), delay=non_negative(self.delay, "delay"))
         if self.kernel is not None and (not callable(self.kernel) or self.shift):
             raise InputError("kernel must be a function of (s, source_s), and cannot be given with a shift")
-        if self.kernel is not None and self.inputs.keys() & {"max_moment", "max_force"}:
+        limits = [getattr(self, name, None) for name in ("max_moment", "max_force")]
+        if self.kernel is not None and any(limit is not None for limit in limits):
             raise InputError("a kernel's integral cannot saturate; bound the law under the integral instead")
 
     @property

@@ -190,6 +190,11 @@ def call_by_name(function: Callable[..., Expr], first: Any, available: Mapping[s
     except InputError:
         raise
     except (TypeError, ValueError, AttributeError, NotImplementedError, IndexError) as error:
+        if isinstance(error, AttributeError) and error.obj is not None:
+            sections = {"section": first, "source": available.get("source")}
+            for label in (label for label, section in sections.items() if section is error.obj):
+                known = [name for name in dir(error.obj) if not name.startswith("_")]
+                raise unknown_name(f"{label} attribute in {_label(function)}", error.name, known) from error
         raise InputError(
             f"{_label(function)} failed: {error}. Its arguments are UFL symbols, so use ufl.sin, "
             "ufl.conditional and the like in place of NumPy, math and `if`"
