@@ -15,7 +15,7 @@ from rodfem.lie import Array
 from rodfem.model.model import Model
 from rodfem.model.values import count, number
 from rodfem.parallel import Comm, summed
-from rodfem.results.result import Frame, Result, check_resolution
+from rodfem.results.result import _COARSE, Frame, Result, check_resolution
 
 _LONGEST_ARC = 0.15
 _MOST_STEPS = 3000
@@ -79,6 +79,14 @@ class _Path:
             if effect > 1e-5:
                 return small / effect
             small *= 100
+        # A load may leave the rod at rest and change only its stiffness, as a field along a magnet does.
+        equilibrium.load(self.first)
+        unloaded = np.sort(self._spectrum()[0])[:8]
+        for small in np.logspace(-12, 12, 13).tolist():
+            equilibrium.load(self.first + small)
+            changes = (abs(b - a) / (1 + abs(a)) for a, b in zip(unloaded, np.sort(self._spectrum()[0])))
+            if (effect := max(changes, default=0.0)) > 1e-3:
+                return small / effect
         raise InputError(
             "nothing in the model rises with the load factor; add a load, an actuator or a driven support"
         )
@@ -222,6 +230,7 @@ class _Path:
                 values, _, noise = self._spectrum()
                 if (values < -noise).any():
                     self.accept(self.locate(lambda _: least()[0], 1e-9))
+                    self._check_resolved()
                     null = least()[1][: self.system.mesh.node_count * self.system.freedom_count]
                     null = null.reshape(self.system.mesh.node_count, -1)
                     return np.sign(null.flat[abs(null).argmax()]) * null[self.system.solver.nodes]
@@ -231,6 +240,19 @@ class _Path:
         raise SolveError(
             f"the tangent is never singular up to load factor {self.factor:.3g}: these loads do not buckle it"
         )
+
+    def _check_resolved(self) -> None:
+        """Far enough along any path, the bending outruns the mesh and the tangent turns singular."""
+        if abs(self.factor) < 100 * self.first_scale:
+            return
+        result = self.equilibrium.result(self.frames)
+        errors = np.max([result.rod(name).spatial_error() for name in result.layout.rods], axis=0)
+        if errors[-1] > _COARSE:
+            trusted = self.frames[max(int((errors > _COARSE).argmax()) - 1, 0)]["load_factor"]
+            raise SolveError(
+                f"there is no buckling up to load factor {trusted:.3g}, and beyond it the mesh is too coarse "
+                "to tell; use more elements if the rod should buckle later"
+            )
 
     def switch(self, null: Array) -> None:
         self.here, self.arc = self._unit(_Point(self.here.progress, null, 0.0)), _LONGEST_ARC

@@ -64,6 +64,10 @@ def start_from(system: System, result: Result) -> None:
         twist[on.nodes] = np.concatenate([spin, rod.velocity(s)[0] + np.cross(spin, link)], axis=-1)
     if np.array_equal(result.layout.reference, mesh.reference):
         pose, twist = last.data["pose"][0].copy(), last.data["twist"][0].copy()
+        for on in mesh.rods.values():  # q and -q are one rotation, but a cell interpolates its nodes' q
+            nodes = np.append(on.nodes[:, :-1], on.nodes[-1, -1])
+            opposed = (pose[nodes[1:], :4] * pose[nodes[:-1], :4]).sum(axis=1) < 0
+            pose[nodes[1:], :4] *= (-1.0) ** np.cumsum(opposed)[:, None]
     if system.model.in_plane:
         if max(abs(pose[:, 1:3]).max(), (abs(pose[:, 6]) / mesh.length).max()) > 1e-8:
             raise InputError("the model is held in the xy plane, but `start` has left it")

@@ -169,15 +169,31 @@ def linearize(
     linear = tangents(system)
     stiffness, damping, mass = linear.matrices
     columns = np.zeros((stiffness.shape[0], len(inputs)))
+
+    def forces(original: Component, variant: Component) -> Array:
+        system.replace(system.model.number_of(original), variant)
+        equilibrium.load(equilibrium.progress)
+        return linear.B.T @ unbalanced(system)
+
+    visible = 1e-9 * abs(equilibrium.frame()["stress"]).max()
     for column, (component, name, *index) in zip(columns.T, inputs):
         number = model.number_of(component)
         original, at = model.components[number], index[0] if index else None
         value: Any = _nudged(original, name, at, 0.0).inputs[name]
         step = 1e-6 * abs((value if at is None else value[at]).constant or 1.0)
-        forces = []
-        for variant in (original, _nudged(original, name, at, step), original):
-            system.replace(system.model.number_of(original), variant)
-            equilibrium.load(equilibrium.progress)
-            forces.append(linear.B.T @ unbalanced(system))
-        column[:] = (forces[0] - forces[1]) / step
+        base = forces(original, original)
+        # A step that is lost in the rounding of the stress is lengthened, but not across a dead zone.
+        for longer in (step * 100.0**power for power in range(13)):
+            try:
+                variant = _nudged(original, name, at, longer)
+            except InputError:
+                if longer == step:
+                    raise
+                break
+            change = base - forces(original, variant)
+            if longer == step or visible < abs(change).max() < 1e3 * visible:
+                column[:] = change / longer
+            if not abs(change).max() < visible:
+                break
+        forces(original, original)
     return Linearization(mass, damping, stiffness, sparse.csr_array(columns), _finished(equilibrium, facts))

@@ -186,12 +186,12 @@ class Stepper:
             system.begin()
             self._begun = True
 
-    def _guess(self, step: float) -> None:
+    def _guess(self, step: float, still: bool = False) -> None:
         system, scheme = self.system, self.scheme
-        if step < 6 * self.last_step and not self.jumps:
+        if step < 6 * self.last_step and not self.jumps and not still:
             system.extrapolate(scheme.past(step / self.last_step * scheme.fractions))
         else:
-            motion = (0.0 if self.jumps else step) * scheme.fractions[:, None] * system.velocity
+            motion = (0.0 if self.jumps or still else step) * scheme.fractions[:, None] * system.velocity
             system.state[..., :4] = lie.multiply(lie.exp(motion[..., :3]), system.start[:, :4])
             system.state[..., 4:] = motion[..., 3:]
         for group in system.groups:
@@ -206,9 +206,24 @@ class Stepper:
         step = end - self.time
         tolerance = self.newton_share * self.control.newton_tolerance(step)
         self._outputs_kept = False
-        self._guess(step)
-        self.prepare(end)
-        return self.contacts.solve(lambda: self.newton.solve(max(tolerance, 1e-15)), self.time, end)
+        # A fixed step may outrun the motion, and the extrapolated guess is then worse than none.
+        twice = bool(self.fixed_step) and not self.contacts.active
+        for still in (False, True) if twice else (False,):
+            self._guess(step, still)
+            self.prepare(end)
+            solved = self.contacts.solve(lambda: self.newton.solve(max(tolerance, 1e-15)), self.time, end)
+            if solved and (still or not twice or not self._spun_up(step)):
+                return True
+        return False
+
+    def _spun_up(self, step: float) -> bool:
+        """Whether a section gained half a turn per step, as on the false roots of a long step."""
+        if self.scheme.conserving:
+            return False
+        system, seen = self.system, self.system.scratch_twist[0]
+        system.rates(system.state, self.scheme.slopes[-1] / step, system.state[-1], seen)
+        gain = step * abs(seen - system.velocity)[:, :3].max(initial=0.0)
+        return bool(largest(system.comm, np.array([gain]))[0] > math.pi)
 
     def _estimate(self, step: float) -> float:
         """The step's polynomial misses the known velocity at its start by O(step^stages)."""
