@@ -23,8 +23,8 @@ TEXT = """\
 The set-ups are in `scripts/validation_statics.py` and `scripts/validation_dynamics.py`.
 
 An error is the largest over the values in its row. It is in rod lengths for positions, and relative for
-loads, frequencies, energies and speeds. It is absolute in case 9, for positions in case 15, and for an advance
-near zero. Against measured frequencies the tolerance is 11 % or 0.35 Hz, whichever is larger.
+loads, frequencies, energies and speeds. It is absolute in case 9, for positions in case 15, and for an
+advance near zero. Against measured frequencies the tolerance is 11 % or 0.35 Hz, whichever is larger.
 
 | Case | Reference | Source | Result | Error | Tolerance |
 |---|---|---|---|---|---|

@@ -77,7 +77,7 @@ def bend_45():
         )
         errors[width] = check.error
     yield no_locking(errors[0.01], errors[1])
-    normal = bent.rod().frame()[-1, -1, :, 1]
+    normal = bent.rod().frame()[-1, -1, 1]
     yield position("tip d2", "shooting", normal, (-0.5275923, 0.8196986, -0.2230262))
     moment = -bent.reaction(model.supports[0])[-1, :3]
     yield Check("root moment", "shooting", moment, (9410.880, -28290.263, 0), scale=28290.263)
@@ -247,7 +247,7 @@ def princeton():
         shift = tip(bent) - (0.508, 0, 0)
         misses.append(np.hypot(*(shift[1:] - (-down, across))))
         if load == 13.345:
-            found, scale = (*shift, bent.rod().frame()[-1, -1, 2, 1]), np.array([0.508] * 3 + [1])
+            found, scale = (*shift, bent.rod().frame()[-1, -1, 1, 2]), np.array([0.508] * 3 + [1])
             yield position(f"{degrees}°, tip shift and d2·z", "shooting", found, shooting[degrees], scale)
     yield Check(f"largest miss of {len(misses)} tips, in m", "ANSYS [Ex]", max(misses), 0, 1e-3, 1)
 
