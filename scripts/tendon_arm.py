@@ -1,4 +1,4 @@
-"""An arm with three tendons draws a circle with its tip, under a payload that its controller does not know."""
+"""An arm with three tendons draws a circle with its tip, under a payload unknown to its controller."""
 
 import figures
 import numpy as np
