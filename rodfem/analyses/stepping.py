@@ -31,8 +31,11 @@ from rodfem.results.result import Frame, Result
 TIGHTEST_TOLERANCE = 1e-12
 _TURN_WEIGHT = 0.02  # rod lengths that an error of one radian counts as
 _MOST_JUMPS = 12
+_MOST_ENERGY_CUTS = 8
 _WORK = slice(0, len(ACCOUNTS))
 _DECAY = [TOTAL_PLACES[name] for name in ("kinetic", "drag", "friction")]
+_SUPPLIED = [TOTAL_PLACES[name] for name in ("actuation", "external", "gravity")]
+_STORED = [TOTAL_PLACES[name] for name in ("kinetic", "elastic")]
 _CONTROL = ("horizon", "proposed", "trusted", "steps", "stored", "lost")
 
 
@@ -133,6 +136,7 @@ class Stepper:
         if (next_break := self.pacing.next_break(self.time)) < limit * (1 - 1e-13):
             limit = next_break
         shortest = SHORTEST * max(control.horizon, self.time) * 3**self.jumps
+        spurious = 0
         while True:
             step = max(self._choose(limit), shortest)
             end = limit if step >= (limit - self.time) * (1 - 1e-9) else self.time + step
@@ -145,6 +149,8 @@ class Stepper:
                         "held part, a law that is not finite, or a mesh too coarse for the bending"
                     )
                 control.proposed = control.trusted = step * self.contacts.cut
+            elif spurious < _MOST_ENERGY_CUTS and not at_floor and self._makes_energy(step):
+                spurious, control.proposed = spurious + 1, step / 2
             elif self.fixed_step:
                 control.proposed = min(2 * control.proposed, self.fixed_step)
                 break
@@ -156,6 +162,19 @@ class Stepper:
                 break
             self.newton.effort.rejected += 1
         return end
+
+    def _makes_energy(self, step: float) -> bool:
+        """An impact within a long step can end it in a rebound that is faster than the approach."""
+        system = self.system
+        if not self.contacts.stored_energy or self.scheme.conserving:
+            return False
+        system.observe(at_start=False, keep=False)
+        totals = summed(system.comm, system.totals)
+        supplied = step * self.scheme.weights @ totals[:, _SUPPLIED]
+        gain = (totals[-1] - self.books.last[-1])[_STORED].sum() - supplied.sum()
+        return bool(
+            gain > self.contacts.stored_energy + 1e-3 * (abs(supplied).sum() + totals[-1, _STORED].sum())
+        )
 
     def _count_jump(self, step: float) -> None:
         self.jumps += 1

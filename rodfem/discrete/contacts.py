@@ -15,6 +15,7 @@ from rodfem.discrete.system import System
 from rodfem.errors import InputError
 from rodfem.forms.contact import obstacle_term, pair_term
 from rodfem.lie import Array
+from rodfem.model.friction import GIVE
 from rodfem.model.ground import Ground
 from rodfem.model.obstacles import Obstacle, RodContact
 from rodfem.parallel import largest
@@ -44,8 +45,16 @@ class Contacts:
         self._samples: dict[int, Samples] = {}
         self._pairs: dict[int, Pairs] = {}
         grounds = [load for load in model.loads if isinstance(load, Ground)]
+        #: About what the contacts can hold and give back; zero if nothing can strike anything.
+        self.stored_energy = 0.0
         if not self.active and not grounds:
             return
+        for on in system.mesh.rods.values() if self.active or not model.in_plane else ():
+            if on.rod.section is not None:
+                middles = Points(system.mesh, on, np.arange(len(on.nodes)), np.array([[0.5]]))
+                self.stored_energy += float(
+                    2 * GIVE * (middles.contact_load * middles.radius * middles.cell_length).sum()
+                )
         pose, shared = system.gather(system.start), {}
         for number in self._numbers:
             rods = model.rods_of(model.components[number])

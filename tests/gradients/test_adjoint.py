@@ -99,15 +99,14 @@ def test_little_memory_gives_the_same_gradient():
 
 def test_a_cantilever_in_space_has_the_derivatives_of_beam_theory():
     def cantilever(p):
-        rod = rf.Rod.straight(p["L"], stiffness=rf.Stiffness(1e8, 1e8, 1e8, 1, p["EI"], 1), elements=2)
+        rod = rf.Rod.straight(p["L"], stiffness=rf.Stiffness(1e4, 1e4, 1e4, 1, p["EI"], 1), elements=2)
         return rf.Model(rod, supports=rf.Clamp(rod.start), loads=rf.PointLoad(rod.end, (0, 0, p["P"])))
 
     p = {"L": 2.0, "EI": 3.0, "P": 1e-4}
-    found, deflection = rf.gradient(cantilever, p, "rod.end.z"), 1e-4 * 2.0**3 / 9
+    found, bending, shear = rf.gradient(cantilever, p, "rod.end.z"), 1e-4 * 2.0**3 / 9, 1e-4 * 2.0 / 1e4
     assert found.differenced == ("L",)
-    assert found.gradient == pytest.approx(
-        {"L": 3 * deflection / 2.0, "EI": -deflection / 3.0, "P": deflection / 1e-4}, rel=1e-5
-    )
+    expected = {"L": (3 * bending + shear) / 2.0, "EI": -bending / 3.0, "P": (bending + shear) / 1e-4}
+    assert found.gradient == pytest.approx(expected, rel=1e-6)
 
 
 def test_a_misspelt_objective_names_the_nearest():
