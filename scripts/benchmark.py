@@ -18,11 +18,14 @@ import rodfem as rf
 
 #: PyElastica's element counts, and rodfem's (elements, degree, tolerance), from coarse to fine.
 LADDERS = {
-    "A": ((50, 100, 200, 600), ((4, 4, 1e-3), (4, 5, 3e-4), (4, 5, 1e-4), (4, 6, 1e-4), (8, 5, 1e-5))),
+    "A": (
+        (50, 100, 200, 600),
+        ((4, 4, 1e-3), (4, 5, 3e-4), (4, 5, 1e-4), (4, 6, 7e-5), (8, 4, 5e-5), (8, 5, 1e-5)),
+    ),
     "B": ((25, 50, 100), ((4, 3, 3e-2), (8, 3, 1e-2), (8, 3, 3e-3), (8, 3, 1e-3), (8, 5, 1e-4))),
     "C": ((25, 50, 85), ((2, 3, 3e-3), (4, 3, 1e-3), (4, 3, 3e-4), (4, 4, 1e-4), (4, 5, 1e-5))),
     "D": ((25, 46), ((4, 3, 3e-3), (8, 3, 3e-4), (8, 3, 1e-4), (8, 3, 6e-5), (8, 5, 1e-5))),
-    "snake": ((25, 50, 102), ((4, 3, 1e-2), (6, 3, 3e-3), (6, 4, 3e-3), (6, 4, 1e-3), (8, 4, 1e-4))),
+    "snake": ((25, 50, 102), ((4, 3, 1e-2), (6, 3, 3e-3), (6, 4, 3e-3), (8, 4, 1e-3), (8, 4, 1e-4))),
     "F4": ((25, 50, 72), ((4, 3, 1e-2), (8, 3, 1e-2), (8, 4, 1e-2), (8, 4, 1e-3), (8, 5, 1e-4))),
 }
 
@@ -38,7 +41,7 @@ def ours(case, elements, degree, tolerance):
         model = (
             peer_models.snake(elements, degree)
             if case == "snake"
-            else peer_models.flagellum(name, elements, degree)
+            else peer_models.flagellum(name, elements, degree, stretching=True)
         )
         run, speed = peer_models.speed(model, published["parameters"]["P"], tolerance=tolerance)
         return run, abs(speed / published["reference_speed"]["simo_reissner"] - 1)

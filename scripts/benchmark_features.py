@@ -52,19 +52,23 @@ def statics(_out):
 
 
 def closed_loop(_out, duration=10.0):
-    """The planar snake steers for +x from its head's pose, 50 times a second."""
-    base = peer_models.snake(6, 4)
-    steering = rf.Curvature()
+    """The planar snake steers for the x axis, 50 times a second.
+
+    Its centre drifts slowly. Its head swings, so steering by that makes jumps that ring the undamped body.
+    """
+    base, steering = peer_models.snake(6, 4), rf.Curvature()
     model = rf.Model(base.rods, actuators=[*base.actuators, steering], loads=base.loads)
-
-    def steer(seen):
-        return {steering: {"curvature": (0, 0, -10 * seen["head"][0, 1])}}
-
-    simulation = rf.Simulation(
-        model, sensors={"head": rf.PoseSensor(base.rods[0].end)}, controller=steer, rate=50
-    )
-    seconds = cpu_seconds(lambda: (simulation.reset(), simulation.advance(duration)))
-    print(f"50 Hz closed loop: {duration / seconds:.1f} times real time")
+    offsets = {"centre": lambda seen: seen["center_of_mass"][1], "head": lambda seen: seen["head"][0, 1]}
+    for name, offset in offsets.items():
+        simulation = rf.Simulation(
+            model,
+            sensors={"head": rf.PoseSensor(base.rods[0].end)},
+            controller=lambda seen, offset=offset: {steering: {"curvature": (0, 0, -10 * offset(seen))}},
+            rate=50,
+        )
+        seconds = cpu_seconds(lambda sim=simulation: (sim.reset(), sim.advance(duration)), repeats=2)
+        steps = simulation.result().facts["steps"]
+        print(f"50 Hz closed loop on the {name}: {duration / seconds:.1f} times real time, in {steps} steps")
 
 
 def sidewinding(_out):

@@ -58,9 +58,12 @@ class StepControl:
         longest = max(4 * step, self.proposed)
         if error <= 1:
             self.trusted = min(
-                fitting, self.trusted / _MEMORY ** (0.3 if fitting < 2 * step else 3.0), 2 * longest
+                fitting, self.trusted / _MEMORY ** (0.3 if fitting < 3 * step else 3.0), 2 * longest
             )
             fitting = max(self.trusted, step)
+        else:
+            # Ringing that a step does not resolve makes the estimate fall only in proportion to it.
+            fitting = self.trusted = step * error**-0.5
         self.proposed = min(longest, max(0.1 * step, 0.88 * fitting))
         return error <= 1
 

@@ -70,6 +70,12 @@ class _Placed(Sensor):
         home, rest = point.mesh.reference[nodes], point.frame[0, 0].T
         arms, arm = home - home[0], (point.position[0, 0] - home[0]).tolist()
 
+        def at_node(frame: Frame, _moving: bool) -> tuple[Array, Array, Array]:
+            pose = frame["pose"][nodes[0]]
+            q = pose[:4].tolist()
+            axes = np.array([lie.sandwich(q, axis) for axis in rest.tolist()])
+            return home[0] + pose[4:], axes, (frame["twist"][nodes[0]].reshape(2, 3) @ axes.T).ravel()
+
         def motion(frame: Frame, moving: bool) -> tuple[Array, Array, Array]:
             pose = frame["pose"][nodes]
             moved = (arms + pose[:, 4:] - pose[0, 4:]).tolist()
@@ -83,7 +89,7 @@ class _Placed(Sensor):
             axes = np.array([lie.sandwich(Q[:4], axis) for axis in rest.tolist()]) / lie.dot(Q[:4], Q[:4])
             return home[0] + pose[0, 4:] + lie.move(Q, arm), axes, twist
 
-        return motion
+        return at_node if len(nodes) == 1 and not any(arm) else motion
 
 
 @dataclass(frozen=True, eq=False)
