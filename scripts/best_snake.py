@@ -54,7 +54,7 @@ def other_starts(allowed_power, count, simulations):
     speeds = []
     for seed in range(count):
         draw = np.random.default_rng(seed).uniform
-        start = {name: draw(*limits) for name, limits in BOUNDS.items()}
+        start = {name: draw(0.1, 1.0) for name in NAMES} | {"strength": 0.8, "wavelength": draw(0.6, 1.6)}
         with contextlib.suppress(rf.SolveError):  # it never came under the power
             speeds.append(-search(allowed_power, start, simulations=simulations, accuracy=1e-4).value)
     return speeds
@@ -65,7 +65,7 @@ def record(history):
     return np.maximum.accumulate(np.where(history[:, 1] >= -1e-4, -history[:, 0], 0.0))
 
 
-def experiment(simulations=60, evolution=1500, starts=10, confirm=True):
+def experiment(simulations=60, evolution=600, starts=8, confirm=True):
     first_speed, first_power = rf.gradient(
         build, START, lambda trace: [speed(trace), power(trace)], **RUN
     ).value

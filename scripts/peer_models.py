@@ -70,7 +70,11 @@ def flagellum(gait="flag4", elements=4, degree=4, stretching=False):
         e, velocity = section.stretch, section.velocity
         # The radius thins with the local stretch; the whole length hardly changes. Shear tilts d1 off t.
         normal = 4 * ufl.pi * viscosity * e / ufl.ln(section.length * e**0.5 / section.radius)
-        t = section.frame * ufl.as_vector([1 + section.strain[3], section.strain[4], section.strain[5]]) / e
+        t = (
+            section.rotation
+            * ufl.as_vector([1 + section.strain[3], section.strain[4], section.strain[5]])
+            / e
+        )
         return rf.wrench(force=-normal * (velocity - ufl.dot(velocity, t) * t / 2))
 
     normal = 4 * math.pi * p["visc"] / math.log(p["L"] / p["r"])

@@ -14,7 +14,7 @@ STALK = rf.Rod.straight(1.0, stiffness=STIFFNESS, tangent=(0, 1, 0), elements=6)
 
 def experiment(duration=6.0, gain=5.0, tilt=2.0):
     base = rf.Clamp(STALK.start, rotation=(0, 0, f"-{tilt} * (1 - exp(-(t/0.05)**2))"))
-    reflex = rf.GravityFeedback(gain, axis=1, up=(0, 1, 0))
+    reflex = rf.GravityFeedback(gain, director=1, up=(0, 1, 0))
     model = rf.Model(STALK, actuators=reflex, supports=base, loads=rf.Drag(0.01, 0.02), planar=True)
     run = rf.simulate(model, duration, frame_rate=50)
     tangent = run.rod().frame(1.0)[:, 0]

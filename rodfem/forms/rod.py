@@ -144,12 +144,12 @@ def node_term(term: Term, components: Sequence[Component], massive: bool) -> Non
         section.add_load(
             -inertial_wrench(section, spin, section.angular_acceleration, section.acceleration), None
         )
-    angular, linear = _momenta(section, section.frame, wrench(spin, section.velocity))
+    angular, linear = _momenta(section, section.rotation, wrench(spin, section.velocity))
     term.total("kinetic", 0.5 * (ufl.dot(angular, spin) + ufl.dot(linear, section.velocity)))
     term.total("momentum", linear)
     term.total("angular_momentum", angular + ufl.cross(section.position, linear))
     term.total(
-        "first_moment", section.mass * section.position + section.frame * section.given("first_moment", 3)
+        "first_moment", section.mass * section.position + section.rotation * section.given("first_moment", 3)
     )
     term.total("mass", section.mass)
 

@@ -117,21 +117,21 @@ class SectionState:
         return self.term.origin + self.shift.value
 
     @cached_property
-    def frame(self) -> Expr:
+    def rotation(self) -> Expr:
         """The rotation whose columns are d1, d2 and d3."""
         return rotation_matrix(self.turn.value) * self.reference_frame
 
     @property
     def d1(self) -> Expr:
-        return self.frame[:, 0]
+        return self.rotation[:, 0]
 
     @property
     def d2(self) -> Expr:
-        return self.frame[:, 1]
+        return self.rotation[:, 1]
 
     @property
     def d3(self) -> Expr:
-        return self.frame[:, 2]
+        return self.rotation[:, 2]
 
     @property
     def velocity(self) -> Expr:

@@ -236,22 +236,22 @@ class StrainFeedback(ActiveStress):
 
 @dataclass(frozen=True, eq=False)
 class GravityFeedback(ActiveStress):
-    """Vestibular feedback: a preferred curvature gain · d × up, which turns section axis d upward."""
+    """Vestibular feedback: a preferred curvature gain · d × up, which turns the director d upward."""
 
     gain: Value
-    axis: int = 3
+    director: int = 3
     up: Vector = (0.0, 0.0, 1.0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        assign(self, gain=profile(self.gain, "gain"), axis=count(self.axis, "axis", 1, 3))
+        assign(self, gain=profile(self.gain, "gain"), director=count(self.director, "director", 1, 3))
         assign(self, up=profiles(direction(self.up, "up"), "up"))
 
     def options(self) -> Hashable:
-        return self.axis
+        return self.director
 
     def stress(self, section: State, gain: Expr, up: Expr) -> Expr:
-        return preferring(section, gain * ufl.cross(about(self.axis, 1.0), section.frame.T * up))
+        return preferring(section, gain * ufl.cross(about(self.director, 1.0), section.rotation.T * up))
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,7 @@ class _Given(OutsideLoad):
 
     def wrenches(self, section: State, force: Expr, moment: Expr) -> dict[str, Expr]:
         given = wrench(moment, force)
-        return {"external": turned(section.frame, given) if self.options() == "section" else given}
+        return {"external": turned(section.rotation, given) if self.options() == "section" else given}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Gravity(OutsideLoad):
         assign(self, acceleration=profiles(self.acceleration, "acceleration"))
 
     def wrenches(self, section: State, acceleration: Expr) -> dict[str, Expr]:
-        offset = section.frame * section.given("first_moment", 3)
+        offset = section.rotation * section.given("first_moment", 3)
         section.term.total("potential", -ufl.dot(acceleration, section.mass * section.position + offset))
         return {"gravity": wrench(ufl.cross(offset, acceleration), section.mass * acceleration)}
 
@@ -94,12 +94,12 @@ class Magnetic(OutsideLoad):
         assign(self, field=profiles(self.field, "field", 3, "t"))
 
     def wrenches(self, section: State, magnetization: Expr, field: Expr) -> dict[str, Expr]:
-        return {"external": wrench(moment=ufl.cross(section.frame * magnetization, field))}
+        return {"external": wrench(moment=ufl.cross(section.rotation * magnetization, field))}
 
 
 def inertial_wrench(section: State, spin: Expr, spin_rate: Expr, acceleration: Expr) -> Expr:
     """The Newton-Euler rate of a section's momenta, about its centre and in world axes."""
-    R = section.frame
+    R = section.rotation
     offset, rotary = R * section.given("first_moment", 3), section.given("rotary", 3, 3)
     body_spin = R.T * spin
     euler = R * (rotary * (R.T * spin_rate) + ufl.cross(body_spin, rotary * body_spin))

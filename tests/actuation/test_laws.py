@@ -41,7 +41,7 @@ FAMILIES = (
         "wave": rf.TravelingWave(0.0, 2.0, 1.0),
         "piecewise": rf.PiecewiseCurvature([0.0] * 3, axis=2),
         "feedback": rf.StrainFeedback(),
-        "gravity": rf.GravityFeedback(0.0, axis=1),
+        "gravity": rf.GravityFeedback(0.0, director=1),
         "gradient": rf.StressGradient(),
         "stiffening": rf.Stiffening(1.0),
     },
