@@ -86,7 +86,8 @@ def work_precision(out, cases=tuple(LADDERS)):
             peer_error, peer_seconds = cost_at(target, curves[name])
             print(
                 f"| {case} | {setting} | {error:.1e} | {seconds:.3f} s | {name} | {peer_error:.1e} "
-                f"| {peer_seconds:.2f} s | {peer_seconds / seconds:.0f}× |  start-up {found[0].startup_seconds:.1f} s",
+                f"| {peer_seconds:.2f} s | {peer_seconds / seconds:.0f}× | "
+                f"start-up {found[0].startup_seconds:.1f} s",
                 flush=True,
             )
         for name, points in curves.items():

@@ -79,11 +79,13 @@ def sidewinding(_out):
     for tolerance in (1e-3, 1e-4):
         run, speed = peer_models.speed(scenario.model, period, 4, tolerance=tolerance)
         print(
-            f"sidewinder at tolerance {tolerance:g}: {speed:.5f} m/s, {4 * period / run.facts['cpu_seconds']:.1f} times real time"
+            f"sidewinder at tolerance {tolerance:g}: {speed:.5f} m/s, "
+            f"{4 * period / run.facts['cpu_seconds']:.1f} times real time"
         )
     peer = peers.elastica_snake(50, 4, lift=lift)
     print(
-        f"PyElastica, 50 elements, unable to roll: {peer.speeds[-1]:.5f} m/s, {4 * period / peer.cpu_seconds:.1f} times real time"
+        f"PyElastica, 50 elements, unable to roll: {peer.speeds[-1]:.5f} m/s, "
+        f"{4 * period / peer.cpu_seconds:.1f} times real time"
     )
 
 
@@ -93,16 +95,19 @@ def saving(_out):
         keep = {"frame_rate": 50, "out": f"{folder}/run.h5", "overwrite": True, "tolerance": 1e-3}
         bare = cpu_seconds(lambda: rf.simulate(model, 8, times=[8], tolerance=1e-3))
         print(
-            f"saving 50 frames a second adds {cpu_seconds(lambda: rf.simulate(model, 8, **keep)) / bare - 1:.0%}"
+            f"saving 50 frames a second adds "
+            f"{cpu_seconds(lambda: rf.simulate(model, 8, **keep)) / bare - 1:.0%}"
         )
         for duration in (8, 80):
             code = (
-                f"import resource, rodfem as rf; model = rf.load_scenario({str(DEMOS / 'sidewinding.toml')!r}).model; "
+                "import rodfem as rf; "
+                f"model = rf.load_scenario({str(DEMOS / 'sidewinding.toml')!r}).model; "
                 f"rf.simulate(model, {duration}, **{keep!r}); "
                 "print(next(line for line in open('/proc/self/status') if 'VmHWM' in line).split()[1])"
             )
             print(
-                f"peak memory for {duration} s: {int(subprocess.check_output([sys.executable, '-c', code])) / 1e3:.0f} MB"
+                f"peak memory for {duration} s: "
+                f"{int(subprocess.check_output([sys.executable, '-c', code])) / 1e3:.0f} MB"
             )
 
 
@@ -118,5 +123,6 @@ def gradient(_out, duration=20.0):
     forward = cpu_seconds(lambda: rf.simulate(build(start), duration, times=[duration]))
     both = cpu_seconds(lambda: rf.gradient(build, start, "center_of_mass.x", duration))
     print(
-        f"gradient in 100 parameters: {both:.2f} s, which is {both / forward:.1f} forward runs of {forward:.2f} s"
+        f"gradient in 100 parameters: {both:.2f} s, "
+        f"which is {both / forward:.1f} forward runs of {forward:.2f} s"
     )

@@ -78,8 +78,10 @@ def size(_out):
         found = job(1, "rod", elements)
         first = first or found
         print(
-            f"| {elements:,} | {1e6 * found['seconds'] / elements:.0f} µs | {found['kilobytes'] / elements:.0f} kB "
-            f"| {found['iterations']:.1f} | {np.abs(np.subtract(found['start'], first['start'])).max():.0e} m |",
+            f"| {elements:,} | {1e6 * found['seconds'] / elements:.0f} µs | "
+            f"{found['kilobytes'] / elements:.0f} kB "
+            f"| {found['iterations']:.1f} | "
+            f"{np.abs(np.subtract(found['start'], first['start'])).max():.0e} m |",
             flush=True,
         )
 
@@ -89,7 +91,8 @@ def ranks(_out):
         one, two, eight = (job(number, kind, count) for number in (1, 2, 8))
         gap = np.abs(np.subtract(one["start"], eight["start"])).max()
         print(
-            f"{kind} {count}: two ranks are {one['seconds'] / two['seconds']:.2f} times faster; eight differ by {gap:.0e} m",
+            f"{kind} {count}: two ranks are {one['seconds'] / two['seconds']:.2f} times faster; "
+            f"eight differ by {gap:.0e} m",
             flush=True,
         )
 

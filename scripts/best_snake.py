@@ -15,8 +15,12 @@ import rodfem as rf
 PUBLISHED = peer_models.CASES["published"]["snake"]["parameters"]
 NAMES = [f"b{i}" for i in range(6)]
 START = dict(zip(NAMES, np.divide(PUBLISHED["b"], max(PUBLISHED["b"])).tolist()))
-START |= {"strength": 1.0, "wavelength": PUBLISHED["lam"]}
-BOUNDS = dict.fromkeys(NAMES, (-1.0, 1.0)) | {"strength": (0.3, 1.0), "wavelength": (0.4, 2.5)}
+START |= {"strength": 1.0, "wavelength": PUBLISHED["lam"], "slowness": 1.0}
+BOUNDS = dict.fromkeys(NAMES, (-1.0, 1.0)) | {
+    "strength": (0.3, 1.0),
+    "wavelength": (0.5, 2.0),
+    "slowness": (0.5, 2.0),
+}
 RUN = {"duration": 6.0, "times": [4.0], "tolerance": 3e-4}
 STATIONS = np.linspace(0, 1, 201)
 #: Each coefficient's spline at the stations.
@@ -31,15 +35,22 @@ def coefficients_of(p):
 
 
 def build(p):
-    return peer_models.snake(6, 4, b=coefficients_of(p), lam=p["wavelength"])
+    """A period `slowness` times the published one, in a unit of time that keeps the run's times fixed."""
+    k = p["slowness"]
+    rescaled = {"rho": PUBLISHED["rho"] / k**2, "g": PUBLISHED["g"] * k**2, "nu": PUBLISHED["nu"] * k}
+    return peer_models.snake(6, 4, b=coefficients_of(p), lam=p["wavelength"], **rescaled)
+
+
+def period(trace):
+    return PUBLISHED["P"] * trace.parameter("slowness")
 
 
 def speed(trace):
-    return np.linalg.norm(np.diff(trace.center_of_mass, axis=0)) / PUBLISHED["P"]
+    return np.linalg.norm(np.diff(trace.center_of_mass, axis=0)) / period(trace)
 
 
 def power(trace):
-    return np.diff(trace.energy("actuation"))[0] / PUBLISHED["P"]
+    return np.diff(trace.energy("actuation"))[0] / period(trace)
 
 
 def search(allowed_power, start=START, **settings):
@@ -54,9 +65,13 @@ def other_starts(allowed_power, count, simulations):
     speeds = []
     for seed in range(count):
         draw = np.random.default_rng(seed).uniform
-        start = {name: draw(0.1, 1.0) for name in NAMES} | {"strength": 0.8, "wavelength": draw(0.6, 1.6)}
+        start = {name: draw(0.1, 1.0) for name in NAMES} | {
+            "strength": 0.8,
+            "wavelength": draw(0.6, 1.6),
+            "slowness": 1.0,
+        }
         with contextlib.suppress(rf.SolveError):  # it never came under the power
-            speeds.append(-search(allowed_power, start, simulations=simulations, accuracy=1e-4).value)
+            speeds.append(-search(allowed_power, start, simulations=simulations, accuracy=1e-5).value)
     return speeds
 
 
@@ -65,7 +80,7 @@ def record(history):
     return np.maximum.accumulate(np.where(history[:, 1] >= -1e-4, -history[:, 0], 0.0))
 
 
-def experiment(simulations=60, evolution=600, starts=8, confirm=True):
+def experiment(simulations=30, evolution=600, starts=8, confirm=True):
     first_speed, first_power = rf.gradient(
         build, START, lambda trace: [speed(trace), power(trace)], **RUN
     ).value
@@ -94,7 +109,11 @@ def experiment(simulations=60, evolution=600, starts=8, confirm=True):
         import peers
 
         peer = peers.elastica_snake(
-            100, 3, coefficients=coefficients, wavelength=best.parameters["wavelength"]
+            100,
+            3,
+            coefficients=coefficients,
+            wavelength=best.parameters["wavelength"],
+            period=PUBLISHED["P"] * best.parameters["slowness"],
         )
         numbers["PyElastica's speed"] = peer.speeds[-1]
     progress.set(xlabel="simulations", ylabel="best speed (m/s)")

@@ -12,7 +12,7 @@ def panels(count=1):
 
 
 def main(experiment, name, description):
-    """Run `experiment()`, which returns a figure and its numbers by name; save the one and print the others."""
+    """Run `experiment()`, save the figure that it returns, and print its numbers."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--out", type=Path, default=Path("results"), help="where the figure goes")
     folder = parser.parse_args().out

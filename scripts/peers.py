@@ -242,6 +242,7 @@ def elastica_snake(
     *,
     coefficients: Sequence[float] | None = None,
     wavelength: float | None = None,
+    period: float | None = None,
     lift: float = 0.0,
     lift_phase: float = 0.5 * math.pi,
     step: float | None = None,
@@ -254,7 +255,8 @@ def elastica_snake(
     """
     case = CASES["published"]["snake"]
     p = dict(case["parameters"])
-    p.update({key: value for key, value in (("b", coefficients), ("lam", wavelength)) if value is not None})
+    changes = {"b": coefficients, "lam": wavelength, "P": period}
+    p.update({key: value for key, value in changes.items() if value is not None})
     peer = _Elastica(p, elements)
     ea, simulator, rod = peer.ea, peer.simulator, peer.rod
     # The ground cancels only the forces that were added before it.

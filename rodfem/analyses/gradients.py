@@ -196,7 +196,7 @@ def gradient(
             AccuracyWarning,
             stacklevel=2,
         )
-    value, poses, totals = frame_derivatives(measure, forward.result)
+    value, poses, totals, direct = frame_derivatives(measure, Trace(forward.result, values))
     sizes = {name: max(abs(x), (scales or {}).get(name, 0.0)) or 1.0 for name, x in values.items()}
     changes, found, few = {}, {}, len(values) <= _FEW
     # The first frame has no step before it to carry a derivative of its totals.
@@ -212,9 +212,11 @@ def gradient(
     for name in (name for name in values if name not in changes):
         *models, step = _either_side(build, values, name, 1e-5 * sizes[name], True)
         below, above = (
-            evaluate(measure, Trace(Forward(m, duration, **again).result)) if m else value for m in models
+            evaluate(measure, Trace(Forward(m, duration, **again).result, values)) if m else value
+            for m in models
         )
         found[name] = np.atleast_1d(above - below) / step
+    found |= {name: found[name] + part for name, part in direct.items()}
     derivatives = {name: found[name] if value.ndim else float(found[name][0]) for name in values}
     differenced = tuple(name for name in values if name not in changes)
     return Gradient(

@@ -1,6 +1,6 @@
 """Objectives: plain functions of a few measured series, and their derivatives in a run's frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -29,8 +29,8 @@ _SIGNS = {
 class Trace:
     """What an objective may read. Each series has one entry for each of the run's `times`."""
 
-    def __init__(self, result: Result) -> None:
-        self._result, self.times = result, result.times
+    def __init__(self, result: Result, parameters: Mapping[str, float]) -> None:
+        self._result, self._parameters, self.times = result, parameters, result.times
         self.series: dict[tuple[Any, ...], Array] = {}
 
     def _read(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Array:
@@ -40,6 +40,11 @@ class Trace:
 
     def _total(self, name: str) -> Array:
         return self._read(("total", name), lambda: self._result.data[name])
+
+    def parameter(self, name: str) -> float:
+        """The value that the model was built with."""
+        choice(name, "parameter", self._parameters)
+        return float(self._read(("parameter", name), lambda: self._parameters[name]))
 
     def positions(self, s: Any, rod: Any = None) -> Array:
         """(times, *s.shape, 3) at arc lengths of a rod."""
@@ -108,20 +113,22 @@ def evaluate(objective: Objective, trace: Trace) -> Array:
     return value
 
 
-def frame_derivatives(objective: Objective, result: Result) -> tuple[Array, Array, Array]:
-    """The value, and for each of its entries and each frame the derivatives in nodal poses and in totals."""
-    trace = Trace(result)
+def frame_derivatives(objective: Objective, trace: Trace) -> tuple[Array, Array, Array, dict[str, Array]]:
+    """The value, and each entry's derivatives in the frames' poses and totals and in parameters it reads."""
+    result, direct = trace._result, {}
     value = evaluate(objective, trace)
     poses = np.zeros((value.size, len(result), len(result.layout.reference), 6))
     totals = np.zeros((value.size, len(result), TOTAL_COUNT))
     for (kind, name, *more), series in list(trace.series.items()):
         bars = _differences(objective, trace, series)
-        if kind == "total":
+        if kind == "parameter":
+            direct[name] = bars
+        elif kind == "total":
             flat = _SIGNS.get(name, 1) * bars.reshape(value.size, len(result), -1)
             totals[:, :, TOTAL_PLACES[name] :][:, :, : flat.shape[2]] += flat
         else:
             _add_position_bars(result, name, np.array(more[0]), bars, poses)
-    return value, poses, totals
+    return value, poses, totals, direct
 
 
 def _differences(objective: Objective, trace: Trace, series: Array) -> Array:

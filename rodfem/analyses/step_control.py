@@ -43,7 +43,7 @@ class StepControl:
         return max(self.tolerance * factor, 1e-14)
 
     def spin_estimate(self, step: float, turn: float) -> float:
-        """A floor on the estimate. A step damps a steady spin a little, and a rolling rod then lags for good."""
+        """A floor on the estimate: steps damp a steady spin, and a rolling rod then lags for good."""
         return self.allowed(step) * (turn / (5 * self.tolerance**0.2)) ** 3.5
 
     def newton_tolerance(self, step: float) -> float:

@@ -129,10 +129,10 @@ def _evolve(problem: _Problem, simulations: int, accuracy: float, comm: Comm, se
         raise ImportError("method='cma' needs the cma package: pip install 'rodfem[learning]'") from None
 
     def run(x: Array) -> Array:
+        values = problem.parameters(x)
         with alone():
             return evaluate(
-                problem.measure,
-                Trace(Forward(problem.build(problem.parameters(x)), **problem.settings).result),
+                problem.measure, Trace(Forward(problem.build(values), **problem.settings).result, values)
             )
 
     def tried(x: Array) -> Array:

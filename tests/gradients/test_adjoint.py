@@ -58,7 +58,7 @@ def objective(trace):
         trace.center_of_mass[-1, 1]
         + ((markers - 0.1) ** 2).sum()
         + trace.energy("actuation")[-1]
-        + trace.energy("elastic")[0]
+        + trace.energy("elastic")[0] * trace.parameter("push")
     )
 
 
