@@ -94,6 +94,7 @@ class Scenario:
 
         A dynamic run calls `progress` with the time after each step. If the scenario has no
         frame_rate, it keeps the reported times, the end, and `frames` more at even intervals.
+        With [gradient] it keeps only the reported times and the end.
         """
         analysis, settings = self.analysis, {**self.analysis.settings, "comm": comm}
         if analysis.duration is not None:
@@ -101,6 +102,8 @@ class Scenario:
             if frames:
                 settings.setdefault("frame_rate", frames / analysis.duration)
         if analysis.objective is not None:
+            # The adjoint takes frames only where steps end, and `frame_rate` interpolates within them.
+            settings.pop("frame_rate", None)
             return self._gradient(analysis.objective, settings)
         solve = getattr(rodfem, _SOLVERS[analysis.kind])
         if not analysis.from_equilibrium:

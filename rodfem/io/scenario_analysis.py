@@ -140,4 +140,6 @@ def read_analysis(document: Table, model: Model, scope: Scope) -> Analysis:
             gradient = _gradient(table(document["gradient"]), model, scope)
             if kind not in ("static", "dynamic") or from_equilibrium:
                 raise InputError("it needs a static analysis, or a dynamic one without from_equilibrium")
+            if kind == "static" and "times" in settings:
+                raise InputError("a static gradient is taken at t = 0; remove times from [analysis]")
     return Analysis(kind, MappingProxyType(settings), from_equilibrium, times, fractions, **gradient)
