@@ -281,7 +281,7 @@ def elastica_snake(
             system.omega_collection[held] = 0.0
 
     simulator.constrain(rod).using(NoRoll)
-    published = coefficients is None and wavelength is None and not lift
+    published = all(value is None for value in changes.values()) and not lift
     reference = case["reference_speed"]["peer_law"] if published else None
     # With 50 elements, the run survives 0.88 of the unloaded limit and blows up at 0.96.
     return _travel(peer, p, step or 0.87 * float(_stability_limit(p, elements)), periods, reference)

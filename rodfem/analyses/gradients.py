@@ -19,6 +19,7 @@ from rodfem.discrete.system import System
 from rodfem.errors import AccuracyWarning, InputError
 from rodfem.forms.term import ACCOUNTS
 from rodfem.lie import Array
+from rodfem.model.component import choice
 from rodfem.model.ground import Ground
 from rodfem.model.model import Model
 from rodfem.model.obstacles import Obstacle, RodContact
@@ -61,6 +62,8 @@ class Forward:
         **settings: Any,
     ) -> None:
         launched, self.tape, self.steps = clock.perf_counter(), None, tuple[float, ...]()
+        for name in settings:
+            choice(name, "keyword", ("times", "steps", "tolerance", "step", "scheme", "start", "comm"))
         if duration is None:
             if unknown := [*settings.keys() - {"start", "comm"}, *(["times"] if times is not None else [])]:
                 raise InputError(f"{unknown[0]} belongs to a dynamic run; give a duration")
@@ -177,7 +180,7 @@ def gradient(
     entry for each of `times` and for the end. The derivative is that of the discrete run with its
     steps held; `steps` repeats those of an earlier gradient. `scales` gives typical sizes of
     parameters that may be near zero. At most `memory` bytes of steps are held on a rank. The other
-    keywords are those of `simulate` or `solve_static`.
+    keywords are `tolerance`, `step`, `scheme`, `start`, `progress` and `comm`, as in `simulate`.
     """
     values = {name: number(value, name) for name, value in parameters.items()}
     model = build(dict(values))
