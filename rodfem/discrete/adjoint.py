@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from rodfem.discrete.compiler import compile_term
-from rodfem.discrete.fields import LANES, Inputs, aligned
+from rodfem.discrete.fields import Inputs, aligned
 from rodfem.discrete.group import TOTAL_COUNT, Group, declared
 from rodfem.discrete.mesh import Mesh
+from rodfem.discrete.processor import LANES
 from rodfem.discrete.sites import SiteBuilder
 from rodfem.discrete.system import System
 from rodfem.lie import Array

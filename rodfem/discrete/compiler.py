@@ -18,12 +18,21 @@ from pathlib import Path
 from typing import Any
 
 from rodfem.discrete.lowering import signature
+from rodfem.discrete.processor import FEATURES, LANES
 from rodfem.errors import RodfemError
 from rodfem.forms.term import Term
 
 _HERE = Path(__file__).parent
 _FORMAT = 1
-_FLAGS = ["-shared", "-fPIC", "-march=native", "-fno-math-errno", "-ffp-contract=fast", "-w"]
+_FLAGS = [
+    "-shared",
+    "-fPIC",
+    "-march=native",
+    "-fno-math-errno",
+    "-ffp-contract=fast",
+    "-w",
+    f"-DLANES={LANES}",
+]
 if platform.machine() == "x86_64":
     _FLAGS.append("-mprefer-vector-width=512")
 
@@ -59,11 +68,7 @@ def _toolchain() -> str:
     sources = b"".join(
         path.read_bytes() for path in [*map(_HERE.joinpath, names), *sorted(_HERE.glob("c/*"))]
     )
-    features = platform.processor()
-    if Path("/proc/cpuinfo").exists():
-        with open("/proc/cpuinfo") as lines:
-            features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
-    return hashlib.sha256(sources + f"{_FLAGS}{features}{platform.libc_ver()}".encode()).hexdigest()
+    return hashlib.sha256(sources + f"{_FLAGS}{FEATURES}{platform.libc_ver()}".encode()).hexdigest()
 
 
 def _open(stem: Path) -> Library | None:

@@ -1,4 +1,4 @@
-"""Print CasADi expressions as C in which every number is a vector of eight lanes."""
+"""Print CasADi expressions as C in which every number is a vector of lanes."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from rodfem.discrete.processor import LANES
 from rodfem.discrete.sites import Site
 from rodfem.lie import Array
 from rodfem.model.component import Component
 from rodfem.model.values import Profile
 
-LANES = 8
+_CACHE_LINE = 64
 Key = tuple[Any, str, tuple[int, ...]]
 
 
 def aligned(*shape: int) -> Array:
     """Zeros that start on a cache line."""
     size = math.prod(shape)
-    raw = np.zeros(size + LANES)
-    skip = -raw.ctypes.data % (8 * LANES) // 8
+    raw = np.zeros(size + _CACHE_LINE // 8)
+    skip = -raw.ctypes.data % _CACHE_LINE // 8
     return raw[skip : skip + size].reshape(shape)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from rodfem.discrete.compiler import Library
-from rodfem.discrete.fields import LANES, Fields, Inputs, aligned
+from rodfem.discrete.fields import Fields, Inputs, aligned
 from rodfem.discrete.mesh import Indices
+from rodfem.discrete.processor import LANES
 from rodfem.discrete.sites import Site
 from rodfem.forms.term import TOTALS
 from rodfem.lie import Array

@@ -25,7 +25,7 @@ typedef struct {
 #define LATER(k, t) g->later[g->first[k] + (t)]
 
 /* A column as whole vectors, of which the last overlaps the one before. */
-#define WIDTH (BS >= 8 ? 8 : BS >= 4 ? 4 : 2)
+#define WIDTH (BS >= LANES ? LANES : BS >= 4 ? 4 : 2)
 #define PIECES ((BS + WIDTH - 1) / WIDTH)
 typedef double Piece __attribute__((vector_size(8 * WIDTH), aligned(8)));
 #define PIECE(column, p) (*(Piece *)((column) + ((p) == PIECES - 1 ? BS - WIDTH : (p) * WIDTH)))

@@ -1,4 +1,4 @@
-/* Assembly of one term over patches of nodes, eight patches at a time. No physics is here: the
+/* Assembly of one term over patches of nodes, LANES patches at a time. No physics is here: the
  * pointwise functions and the sizes come from derive.py.
  *
  * Newton's method is mixed. The conjugates y and the point unknowns a are iterates of their own,
