@@ -4,6 +4,7 @@ import time as clock
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from rodfem.analyses.objectives import Objective, Trace, evaluate, frame_derivat
 from rodfem.analyses.statics import raise_loads
 from rodfem.analyses.stepping import Stepper
 from rodfem.analyses.tape import Tape
-from rodfem.discrete.adjoint import Adjoint, FieldChange
+from rodfem.discrete.adjoint import Adjoint, FieldChange, Variant
 from rodfem.discrete.system import System
 from rodfem.errors import AccuracyWarning, InputError
 from rodfem.forms.term import ACCOUNTS
@@ -99,13 +100,23 @@ class Forward:
         moving = any(isinstance(load, Obstacle | RodContact) for load in self.system.model.loads)
         return not (moving or self.system.conserving or self.system.delays.delays)
 
-    def change(self, low: Model, high: Model, step: float) -> FieldChange | None:
-        """Collective: how the fields differ between two models, if that is all that differs."""
-        gauged = (
-            replace(m, supports=[*m.supports, *self._gauges]) if self._gauges else m for m in (low, high)
-        )
-        first, second = (self.system.mesh.under(model) for model in gauged)
-        if not self.has_adjoint or first is None or second is None:
+    @cached_property
+    def _own_fields(self) -> Variant:
+        return Variant(self.system, self.system.mesh)
+
+    def _fields_of(self, model: Model | None) -> Variant | None:
+        if model is None:
+            return self._own_fields
+        gauged = replace(model, supports=[*model.supports, *self._gauges]) if self._gauges else model
+        mesh = self.system.mesh.under(gauged)
+        return None if mesh is None else Variant(self.system, mesh)
+
+    def change(self, low: Model | None, high: Model | None, step: float) -> FieldChange | None:
+        """Collective: how the fields of two models differ, if that is all that does. None is this run's."""
+        if not self.has_adjoint:
+            return None
+        first, second = self._fields_of(low), self._fields_of(high)
+        if first is None or second is None:
             return None
         change = FieldChange(self.system, first, second, step)
         return change if all(self.system.comm.allgather(change.possible)) else None
@@ -206,7 +217,7 @@ def gradient(
     at_rest = duration is not None and forward.result.times[0] == 0 and totals[:, 0, len(ACCOUNTS) :].any()
     for name in values:
         low, high, step = _either_side(build, values, name, (1e-6 if few else 3e-8) * sizes[name], few)
-        change = forward.change(low or model, high or model, step)
+        change = forward.change(low, high, step)
         if change is not None and not (at_rest and change.alters_rods):
             changes[name] = change
     if changes:

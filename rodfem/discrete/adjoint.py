@@ -1,16 +1,16 @@
 """One step backward: the transposed solve, and the derivative of an objective in every field."""
 
 import ctypes
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from rodfem.discrete.compiler import compile_term
-from rodfem.discrete.fields import Inputs, aligned
+from rodfem.discrete.fields import Inputs, Key, aligned
 from rodfem.discrete.group import TOTAL_COUNT, Group, declared
 from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.processor import LANES
-from rodfem.discrete.sites import SiteBuilder
 from rodfem.discrete.system import System
 from rodfem.lie import Array
 from rodfem.model.values import Profile
@@ -98,38 +98,40 @@ class _GroupBars:
         return bars
 
 
+class Variant:
+    """The fields of a model with other values, on the system's mesh."""
+
+    def __init__(self, system: System, mesh: Mesh) -> None:
+        self.inputs, self.twist = Inputs(mesh.model.components, system.stages), mesh.initial[1]
+        self.sites = {site.label: site for site in system.builder.on(mesh).sites()}
+        self._known: dict[Any, Any] = {}
+
+    def recipe(self, label: str) -> Hashable:
+        return self.sites[label].recipe(self.inputs.components) if label in self.sites else None
+
+    def field(self, label: str, key: Key) -> Any:
+        return 0.0 if key[0] == "clock" else self.inputs.of(self.sites[label], key, self._known)
+
+
 class FieldChange:
     """The difference quotient of every field between two models on the system's mesh.
 
     `possible` is False if they differ in more than the values that the laws read.
     """
 
-    def __init__(self, system: System, low: Mesh, high: Mesh, step: float) -> None:
+    def __init__(self, system: System, low: Variant, high: Variant, step: float) -> None:
         self.step, self.possible, self._rod_changed = step, True, False
         self._entries: list[tuple[int, int, slice, Any, Any, Any]] = []
-        self.twist = (high.initial[1] - low.initial[1])[system.solver.nodes] / step
-        variants = [
-            (
-                Inputs(mesh.model.components, system.stages),
-                {site.label: site for site in SiteBuilder(mesh, mesh.model).sites()},
-            )
-            for mesh in (low, high)
-        ]
-        known: dict[Any, Any] = {}
+        self.twist = (high.twist - low.twist)[system.solver.nodes] / step
         for g, group in enumerate(system.groups):
             for site, first in zip(group.sites, group.fields.starts):
-                pairs: list[Any] = [(inputs, sites.get(site.label)) for inputs, sites in variants]
                 recipe = site.recipe(system.inputs.components)
-                if any(other is None or other.recipe(inputs.components) != recipe for inputs, other in pairs):
+                if any(variant.recipe(site.label) != recipe for variant in (low, high)):
                     self.possible = False
                     return
                 rows = slice(first, first + len(site.nodes))
                 for f, key in enumerate(group.fields.keys):
-                    a, b = (
-                        (0.0, 0.0)
-                        if key[0] == "clock"
-                        else (inputs.of(other, key, known) for inputs, other in pairs)
-                    )  # type: ignore[arg-type]
+                    a, b = low.field(site.label, key), high.field(site.label, key)
                     if not (
                         a == b
                         if isinstance(a, float | Profile) and isinstance(b, float | Profile)
@@ -141,7 +143,7 @@ class FieldChange:
                         )
                         self._rod_changed |= isinstance(key[0], int)
                         self._entries.append((g, f, rows, site.sides[0], a, b))
-        self.possible &= variants[0][1].keys() == variants[1][1].keys()
+        self.possible &= low.sites.keys() == high.sites.keys()
 
     @property
     def alters_rods(self) -> bool:

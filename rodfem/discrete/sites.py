@@ -96,6 +96,12 @@ class SiteBuilder:
         self.mesh, self.model, self.rank = mesh, model, mesh.comm.rank
         self._on_strain: dict[Hashable, bool] = {}
 
+    def on(self, mesh: Mesh) -> "SiteBuilder":
+        """For a variant of the model, without writing out each load's law again to see what it reads."""
+        builder = SiteBuilder(mesh, mesh.model)
+        builder._on_strain = self._on_strain
+        return builder
+
     def sites(self) -> Iterator[Site]:
         for on in self.mesh.rods.values():
             cells = np.flatnonzero(on.owners == self.rank)

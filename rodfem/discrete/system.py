@@ -52,9 +52,10 @@ class System:
         #: An error from evaluating inputs, kept until all ranks can raise it.
         self.failure: Exception | None = None
         self._libraries: dict[Hashable, Library] = {}
+        self.builder = SiteBuilder(self.mesh, model)
         with together(self.comm):
             pose, twist = self.mesh.initial
-            self.fixed_groups = self.group(SiteBuilder(self.mesh, model).sites(), self.inputs)
+            self.fixed_groups = self.group(self.builder.sites(), self.inputs)
             self.node_code = compile_nodes(self.freedom_count, stages)
         self.groups = list(self.fixed_groups)
         self.softness = self._softness()
