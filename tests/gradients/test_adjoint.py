@@ -70,10 +70,7 @@ def taylor_orders(names=tuple(START), **run):
     for name in names:
         nudges = START[name] * np.array([4e-2, 1e-2])
         values = [
-            rf.gradient(
-                lambda _, h=h, name=name: build(START | {name: START[name] + h}), {}, objective, **again
-            ).value
-            for h in nudges
+            rf.gradient(build, START | {name: START[name] + h}, objective, **again).value for h in nudges
         ]
         remainders = abs(np.array(values) - found.value - nudges * found.gradient[name])
         orders[name] = float(np.log(remainders[0] / remainders[1]) / np.log(4))
