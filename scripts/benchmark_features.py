@@ -56,19 +56,21 @@ def closed_loop(_out, duration=10.0):
 
     Its centre drifts slowly. Its head swings, so steering by that makes jumps that ring the undamped body.
     """
-    base, steering = peer_models.snake(6, 4), rf.Curvature()
-    model = rf.Model(base.rods, actuators=[*base.actuators, steering], loads=base.loads)
     offsets = {"centre": lambda seen: seen["center_of_mass"][1], "head": lambda seen: seen["head"][0, 1]}
-    for name, offset in offsets.items():
+    for name, mesh in (("centre", (6, 4)), ("centre", (16, 3)), ("head", (6, 4))):
+        base, steering, offset = peer_models.snake(*mesh), rf.Curvature(), offsets[name]
+        model = rf.Model(base.rods, actuators=[*base.actuators, steering], loads=base.loads)
         simulation = rf.Simulation(
             model,
             sensors={"head": rf.PoseSensor(base.rods[0].end)},
-            controller=lambda seen, offset=offset: {steering: {"curvature": (0, 0, -10 * offset(seen))}},
+            controller=lambda seen, offset=offset, steering=steering: {
+                steering: {"curvature": (0, 0, -10 * offset(seen))}
+            },
             rate=50,
         )
         seconds = cpu_seconds(lambda sim=simulation: (sim.reset(), sim.advance(duration)), repeats=2)
         steps = simulation.result().facts["steps"]
-        print(f"50 Hz closed loop on the {name}: {duration / seconds:.1f} times real time, in {steps} steps")
+        print(f"50 Hz on the {name}, mesh {mesh}: {duration / seconds:.1f} times real time, {steps} steps")
 
 
 def sidewinding(_out):

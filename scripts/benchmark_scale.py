@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,10 @@ import rodfem as rf
 SECTION, MATERIAL = rf.Circle(0.01), rf.Elastic(1e7, density=1000)
 
 
-def long_rod(elements):
+def long_rod(elements, planar=False):
     """Eight elements to a wavelength however long it is, so the motion per length is the same."""
     rod = rf.Rod.straight(elements / 8, SECTION, MATERIAL, elements=elements)
-    return rf.Model(rod, actuators=rf.TravelingWave(1.0, 1.0, 1.0), loads=rf.Drag(1.0, 2.0))
+    return rf.Model(rod, actuators=rf.TravelingWave(1.0, 1.0, 1.0), loads=rf.Drag(1.0, 2.0), planar=planar)
 
 
 def cilia(count):
@@ -39,13 +40,15 @@ def _peak_kilobytes():
 
 def _steps(kind, size, steps=8):
     """The median wall time of a fixed step, and what the run found."""
-    build, marks = {"rod": long_rod, "cilia": cilia}[kind], []
-    rf.simulate(build(8), 0.02, step=0.02)
+    build, marks = {"cilia": cilia, "planar": partial(long_rod, planar=True)}.get(kind, long_rod), []
+    scheme = "radau3" if kind == "radau3" else "radau5"
+    rf.simulate(build(8), 0.02, step=0.02, scheme=scheme)
     before, model = _peak_kilobytes(), build(size)
     run = rf.simulate(
         model,
         0.02 * steps,
         step=0.02,
+        scheme=scheme,
         times=[0.02 * steps],
         progress=lambda _: marks.append((time.perf_counter(), _peak_kilobytes())),
     )
@@ -74,11 +77,12 @@ def job(ranks, *arguments):
 
 def size(_out):
     first = None
-    for elements in (1_000, 10_000, 100_000):
-        found = job(1, "rod", elements)
+    runs = [("rod", 1_000), ("rod", 10_000), ("rod", 100_000), ("radau3", 100_000), ("planar", 100_000)]
+    for kind, elements in runs:
+        found = job(1, kind, elements)
         first = first or found
         print(
-            f"| {elements:,} | {1e6 * found['seconds'] / elements:.0f} µs | "
+            f"| {elements:,} {kind} | {1e6 * found['seconds'] / elements:.0f} µs | "
             f"{found['kilobytes'] / elements:.0f} kB "
             f"| {found['iterations']:.1f} | "
             f"{np.abs(np.subtract(found['start'], first['start'])).max():.0e} m |",

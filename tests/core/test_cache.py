@@ -1,11 +1,15 @@
+import json
 import subprocess
 import sys
 
 import numpy as np
 import peer_models
+import pytest
+from jobs import launch
 
 import rodfem as rf
 from rodfem.discrete import compiler
+from rodfem.discrete.processor import LANES
 
 BUILD = "from rodfem.discrete.compiler import compile_nodes; compile_nodes(3, 1).code.factor"
 
@@ -29,3 +33,18 @@ def test_killed_concurrent_and_damaged_builds_block_nothing(tmp_path, monkeypatc
     (library,) = tmp_path.glob("*.so")
     library.write_bytes(library.read_bytes()[:1000])
     subprocess.run([sys.executable, "-c", BUILD], check=True, timeout=120)
+
+
+@pytest.mark.parametrize("lanes", sorted({2, 4, 8} - {LANES}))
+def test_a_processor_with_other_vectors_shares_the_cache_and_the_answer(lanes):
+    tip = "rf.simulate(peer_models.benchmark('B', 5, 3), 0.3, step=0.03).rod().position(0.0)[-1].tolist()"
+    native, other = (
+        launch(
+            1,
+            f"from rodfem.discrete import processor; processor.LANES = {count}; "
+            f"import peer_models, rodfem as rf; print({tip})",
+        )
+        for count in (LANES, lanes)
+    )
+    assert native.returncode == other.returncode == 0, other.stderr
+    np.testing.assert_allclose(json.loads(other.stdout), json.loads(native.stdout), rtol=1e-8, atol=1e-12)
