@@ -6,6 +6,7 @@ Run it on an idle machine. It prints the rows of docs/performance.md, and draws 
 """
 
 import argparse
+import dataclasses
 import warnings
 from pathlib import Path
 
@@ -28,6 +29,8 @@ LADDERS = {
     "snake": ((25, 50, 102), ((4, 3, 1e-2), (6, 3, 3e-3), (6, 4, 3e-3), (8, 4, 1e-3), (8, 4, 1e-4))),
     "F4": ((25, 50, 72), ((4, 3, 1e-2), (8, 3, 1e-2), (8, 4, 1e-2), (8, 4, 1e-3), (8, 5, 1e-4))),
 }
+#: Exudyn's elements and steps.
+EXUDYN_SIZES = ((10, 100), (25, 200), (48, 380))
 
 
 def ours(case, elements, degree, tolerance):
@@ -62,6 +65,12 @@ def theirs(case, elements):
     )
 
 
+def quickest(run, *arguments):
+    """A peer's least time of three runs, as ours is, with the start-up of the first."""
+    runs = [run(*arguments) for _ in range(3)]
+    return dataclasses.replace(runs[0], cpu_seconds=min(found.cpu_seconds for found in runs))
+
+
 def cost_at(target, points):
     """The cheapest run that reaches the target, or else the finest one, which flatters it."""
     return min(
@@ -76,9 +85,9 @@ def work_precision(out, cases=tuple(LADDERS)):
     figure, axes = plt.subplots(2, 3, figsize=(11, 6.5), layout="constrained")
     for case, panel in zip(cases, axes.flat):
         target, (counts, settings) = 1e-4 if case in "ABCD" else 1e-3, LADDERS[case]
-        runs = {"PyElastica": [theirs(case, count) for count in counts]}
+        runs = {"PyElastica": [quickest(theirs, case, count) for count in counts]}
         if case == "C":
-            runs["Exudyn"] = [peers.exudyn_cantilever(*size) for size in ((10, 100), (25, 200), (48, 380))]
+            runs["Exudyn"] = [quickest(peers.exudyn_cantilever, *size) for size in EXUDYN_SIZES]
         curves = {"rodfem": [(*ours(case, *setting), setting) for setting in settings]}
         curves |= {name: [(run.error, run.cpu_seconds) for run in found] for name, found in runs.items()}
         error, seconds, setting = cost_at(target, curves["rodfem"])

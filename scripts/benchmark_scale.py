@@ -75,6 +75,12 @@ def job(ranks, *arguments):
     return json.loads(subprocess.check_output(command, timeout=1800))
 
 
+def speed_up(*arguments):
+    """Of two ranks over one, from the quickest of three jobs each, taken in turn."""
+    one, two = np.min([[job(number, *arguments)["seconds"] for number in (1, 2)] for _ in range(3)], axis=0)
+    return one / two
+
+
 def size(_out):
     first = None
     runs = [("rod", 1_000), ("rod", 10_000), ("rod", 100_000), ("radau3", 100_000), ("planar", 100_000)]
@@ -92,19 +98,17 @@ def size(_out):
 
 def ranks(_out):
     for kind, count in (("rod", 20_000), ("cilia", 1_000)):
-        one, two, eight = (job(number, kind, count) for number in (1, 2, 8))
+        one, eight = (job(number, kind, count) for number in (1, 8))
         gap = np.abs(np.subtract(one["start"], eight["start"])).max()
         print(
-            f"{kind} {count}: two ranks are {one['seconds'] / two['seconds']:.2f} times faster; "
+            f"{kind} {count}: two ranks are {speed_up(kind, count):.2f} times faster; "
             f"eight differ by {gap:.0e} m",
             flush=True,
         )
 
 
 def sweep(_out):
-    print(
-        f"16 gaits: two ranks are {job(1, 'gaits')['seconds'] / job(2, 'gaits')['seconds']:.2f} times faster"
-    )
+    print(f"16 gaits: two ranks are {speed_up('gaits'):.2f} times faster")
 
 
 if __name__ == "__main__":
