@@ -87,7 +87,7 @@ class Stepper:
         if start is not None:
             frames.start_from(system, start)
         self.newton, self.contacts = Newton(system), Contacts(system)
-        self.pacing = Pacing(model, system.inputs.components)
+        self.pacing = Pacing(system.mesh, system.inputs.components)
         #: `jumps` counts the steps in a row that were too short to refine, and still too inaccurate.
         self.time, self.last_step, self.jumps = 0.0, 0.0, 0
         #: Of the tolerance that adaptive steps need; fixed ones are expected to be solved more fully.
@@ -123,7 +123,7 @@ class Stepper:
             )
         self.system.replace(number, component)
         if component.timed_inputs != old.timed_inputs:
-            self.pacing = Pacing(self.system.model, self.system.inputs.components)
+            self.pacing = Pacing(self.system.mesh, self.system.inputs.components, fleeting=True)
 
     def advance(self, limit: float) -> None:
         """Take one step, which ends at `limit` or before."""
@@ -337,5 +337,5 @@ class Stepper:
             False,
         )
         system.delays.times, system.delays.strains = part("delay ")["times"], part("delay ")["strains"]
-        self.pacing = Pacing(system.model, system.inputs.components)
+        self.pacing = Pacing(system.mesh, system.inputs.components)
         system.set_time(np.full((system.stages, 1), self.time * (1 - 2e-15)))

@@ -1,5 +1,6 @@
 """Compile generated C for this processor, through a cache that any process may share or abandon."""
 
+import contextlib
 import ctypes
 import fcntl
 import hashlib
@@ -106,7 +107,8 @@ def _library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], 
         try:
             stem.parent.mkdir(parents=True, exist_ok=True)
             with open(stem.with_suffix(".lock"), "w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)  # the kernel frees it however this process ends
+                with contextlib.suppress(OSError):  # with no locks, two builds only waste time
+                    fcntl.flock(lock, fcntl.LOCK_EX)  # the kernel frees it however this process ends
                 if _open(stem) is None:
                     _build(stem, *generate(), level)
         except OSError as error:

@@ -21,6 +21,8 @@ from rodfem.discrete.mesh import Indices, Mesh
 from rodfem.lie import Array
 from rodfem.parallel import summed
 
+_WIDEST_FRONT = 32  # nodes; a wider one may belong to a network, whose loops would fill it in
+
 
 class _Graph(ctypes.Structure):
     _fields_ = [
@@ -39,9 +41,9 @@ def _neighbours(patches: Iterable[Indices]) -> dict[int, set[int]]:
 
 def _toward(seeds: list[int], neighbours: dict[int, set[int]], kept: set[int]) -> list[int]:
     """The nodes not kept, farthest from the seeds first: no fill on a chain or a tree."""
-    seen, order = set(kept), []
-    for seed in [*seeds, *sorted(neighbours)]:
-        queue = deque([seed] if seed in seeds or seed not in seen else [])
+    seen, order, widest = set(kept), [], 0
+    for seed in [*seeds, *sorted(neighbours.keys() - kept)]:
+        queue = deque([seed] if seed in kept or seed not in seen else [])
         if seed not in seen:
             seen.add(seed)
             order.append(seed)
@@ -50,7 +52,20 @@ def _toward(seeds: list[int], neighbours: dict[int, set[int]], kept: set[int]) -
             seen.update(found)
             order += found
             queue += found
-    return order[::-1]
+            widest = max(widest, len(queue))
+    return order[::-1] if widest <= _WIDEST_FRONT else _by_minimum_degree(order, neighbours)
+
+
+def _by_minimum_degree(nodes: list[int], neighbours: dict[int, set[int]]) -> list[int]:
+    """An order with little fill on a network. SciPy gives it only as part of a factorisation."""
+    from scipy.sparse import csc_array, linalg
+
+    place = {node: k for k, node in enumerate(nodes)}
+    pairs = [(k, place[j]) for i, k in place.items() for j in neighbours[i] if j in place]
+    rows, columns = np.transpose(pairs)
+    pattern = csc_array((np.where(rows == columns, len(nodes), 1.0), (rows, columns)))
+    factors = linalg.splu(pattern, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    return [nodes[k] for k in np.argsort(factors.perm_c)]
 
 
 class Elimination:
@@ -175,6 +190,7 @@ class _Root:
         self._solver: Any = PETSc.PC().create(PETSc.COMM_SELF)
         self._solver.setOptionsPrefix("rodfem_")
         self._solver.setType("lu")
+        self._solver.setFactorOrdering("qmd")
         self._solver.setFromOptions()
         self._solver.setOperators(self._matrix)
         self._usable = False

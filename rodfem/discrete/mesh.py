@@ -9,6 +9,7 @@ import numpy as np
 
 from rodfem import lie
 from rodfem.basis import lobatto
+from rodfem.discrete import partition
 from rodfem.errors import InputError, RodfemError
 from rodfem.lie import Array
 from rodfem.model.component import OnRod
@@ -60,13 +61,14 @@ def _edges(rod: Rod, required: list[float], fewest: int) -> Array:
     return np.concatenate([*pieces, [rod.length]])
 
 
-def _owners(sizes: list[int], ranks: int) -> Indices:
-    """Even runs of cells, cut between rods where that costs under 2 % of a share."""
-    ends = np.cumsum([0, *sizes])
-    cuts = ends[-1] * np.arange(1, ranks) / ranks
-    nearest = ends[abs(ends[:, None] - cuts).argmin(axis=0)]
-    cuts = np.where(abs(nearest - cuts) <= 0.02 * ends[-1] / ranks, nearest, np.ceil(cuts))
-    return np.searchsorted(cuts, np.arange(ends[-1]), side="right")
+def _owners(model: Model, edges: dict[str, Array], ranks: int) -> Indices:
+    sizes = [len(e) - 1 for e in edges.values()]
+    first = dict(zip(edges, np.cumsum([0, *sizes]).tolist()))
+    joined = [
+        [first[p.rod] + int(np.searchsorted(edges[p.rod][1:-1], p.s)) for p in joint.places()]
+        for joint in model.joints
+    ]
+    return partition.owners(sizes, joined, ranks)
 
 
 def _first_seen(labels: Indices) -> Indices:
@@ -83,7 +85,7 @@ def _function_space(comm: Comm, cells: Indices, points: Array, owners: Indices, 
     except ImportError:
         raise RodfemError(MISSING_STACK) from None
 
-    def partition(_comm: Any, _ranks: int, *_cells: Any) -> Any:
+    def destinations(_comm: Any, _ranks: int, *_cells: Any) -> Any:
         """Each cell goes to its owner, and as a ghost to the owners of the cells that it touches."""
         at_vertex: dict[int, set[int]] = {}
         for vertex, rank in np.unique(np.stack([cells.ravel(), owners.repeat(2)], axis=1), axis=0).tolist():
@@ -100,23 +102,24 @@ def _function_space(comm: Comm, cells: Indices, points: Array, owners: Indices, 
         own,
         line,
         points if comm.rank == 0 else points[:0],
-        partitioner=partition if comm.size > 1 else None,
+        partitioner=destinations if comm.size > 1 else None,
         max_facet_to_cell_links=max(2, int(np.bincount(cells.ravel()).max())),
     )
     variant = basix.LagrangeVariant.gll_warped
     return dolfinx.fem.functionspace(mesh, basix.ufl.element("Lagrange", "interval", degree, variant))
 
 
-def _cell_nodes(space: Any, cell_count: int) -> Indices:
+def _cell_nodes(space: Any, owners: Indices) -> Indices:
     """Collective: the global nodes of every cell, in input order and by rising arc length."""
     topology, dofmap = space.mesh.topology, space.dofmap
     local = dofmap.list[: topology.index_map(1).size_local]
     nodes = dofmap.index_map.local_to_global(local.ravel()).reshape(local.shape)
-    table = np.empty((cell_count, local.shape[1]), dtype=np.int64)
+    table = np.empty((len(owners), local.shape[1]), dtype=np.int64)
+    given = np.argsort(owners, kind="stable")  # DOLFINx counts the cells rank by rank
     for cells, rows in space.mesh.comm.allgather(
         (np.array(topology.original_cell_index[: len(local)]), nodes)
     ):
-        table[cells] = rows
+        table[given[cells]] = rows
     return table[:, np.argsort(space.element.interpolation_points[:, 0])]
 
 
@@ -131,9 +134,9 @@ class Mesh:
         self.model, self.comm = model, comm
         edges = self._cut(model)
         cells, points = self._connect(model, edges)
-        owners = _owners([len(e) - 1 for e in edges.values()], comm.size)
+        owners = _owners(model, edges, comm.size)
         self.space = _function_space(comm, cells, points, owners, max(rod.degree for rod in model.rods))
-        table = _cell_nodes(self.space, len(cells))
+        table = _cell_nodes(self.space, owners)
 
         starts = np.cumsum([0, *(len(e) - 1 for e in edges.values())])
         used = [table[a:b, [*range(rod.degree), -1]] for rod, a, b in zip(model.rods, starts, starts[1:])]

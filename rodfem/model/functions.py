@@ -114,22 +114,31 @@ class Component:
         return self.whole(s, t, L)[index]
 
 
-def jumps(function: Callable[[Array], Array], length: float) -> list[float]:
-    """Where a function on [0, length] jumps, found by bisecting each step that stands out."""
-    s = np.linspace(0.0, length, 1026)
-    values = function(s)
-    steps = np.diff(values)
-    least = 1e-6 * np.abs(values).max()
+def jumps(function: Callable[[Array], Array], x: Array, values: Array, or_steep: bool = False) -> list[float]:
+    """Where a function jumps, from its values at even places x: each step that stands out is bisected.
+
+    With `or_steep`, also either side of where it makes such a step within an eighth of the spacing.
+    """
+    steps, least = np.diff(values), 1e-6 * np.abs(values).max()
     padded = np.pad(steps, 1, mode="reflect")
-    odd = np.minimum(np.abs(steps - padded[:-2]), np.abs(steps - padded[2:]))
-    suspects = np.flatnonzero(odd > least + 0.5 * np.minimum(np.abs(padded[:-2]), np.abs(padded[2:])))
-    if not len(suspects):
-        return []
-    low, high, before, after = s[suspects], s[suspects + 1], values[suspects], values[suspects + 1]
-    for _ in range(44):
-        middle = 0.5 * (low + high)
+    left, right = padded[:-2], padded[2:]
+    trend = np.where(np.abs(left) < np.abs(right), left, right)
+    odd = np.minimum(np.abs(steps - left), np.abs(steps - right))
+    suspects = np.flatnonzero(odd > least + np.minimum(0.5 * np.abs(trend), 2 * np.abs(left - right)))
+    low, high, before, after = x[suspects], x[suspects + 1], values[suspects], values[suspects + 1]
+    trend, whole, steep = trend[suspects], np.abs(steps - trend)[suspects], list[float]()
+    for halvings in range(60):
+        if not len(low):
+            break
+        middle, trend = 0.5 * (low + high), 0.5 * trend
         value = function(middle)
-        left = np.abs(value - before) > np.abs(after - value)
-        low, before = np.where(left, low, middle), np.where(left, before, value)
-        high, after = np.where(left, middle, high), np.where(left, value, after)
-    return high[np.abs(after - before) > least].tolist()
+        first = np.abs(value - before - trend) > np.abs(after - value - trend)
+        low, before = np.where(first, low, middle), np.where(first, before, value)
+        high, after = np.where(first, middle, high), np.where(first, value, after)
+        size = np.abs(after - before - trend)
+        faded = size < 0.4 * whole
+        if or_steep and halvings >= 3:
+            steep += [*(middle - 4 * (high - low))[faded], *(middle + 4 * (high - low))[faded]]
+        parts = (low, high, before, after, trend, np.where(faded, 0.0, whole))
+        low, high, before, after, trend, whole = (part[size > least] for part in parts)
+    return sorted([*high.tolist(), *steep])

@@ -78,7 +78,8 @@ class Profile:
         if isinstance(self.function, Formula):
             return interior(self.function.breaks("s", length), length)
         if self.uses_arc_length and not self.uses_time:
-            return interior(jumps(lambda s: along(self, s, length), length), length)
+            s = np.linspace(0.0, length, 1026)
+            return interior(jumps(lambda at: along(self, at, length), s, along(self, s, length)), length)
         return ()
 
 

@@ -1,3 +1,4 @@
+import errno
 import json
 import subprocess
 import sys
@@ -48,3 +49,14 @@ def test_a_processor_with_other_vectors_shares_the_cache_and_the_answer(lanes):
     )
     assert native.returncode == other.returncode == 0, other.stderr
     np.testing.assert_allclose(json.loads(other.stdout), json.loads(native.stdout), rtol=1e-8, atol=1e-12)
+
+
+def test_a_file_system_with_no_locks_still_builds(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "no locks")
+
+    monkeypatch.setenv("RODFEM_CACHE", str(tmp_path))
+    monkeypatch.setattr(compiler, "_loaded", {})
+    monkeypatch.setattr(compiler.fcntl, "flock", unsupported)
+    compiler.compile_nodes(3, 1)
+    assert list(tmp_path.glob("*.so"))

@@ -6,6 +6,7 @@ import pytest
 from jobs import launch, on_ranks
 
 import rodfem as rf
+from rodfem.discrete.system import System
 
 
 def branched():
@@ -18,12 +19,36 @@ def branched():
     return rf.Model([trunk, *arms], joints=joints, supports=rf.Clamp(trunk.start), loads=rf.Gravity())
 
 
+def lattice(n):
+    """All the rods along x are listed first, so the list's order would cut at every junction."""
+    rods, ends = [], {}
+    for axis, i, j in np.ndindex(2, n, n + 1):
+        start, along = np.roll([i, j], axis), np.eye(2, dtype=int)[axis]
+        placed = {"start": (*start, 0), "tangent": (*along, 0), "name": str(len(rods)), "elements": 1}
+        rods.append(rf.Rod.straight(1.0, rf.Circle(0.05), rf.Elastic(1e9, density=1000), **placed))
+        ends.setdefault(tuple(start), []).append(rods[-1].start)
+        ends.setdefault(tuple(start + along), []).append(rods[-1].end)
+    joints = [rf.Joint(first, other) for first, *others in ends.values() for other in others]
+    return rf.Model(rods, joints=joints, supports=rf.Clamp(rods[0].start), loads=rf.Gravity((0, 0, -1e-6)))
+
+
+def sparsity():
+    solver = System(lattice(12)).solver
+    return len(solver.blocks) / len(solver.nodes), len(solver.root.right)
+
+
+def test_a_network_is_eliminated_with_little_fill_and_cut_at_few_nodes():
+    assert sparsity()[0] < 10
+    assert on_ranks(2, sparsity)[1] <= 2 * 13
+
+
 def answers():
     bent, few_cells = rf.solve_static(branched()), peer_models.benchmark("B", elements=2, degree=7)
     found = {
         "snake": rf.simulate(peer_models.snake(6, 4), 2.0, times=[2.0]).rod().position(),
         "fewer cells than ranks": rf.simulate(few_cells, 0.5, times=[0.5]).rod().position(),
         "statics": bent.rod("arm 2").position(),
+        "network": rf.solve_static(lattice(8)).rod("143").position()[..., 2],
         "reaction": bent.reaction(),
         "modes": rf.solve_modes(branched(), 5).angular_frequencies,
     }

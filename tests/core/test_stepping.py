@@ -57,6 +57,8 @@ def test_frames_between_steps_are_as_accurate_as_those_on_them():
     [
         ("exp(-((t - 7.3)/0.01)**2)", 0.01 * np.pi**0.5),
         ("table(t, [7.3, 7.3, 7.301, 7.301], [0, 1, 1, 0])", 1e-3),
+        ("max(0, 1 - abs(s - 0.75)/0.25) * exp(-((t - 4.1)/0.05)**2)", 0.25 * 0.05 * np.pi**0.5),
+        ("10*cos(2*pi*t/10) + exp(-((t - 3)/0.01)**2)", 0.01 * np.pi**0.5),
     ],
 )
 def test_a_brief_late_pulse_is_not_stepped_over(force, impulse):
@@ -65,6 +67,25 @@ def test_a_brief_late_pulse_is_not_stepped_over(force, impulse):
     )
     run = rf.simulate(rf.Model(rod, loads=rf.DistributedLoad((0, force, 0))), 10.0, times=[10.0])
     assert run.momentum[-1, 1] == pytest.approx(impulse, rel=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("force", "impulse"),
+    [
+        (lambda t: (t >= 0.2137) * (t < 0.3137), 0.1),
+        (lambda t: 1.0 if t > 0 else 0.0, 1.0),
+        (lambda t: 100 * t - (t > 0.3137), 50 - 0.6863),
+        ("table(sin(9*t), [0, 0], [0, 1])", 1 - np.pi / 9),
+        ("min(1, max(0, 0.5 + 1e6*sin(9*t)))", 1 - np.pi / 9),
+        (lambda t: (t + 0.1 / 1500) * 1500 % 1 < 0.25, 0.25),
+    ],
+)
+def test_steps_land_on_jumps_that_no_formula_declares(force, impulse):
+    rod = rf.Rod.straight(
+        1.0, stiffness=rf.Stiffness(30, 30, 30, 1, 1, 1), inertia=rf.Inertia(1.0), elements=2
+    )
+    run = rf.simulate(rf.Model(rod, loads=rf.DistributedLoad((0, force, 0))), 1.0, times=[1.0])
+    assert run.momentum[-1, 1] == pytest.approx(impulse, rel=1e-6)
 
 
 def test_an_input_that_stops_being_finite_is_named():
