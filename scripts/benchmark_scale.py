@@ -52,11 +52,13 @@ def _steps(kind, size, steps=8):
         times=[0.02 * steps],
         progress=lambda _: marks.append((time.perf_counter(), _peak_kilobytes())),
     )
+    middle = model.rods[len(model.rods) // 2]
     return {
         "seconds": float(np.median(np.diff([mark[0] for mark in marks]))),
         "kilobytes": marks[-2][1] - before,
         "iterations": run.facts["iterations"] / steps,
         "start": run.rod(model.rods[0]).position(1.0)[0].tolist(),
+        "cuts": run.rod(middle).position(np.linspace(0, middle.length, 9))[0].tolist(),
     }
 
 
@@ -99,7 +101,7 @@ def size(_out):
 def ranks(_out):
     for kind, count in (("rod", 20_000), ("cilia", 1_000)):
         one, eight = (job(number, kind, count) for number in (1, 8))
-        gap = np.abs(np.subtract(one["start"], eight["start"])).max()
+        gap = np.abs(np.subtract(one["cuts"], eight["cuts"])).max()
         print(
             f"{kind} {count}: two ranks are {speed_up(kind, count):.2f} times faster; "
             f"eight differ by {gap:.0e} m",

@@ -1,122 +1,56 @@
 """Limits that the inputs put on a step, so that none of their features is stepped over."""
 
-import bisect
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from rodfem.basis import gauss
-from rodfem.discrete.mesh import Mesh, RodMesh
-from rodfem.errors import InputError
-from rodfem.lie import Array
+from rodfem.analyses.survey import Survey, Timed
+from rodfem.discrete.mesh import Mesh
 from rodfem.model.component import Component
-from rodfem.model.functions import jumps
 from rodfem.model.supports import Support
-from rodfem.model.values import Profile
-
-_SAMPLES = 2048
-_FEWEST_SAMPLES = 128
-_MOST_STATIONS = 256
-_MOST_CHANGE = 0.45  # of an input's range, in one step
-_ORDER = 6  # of the differences in which a small pulse stands out from a large, slow input
-
-
-def _stations(value: Profile, on: RodMesh) -> Array:
-    """A column of the arc lengths at which the laws read a value; on a fine mesh, a spread of them."""
-    if not value.uses_arc_length:
-        return np.zeros((1, 1))
-    points = on.arc_length(np.arange(len(on.nodes)), gauss(on.rod.degree)[0])
-    s = np.union1d(points, on.node_arc_lengths)
-    if len(s) > _MOST_STATIONS:
-        breaks = np.array([0.0, *value.arc_breaks(on.rod.length), on.rod.length])
-        s = np.union1d(s[:: -(-len(s) // _MOST_STATIONS)], (breaks[1:] + breaks[:-1]) / 2)
-    return s[:, None]
-
-
-def _all_jumps(signal: Callable[[Array], Array], times: Array, values: Array, depth: int = 2) -> list[float]:
-    """Where jumps crowd the samples, some may hide between them, so look closer."""
-    found = jumps(signal, times, values, or_steep=True)
-    if len(found) <= len(times) // 32 or not depth:
-        return found
-    ends = np.linspace(times[0], times[-1], 9)
-    parts = np.linspace(ends[:-1], ends[1:], len(times), axis=1)
-    return [time for part in parts for time in _all_jumps(signal, part, signal(part), depth - 1)]
-
-
-def _roughness(values: Array, broken: Array, noise: float) -> Array:
-    """About the radians that the signal's quickest part turns in each interval, away from breaks."""
-    rough, extent = np.zeros(len(broken)), max(float(np.ptp(values)), 1e3 * noise, 1e-300)
-    passed = np.cumsum([0, *broken])
-    for stride in (1, 8):
-        differences, reach = values, _ORDER * stride
-        for _ in range(_ORDER):
-            differences = differences[stride:] - differences[:-stride]
-        seen = (abs(differences) > noise) & (passed[reach:] == passed[:-reach])
-        turn = (seen * abs(differences) / extent) ** (1 / _ORDER) / stride
-        rough = np.maximum(rough, np.pad(turn, (reach // 2, reach // 2 - 1), mode="edge"))
-    return rough
 
 
 class Pacing:
-    """The inputs' kinks and jumps in time, and how much the inputs vary between them.
+    """The model's own inputs are surveyed apart from those that are set during the run."""
 
-    `fleeting` inputs were set during the run, and may soon be set again: they are first sampled only
-    a little way ahead.
-    """
+    def __init__(self, mesh: Mesh, components: Sequence[Component]) -> None:
+        self._mesh, self._own = mesh, Survey({}, fleeting=False)
+        self._built_with = self._timed(mesh.model.components)
+        self.take(components)
 
-    def __init__(self, mesh: Mesh, components: Sequence[Component], fleeting: bool = False) -> None:
-        model, self._fleeting = mesh.model, fleeting
-        found: dict[tuple[Profile, float, int], RodMesh] = {}
+    def _timed(self, components: Sequence[Component]) -> Timed:
+        model, found = self._mesh.model, {}
         for original, component in zip(model.components, components):
             timed = component.timed_inputs
             rods = model.rods_of(original) or [model.rod(place.rod) for place in component.places()[:1]]
-            for on in (mesh.rods[rod.name] for rod in rods if timed):
-                found |= {(value, on.rod.length, on.nodes.size): on for value in timed}
-        self._inputs = [
-            (value, length, _stations(value, on), value.time_breaks(length))
-            for (value, length, _), on in found.items()
-        ]
+            for on in (self._mesh.rods[rod.name] for rod in rods if timed):
+                found.update({(value, on.rod.length, on.nodes.size): on for value in timed})
+        return found
+
+    def take(self, components: Sequence[Component]) -> None:
+        """Follow these components from now on."""
+        timed = self._timed(components)
+        own = {key: on for key, on in timed.items() if key in self._built_with}
+        if own.keys() != self._own.timed.keys():
+            self._own = Survey(own, fleeting=False)
+        self._set = Survey({key: on for key, on in timed.items() if key not in own}, fleeting=True)
         self._turning = [
-            (value, model.rod(support.at.rod).length)
+            (value, self._mesh.model.rod(support.at.rod).length)
             for support in components
             if isinstance(support, Support)
             for value in support.rotation
             if value.uses_time
         ]
-        self._breaks: list[float] = []
-        self._times, self._variation = np.array([0.0, -math.inf]), np.zeros(2)
-
-    def next_break(self, time: float) -> float:
-        after = bisect.bisect_right(self._breaks, time + 1e-13 * abs(time))
-        return self._breaks[after] if after < len(self._breaks) else math.inf
 
     def survey(self, start: float, end: float, horizon: float) -> None:
-        """Sample the inputs from start to the horizon, unless they are known as far as end."""
-        if self._inputs and not self._times[0] <= start <= end <= self._times[-1]:
-            horizon = max(end, horizon)
-            reach = min(horizon, start + 8 * (end - start)) if self._fleeting else horizon
-            count = max(_FEWEST_SAMPLES, round(_SAMPLES * (reach - start) / (horizon - start)))
-            self._fleeting = False
-            try:
-                self._sample(np.linspace(start, reach, count + 1))
-            except InputError:
-                self._sample(np.linspace(start, end, count + 1))
+        self._own.cover(start, end, horizon)
+        self._set.cover(start, end, horizon)
 
-    def _sample(self, times: Array) -> None:
-        change, breaks = np.zeros(len(times) - 1), set[float]()
-        for value, length, stations, known in self._inputs:
-            own_change, own_breaks = _features(value, length, stations, known, times)
-            change = np.maximum(change, own_change)
-            breaks.update(own_breaks)
-        self._times, self._breaks = times, sorted(breaks)
-        self._variation = np.cumsum([0.0, *np.maximum(change, 1e-12)])
+    def next_break(self, time: float) -> float:
+        return min(self._own.next_break(time), self._set.next_break(time))
 
     def longest_step(self, time: float) -> float:
-        if not self._inputs:
-            return math.inf
-        allowed = np.interp(time, self._times, self._variation) + _MOST_CHANGE
-        return float(np.interp(allowed, self._variation, self._times, right=math.inf)) - time
+        return min(self._own.longest_step(time), self._set.longest_step(time))
 
     def without_whole_turns(self, time: float, step: float) -> float:
         """The step, halved until no support turns by over half a radian about an axis."""
@@ -126,24 +60,3 @@ class Pacing:
                     break
                 step /= 2
         return step
-
-
-def _features(
-    value: Profile, length: float, stations: Array, known: Sequence[float], times: Array
-) -> tuple[Array, list[float]]:
-    """One input's change in each interval, over its range, and its breaks."""
-    values = np.atleast_2d(value(stations, times, length))
-    # Uneven weights, so that the features of different stations do not cancel.
-    weights = 0.5 + np.arange(len(values)) ** 2 * 0.618034 % 1
-    size, signal = abs(values).max(), weights @ values
-    found = _all_jumps(lambda t: weights @ np.atleast_2d(value(stations, t, length)), times, signal)
-    breaks, marks = list(known), np.array([times[0], *known])
-    breaks += [time for time in found if abs(marks - time).min() > 1e-12 * times[-1]]
-    broken = np.zeros(len(times) - 1, dtype=bool)
-    for nudge in (-1e-12, 1e-12):  # a break on a sample spoils the intervals on both sides
-        broken |= np.histogram(np.array([*known, *found]) + nudge * times[-1], times)[0] > 0
-    # A range at the level of rounding is no feature.
-    extent = max(np.ptp(values, axis=1).max(), 1e-9 * size, 1e-300)
-    rough = _MOST_CHANGE * _roughness(signal, broken, 1e-10 * size * len(values))
-    change = np.minimum(abs(np.diff(values)).max(axis=0) / extent, _MOST_CHANGE / 2)
-    return np.maximum(change, rough), breaks

@@ -123,7 +123,7 @@ class Stepper:
             )
         self.system.replace(number, component)
         if component.timed_inputs != old.timed_inputs:
-            self.pacing = Pacing(self.system.mesh, self.system.inputs.components, fleeting=True)
+            self.pacing.take(self.system.inputs.components)
 
     def advance(self, limit: float) -> None:
         """Take one step, which ends at `limit` or before."""
