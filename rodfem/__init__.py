@@ -61,10 +61,10 @@ def __getattr__(name: str) -> Any:
     try:
         globals()[name] = getattr(import_module(f"rodfem.{_MODULES[name]}"), name)
     except ModuleNotFoundError as error:
-        if error.name not in ("ufl", "basix", "dolfinx", "petsc4py", "slepc4py", "mpi4py", "h5py"):
-            raise
-        from rodfem.parallel import MISSING_STACK
+        from rodfem.parallel import MISSING_STACK, STACK
 
+        if error.name not in STACK:
+            raise
         raise ImportError(f"{error.name} is missing. {MISSING_STACK}") from None
     return globals()[name]
 

@@ -1,6 +1,7 @@
 """Quadrature rules and Lagrange polynomials on [0, 1]."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -21,6 +22,12 @@ def lobatto(count: int) -> tuple[Array, Array]:
     points = np.concatenate([[-1.0], polynomial.deriv().roots().real, [1.0]])
     points = (points - points[::-1]) / 2
     return (points + 1) / 2, 1 / (count * (count - 1) * polynomial(points) ** 2)
+
+
+def locate(edges: Array, s: Any) -> tuple[Any, Array]:
+    """The cell between edges that holds each s, and the position in it from 0 to 1."""
+    cells = np.clip(np.searchsorted(edges, s, side="right") - 1, 0, len(edges) - 2)
+    return cells, (s - edges[cells]) / (edges[cells + 1] - edges[cells])
 
 
 def lagrange(nodes: Array, x: ArrayLike) -> Array:

@@ -34,6 +34,8 @@ def alone() -> Iterator[None]:
         _alone.reset(token)
 
 
+#: The modules whose absence `MISSING_STACK` explains.
+STACK = ("ufl", "basix", "dolfinx", "petsc4py", "slepc4py", "mpi4py", "h5py")
 MISSING_STACK = (
     "rodfem needs DOLFINx 0.11, PETSc and MPI, which pip cannot supply. From a checkout, run your "
     "command through `scripts/env`, or create a conda environment from environment.yml"

@@ -13,7 +13,7 @@ from rodfem.forms.term import ACCOUNTS
 from rodfem.lie import Array
 from rodfem.model.component import Input
 from rodfem.model.ground import Ground
-from rodfem.model.model import Model
+from rodfem.model.model import Model, require_model
 from rodfem.model.obstacles import Obstacle, RodContact
 from rodfem.model.supports import Support
 from rodfem.model.values import profiles
@@ -21,7 +21,6 @@ from rodfem.parallel import Comm, largest, summed
 from rodfem.results.result import Frame, Result
 
 TOLERANCE = 1e-12
-_ALONE = np.ones((1, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +47,7 @@ class Equilibrium:
     """Collective. `progress` runs from 0 through the stages, one unit for each."""
 
     def __init__(self, model: Model, start: Result | None, comm: Comm) -> None:
-        if not isinstance(model, Model):
-            raise InputError(f"expected a Model, not a {type(model).__name__}; wrap rods as Model(rod, ...)")
+        require_model(model)
         self.model, self.gauges, self.in_contact = model, _gauges(model), bool(_touches(model))
         gauged = replace(model, supports=[*model.supports, *self.gauges]) if self.gauges else model
         self.system = system = System(gauged, comm, slack=1e-6)
@@ -100,7 +98,7 @@ class Equilibrium:
         system.state[0, :, :4], system.state[0, :, 4:] = system.start[:, :4], 0.0
         system.begin()
         for group in system.groups:
-            group.guess(_ALONE)
+            group.guess()
 
     def converge(self, most: int = 25) -> bool:
         """Newton's method at the present loading, with contacts found again until they stay."""
@@ -162,7 +160,7 @@ class Equilibrium:
         system = self.system
         system.observe(at_start=accepted, keep=True)
         totals = summed(system.comm, system.totals[0].copy())
-        frame = system.frame(system.start, system.velocity, _ALONE[0])
+        frame = system.frame(system.start, system.velocity, np.ones(1))
         factor = self.progress - (self.stage_count - 1)
         frames.check_stretch(system, frame, factor, "load factor")
         if accepted:

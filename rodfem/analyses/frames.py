@@ -72,5 +72,4 @@ def start_from(system: System, result: Result) -> None:
         if max(abs(pose[:, 1:3]).max(), (abs(pose[:, 6]) / mesh.length).max()) > 1e-8:
             raise InputError("the model is held in the xy plane, but `start` has left it")
         pose[:, [1, 2, 6]] = twist[:, [0, 1, 5]] = 0.0
-    at_rest = np.tile(pose * [1, 1, 1, 1, 0, 0, 0], (system.stages, 1, 1))
-    system.restore({"start": pose, "velocity": twist, "state": at_rest, "history": at_rest}, {})
+    system.restore(system.starting_at(pose, twist), {})

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from rodfem.basis import gauss
 from rodfem.discrete.group import TOTAL_COUNT, TOTAL_PLACES
 from rodfem.errors import InputError, unknown_name
 from rodfem.lie import Array
@@ -61,13 +60,7 @@ class Trace:
     def center_of_mass(self) -> Array:
         if self._result.mass > 0:
             return self._total("first_moment") / self._total("mass")[:, None]
-        total, rods = 0.0, self._result.layout.rods
-        for name, rod in rods.items():
-            (points, weights), h = gauss(rod.degree + 1), np.diff(rod.edges)[:, None]
-            total += np.einsum(
-                "cp,fcpi->fi", h * weights, self.positions(rod.edges[:-1, None] + h * points, name)
-            )
-        return np.asarray(total) / sum(rod.length for rod in rods.values())
+        return self._result.layout.mean(lambda name, s: self.positions(s, name))
 
     @property
     def momentum(self) -> Array:

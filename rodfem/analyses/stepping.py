@@ -93,7 +93,6 @@ class Stepper:
         #: Of the tolerance that adaptive steps need; fixed ones are expected to be solved more fully.
         self.newton_share = 0.0 if self.scheme.conserving else 1e-3 if self.fixed_step else 1.0
         self._stage = np.eye(self.scheme.stages)
-        self._held = np.tile(self._stage[-1], (self.scheme.stages, 1))
         self._begun = self._outputs_kept = False
         self._take_initial_state()
 
@@ -214,7 +213,7 @@ class Stepper:
             system.state[..., :4] = lie.multiply(lie.exp(motion[..., :3]), system.start[:, :4])
             system.state[..., 4:] = motion[..., 3:]
         for group in system.groups:
-            group.guess(self._held)
+            group.guess()
 
     def return_to(self, time: float) -> None:
         """Take the system's arrays, which the caller has replaced, as the state at this time."""

@@ -15,10 +15,9 @@ from rodfem import __version__
 from rodfem.cli import console
 from rodfem.errors import RodfemError
 from rodfem.io.signals import Terminated
-from rodfem.parallel import MISSING_STACK
+from rodfem.parallel import MISSING_STACK, STACK
 
 COMMANDS = ("run", "resume", "sweep", "export", "view", "render", "demo", "doctor")
-_STACK = ("ufl", "basix", "dolfinx", "petsc4py", "slepc4py", "mpi4py", "h5py")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -50,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except RodfemError as error:
             return console.fail(str(error))
         except ImportError as error:
-            stack = (error.name or "").partition(".")[0] in _STACK
+            stack = (error.name or "").partition(".")[0] in STACK
             return console.fail(f"{error}. {MISSING_STACK}" if stack else str(error))
         except BrokenPipeError:  # the reader has seen enough; Python would complain again on leaving
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -35,8 +35,7 @@ def _purpose(path: Path) -> str:
 
 
 def _copy(source: Path, target: Path, overwrite: bool) -> None:
-    if target.exists() and not overwrite:
-        raise InputError(f"{target} exists already; choose another name, or add --overwrite")
+    outputs.require_new(target, overwrite)
     target.write_bytes(source.read_bytes())
 
 
@@ -54,21 +53,19 @@ def _gravity(model: Any) -> float:
     return _STANDARD_GRAVITY
 
 
-def gait_figures(model: Any, summary: dict[str, Any], mass: float) -> list[str]:
+def gait_figures(model: Any, summary: dict[str, Any], result: Any) -> list[str]:
     """For a body that drives itself, speed and cost of transport between the last two samples."""
     held = any(isinstance(support, rodfem.Support) for support in model.supports)
     if held or not model.actuators or len(summary["samples"]) < 2:
         return []
-    before, after = summary["samples"][-2:]
-    distance = math.dist(before["center_of_mass"], after["center_of_mass"])
-    speed, length = distance / (after["time"] - before["time"]), max(rod.length for rod in model.rods)
+    start, end = (sample["time"] for sample in summary["samples"][-2:])
+    found, length = rodfem.gait(result, start, end, _gravity(model)), max(rod.length for rod in model.rods)
     lines = [
-        f"speed              {speed:.4g} m/s ({speed / length:.3g} lengths/s), "
-        f"from t = {before['time']:g} to {after['time']:g} s"
+        f"speed              {found.speed:.4g} m/s ({found.speed / length:.3g} lengths/s), "
+        f"from t = {start:g} to {end:g} s"
     ]
-    if weight_times_distance := mass * _gravity(model) * distance:
-        work = after["ledger"]["actuation"] - before["ledger"]["actuation"]
-        lines.append(f"cost of transport  {work / weight_times_distance:.4g} (work / (weight x distance))")
+    if not math.isnan(found.cost_of_transport):
+        lines.append(f"cost of transport  {found.cost_of_transport:.4g} (work / (weight x distance))")
     return lines
 
 
@@ -88,14 +85,13 @@ def execute(options: argparse.Namespace) -> None:
         outputs.on_first_rank(lambda: _copy(known[options.name], options.copy, options.overwrite))
         console.say(f"wrote {options.copy}; run it with `rodfem run {options.copy}`")
         return
-    from rodfem.io.scenario_summary import result_of
+    from rodfem.results.result import result_of
 
     scenario = inputs.read_scenario(known[options.name], options)
     out = options.out or _unused_directory(options.name)
     console.say(_purpose(known[options.name]))
     outcome, summary = run.run_scenario(scenario, out, options.overwrite)
-    result = result_of(outcome)
-    figures = gait_figures(scenario.model, summary, result.mass)
+    figures = gait_figures(scenario.model, summary, result_of(outcome))
     timing = f"solved in          {summary['timing']['solve']:.2g} s"
     console.say("\n".join([*figures, timing]) if figures else run.readable(summary))
     pictures = PICTURES[options.no_movie :]

@@ -8,7 +8,8 @@ from typing import Any
 
 from rodfem.errors import InputError
 from rodfem.io.durable import replacing
-from rodfem.parallel import communicator, together
+from rodfem.io.writers import by_one_rank
+from rodfem.parallel import communicator
 
 RESULT, SUMMARY, SERIES = "result.h5", "summary.json", "series.pvd"
 #: All that a run may leave behind, as patterns. Nothing else in the directory is ever touched.
@@ -17,10 +18,12 @@ RESULTS = (RESULT, SUMMARY, SERIES, "series/*_[0-9][0-9][0-9][0-9]*.vtp")
 
 def on_first_rank(action: Callable[[], object]) -> None:
     """Collective: rank 0 acts, and all share its error."""
-    comm = communicator()
-    with together(comm):
-        if comm.rank == 0:
-            action()
+    by_one_rank(action, communicator())
+
+
+def require_new(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists already; choose another name, or add --overwrite")
 
 
 def _earlier_results(directory: Path) -> list[Path]:

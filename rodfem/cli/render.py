@@ -21,15 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
 
 
-def _claim(out: Path, overwrite: bool) -> None:
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists already; choose another name, or add --overwrite")
-
-
 def execute(options: argparse.Namespace) -> None:
     from rodfem.pictures import plots, rendering
 
-    outputs.on_first_rank(lambda: _claim(options.out, options.overwrite))
+    outputs.on_first_rank(lambda: outputs.require_new(options.out, options.overwrite))
     style = view.style(options, "time", "size", "seconds", "fps")
     if options.plot:
         if style:

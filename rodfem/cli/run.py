@@ -79,7 +79,7 @@ def run_scenario(
 ) -> tuple[Any, dict[str, Any]]:
     """Collective: the outcome and its summary, written to `out` if there is one."""
     from rodfem.io.scenario_recording import record_scenario
-    from rodfem.io.scenario_summary import result_of
+    from rodfem.results.result import result_of
 
     if out is None:
         outcome = inputs.solve(scenario)

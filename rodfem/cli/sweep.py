@@ -66,7 +66,7 @@ def _flat(name: str, value: Any, labels: Any = None) -> Iterator[tuple[str, floa
 
 def measures(scenario: "Scenario") -> dict[str, float]:
     """Runs the scenario: the gait, and the numbers of its summary and of that one's last sample."""
-    from rodfem.io.scenario_summary import result_of
+    from rodfem.results.result import result_of
 
     outcome, analysis = scenario.run(frames=inputs.FRAMES), scenario.analysis
     summary = scenario.summary(outcome)

@@ -145,7 +145,7 @@ class Contacts:
         system.replace_contacts(groups, reconnect)
         for group in groups:
             group.recall(self.memory)
-            group.guess(np.tile(np.eye(system.stages)[-1], (system.stages, 1)))
+            group.guess()
             group.begin(system.address, group.address)
         system.evaluate(groups)
 

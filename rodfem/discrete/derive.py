@@ -192,7 +192,6 @@ def derive(term: Term, adjoint: bool) -> tuple[str, dict[str, Any]]:
         "entries": entries,
         "evolving": [_depends(law, changes[i]) for i in unknowns],
         "initial": term.initial,
-        "settles": not weights.is_zero(),
         "totals": list(totals),
         "outputs": {name: len(vector) for name, vector in term.outputs.items()},
     }

@@ -105,9 +105,9 @@ class Group:
         self.arrays |= {"node": self.fields.in_lanes(nodes), "block": blocks}
         self._structure.node, self._structure.block = self.arrays["node"].ctypes.data, blocks.ctypes.data
 
-    def guess(self, extrapolation: Array) -> None:
+    def guess(self) -> None:
         """Start Newton from the last step's conjugates and unknowns."""
-        np.matmul(extrapolation, self._last_y, out=self._y)
+        self._y[:] = self._last_y[-1]
         if self._evolving.size:
             self.arrays["a"][:] = self.arrays["a0"]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rodfem import lie
-from rodfem.basis import lobatto
+from rodfem.basis import lobatto, locate
 from rodfem.discrete import partition
 from rodfem.errors import InputError, RodfemError
 from rodfem.lie import Array
@@ -37,8 +37,7 @@ class RodMesh:
 
     def locate(self, s: Any) -> tuple[Indices, Array]:
         """The cell of each arc length, and the position in it from 0 to 1."""
-        cells = np.clip(np.searchsorted(self.edges, s, side="right") - 1, 0, len(self.nodes) - 1)
-        return cells, (s - self.edges[cells]) / (self.edges[cells + 1] - self.edges[cells])
+        return locate(self.edges, s)
 
     @cached_property
     def node_arc_lengths(self) -> Array:

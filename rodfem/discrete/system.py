@@ -13,11 +13,10 @@ from rodfem.discrete.group import TOTAL_COUNT, Group, Memory, Step, declared
 from rodfem.discrete.linear import Elimination
 from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.sites import Site, SiteBuilder, is_reeled, reactions_of
-from rodfem.errors import InputError
 from rodfem.forms.term import Term
 from rodfem.lie import Array
 from rodfem.model.component import Component
-from rodfem.model.model import Model
+from rodfem.model.model import Model, require_model
 from rodfem.parallel import Comm, communicator, largest, summed, together
 
 _NODAL = {"start": 7, "velocity": 6, "state": 7, "history": 7}
@@ -40,8 +39,7 @@ class System:
     def __init__(
         self, model: Model, comm: Comm = None, stages: int = 1, conserving: bool = False, slack: float = 1e-9
     ) -> None:
-        if not isinstance(model, Model):
-            raise InputError(f"expected a Model, not a {type(model).__name__}; wrap rods as Model(rod, ...)")
+        require_model(model)
         self.model, self.comm, self.stages, self.conserving = model, communicator(comm), stages, conserving
         self.freedoms = slice(2, 5) if model.in_plane else slice(0, 6)
         self.freedom_count = 3 if model.in_plane else 6
@@ -76,14 +74,18 @@ class System:
         ends = np.cumsum([0, *(rows * size for rows, size in self.frame_shapes.values())]).tolist()
         self._offsets, self._frame_size = dict(zip(self.frame_shapes, ends)), ends[-1]
         self._routes: dict[Group, Any] = {}
-        at_rest = np.tile(pose * [1, 1, 1, 1, 0, 0, 0], (stages, 1, 1))
-        self._connect({"start": pose, "velocity": twist, "state": at_rest, "history": at_rest})
+        self._connect(self.starting_at(pose, twist))
         self._combine = declared(self.node_code, "combine", "llpppp")
         self._commit = declared(self.node_code, "commit", "lppp")
         self._rates = declared(self.node_code, "rates", "lppppp")
         self._distance = declared(self.node_code, "distance", "lpppd", ctypes.c_double)
         self._weights = np.zeros((stages, stages))
         self._weights_address = self._weights.ctypes.data
+
+    def starting_at(self, pose: Array, twist: Array) -> dict[str, Array]:
+        """Not collective: the nodal state of a run that has taken no step."""
+        at_rest = np.tile(pose * [1, 1, 1, 1, 0, 0, 0], (self.stages, 1, 1))
+        return {"start": pose, "velocity": twist, "state": at_rest, "history": at_rest}
 
     def _softness(self) -> Array:
         """The stiffness of each rod's softest bending mode, spread over its nodes."""

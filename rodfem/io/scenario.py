@@ -7,10 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-import numpy as np
-
 import rodfem
-from rodfem.basis import gauss
 from rodfem.errors import InputError, unknown_name
 from rodfem.io import scenario_analysis, scenario_model
 from rodfem.io.delimited import FilePath, decode, read_bytes
@@ -151,11 +148,7 @@ def _final_rate(last: Result, objective: str) -> float:
     elif last.mass > 0:
         velocity = last.momentum[0] / last.mass
     else:
-        velocity, length = np.zeros(3), sum(rod.length for rod in last.layout.rods.values())
-        for name, rod in last.layout.rods.items():
-            (points, weights), h = gauss(rod.degree + 1), np.diff(rod.edges)[:, None]
-            along = last.rod(name).velocity(rod.edges[:-1, None] + h * points)[0]
-            velocity += np.einsum("cp,cpi->i", h * weights / length, along)
+        velocity = last.layout.mean(lambda name, s: last.rod(name).velocity(s))[0]
     return float(velocity["xyz".index(axis)])
 
 

@@ -6,14 +6,9 @@ from typing import Any
 import numpy as np
 
 from rodfem.errors import SolveError
-from rodfem.results.result import Result
+from rodfem.results.result import Result, result_of
 
 SUMMARY_FORMAT = 1
-
-
-def result_of(outcome: Any) -> Result:
-    """The frames of a result, of modes or of a gradient."""
-    return getattr(outcome, "equilibrium", getattr(outcome, "result", outcome))
 
 
 def _plain(value: Any, name: str) -> Any:

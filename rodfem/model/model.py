@@ -142,3 +142,8 @@ class Model:
         raise InputError(
             f"this {type(component).__name__} is not in the model; pass the object it was built with"
         )
+
+
+def require_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"expected a Model, not a {type(model).__name__}; wrap rods as Model(rod, ...)")

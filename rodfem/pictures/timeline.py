@@ -7,11 +7,11 @@ import numpy as np
 from rodfem.errors import InputError
 from rodfem.lie import Array
 from rodfem.pictures.style import Style
-from rodfem.results.result import Result
+from rodfem.results.result import Result, result_of
 
 
 def frames_of(outcome: Any) -> Result:
-    result = getattr(outcome, "equilibrium", getattr(outcome, "result", outcome))
+    result = result_of(outcome)
     if not isinstance(result, Result):
         raise InputError(f"cannot draw a {type(outcome).__name__}; pass what an analysis returns")
     if not len(result):

@@ -1,12 +1,13 @@
 """What is needed to read a frame: each rod's cells, nodes and stress-free shape, as plain arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rodfem import lie
-from rodfem.basis import lagrange, lobatto
+from rodfem.basis import gauss, lagrange, lobatto, locate
 from rodfem.errors import InputError
 from rodfem.lie import Array
 
@@ -46,8 +47,7 @@ class RodLayout:
         outside = ~(abs(s / self.length - 0.5) <= 0.5 + 1e-9)
         if outside.any():
             raise InputError(f"s = {s[outside][0]:g} is off rod {self.name!r}; use 0 to {self.length:.12g}")
-        cells = np.clip(np.searchsorted(self.edges, s, side="right") - 1, 0, len(self.nodes) - 1)
-        return cells, (s - self.edges[cells]) / (self.edges[cells + 1] - self.edges[cells])
+        return locate(self.edges, s)
 
     def stress_free(self, cells: Any, xi: Array) -> tuple[Array, Array]:
         """Quaternions and positions."""
@@ -62,6 +62,14 @@ class Layout:
     rods: dict[str, RodLayout]
     reference: Array
     supports: tuple[str, ...]
+
+    def mean(self, vectors: Callable[[str, Array], Array]) -> Array:
+        """The mean over the length of all rods, for each frame, of `vectors(rod's name, s)`."""
+        total: Any = 0.0
+        for name, rod in self.rods.items():
+            (points, weights), h = gauss(rod.degree + 1), np.diff(rod.edges)[:, None]
+            total += np.einsum("cp,fcpi->fi", h * weights, vectors(name, rod.edges[:-1, None] + h * points))
+        return total / sum(rod.length for rod in self.rods.values())
 
 
 def layout_of(mesh: Any, supports: tuple[str, ...]) -> Layout:

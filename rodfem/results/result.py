@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from rodfem.basis import gauss
 from rodfem.errors import AccuracyWarning, InputError, SolveError, unknown_name
 from rodfem.lie import Array
 from rodfem.results.layout import Layout
@@ -118,13 +117,7 @@ class Result:
         """The centroid, if the model has no mass."""
         if self.mass > 0:
             return self._series("first_moment") / self.mass
-        total = np.zeros((len(self), 3))
-        for name, rod in self.layout.rods.items():
-            (points, weights), h = gauss(rod.degree + 1), np.diff(rod.edges)[:, None]
-            total += np.einsum(
-                "cp,fcpi->fi", h * weights, self.rod(name).position(rod.edges[:-1, None] + h * points)
-            )
-        return total / sum(rod.length for rod in self.layout.rods.values())
+        return self.layout.mean(lambda name, s: self.rod(name).position(s))
 
     @property
     def energy(self) -> Ledger:
@@ -167,14 +160,20 @@ class Result:
 
     def spatial_error(self) -> float:
         """An estimate of the largest position error that the mesh causes, over rod length."""
-        return max(float(self._sampled().rod(name).spatial_error().max()) for name in self.layout.rods)
+        sampled = self._sampled()
+        return max(float(sampled.rod(name).spatial_error().max()) for name in self.layout.rods)
 
     def _sampled(self) -> "Result":
         count = min(len(self), max(1, min(12, 20_000 // len(self.layout.reference))))
         return self[np.linspace(len(self) - 1, 0, count).round().astype(int)]
 
 
-def check_resolution(result: Result, warn: bool = True) -> None:
+def result_of(outcome: Any) -> Result:
+    """The frames of a result, of modes or of a gradient."""
+    return getattr(outcome, "equilibrium", getattr(outcome, "result", outcome))
+
+
+def check_resolution(result: Result) -> None:
     """Refuse a result that the mesh cannot represent, and warn of one that it barely does."""
     sampled, worst = result._sampled(), (0.0, "")
     for name, layout in result.layout.rods.items():
@@ -186,7 +185,7 @@ def check_resolution(result: Result, warn: bool = True) -> None:
                 f"rod {name!r} turns by {turning:.3g} rad across one element, more than the mesh can "
                 f"represent; use at least {enough} elements"
             )
-    if warn and worst[0] > _COARSE:
+    if worst[0] > _COARSE:
         warnings.warn(
             f"the mesh of rod {worst[1]!r} is too coarse to trust: its error is about {worst[0]:.1g} of its "
             "length; use more elements or a higher degree",
