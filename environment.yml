@@ -42,3 +42,4 @@ dependencies:
   - pip:
       # conda's casadi does not solve with the packages above.
       - casadi==3.8.2
+      - import-linter==2.18

@@ -1,7 +1,8 @@
 """Errors under MPI: shared when they are expected, and fatal to the whole job when they are not."""
 
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
@@ -90,3 +91,25 @@ def largest(comm: Comm, array: Any) -> Any:
         mpi = sys.modules["mpi4py.MPI"]
         comm.Allreduce(mpi.IN_PLACE, array, mpi.MAX)
     return array
+
+
+def launched_by_mpi() -> bool:
+    return any(os.getenv(name, "1") != "1" for name in ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE"))
+
+
+def is_first_rank() -> bool:
+    mpi = sys.modules.get("mpi4py.MPI")
+    if mpi is not None and mpi.Is_initialized() and not mpi.Is_finalized():
+        return bool(mpi.COMM_WORLD.rank == 0)
+    return os.getenv("OMPI_COMM_WORLD_RANK", os.getenv("PMI_RANK", "0")) == "0"
+
+
+def by_one_rank(action: Callable[[], object], comm: Comm = None) -> None:
+    """Collective: the first rank acts, and the others wait for it and share its error."""
+    if comm is None and not launched_by_mpi():
+        action()
+        return
+    comm = communicator(comm)
+    with together(comm):
+        if comm.rank == 0:
+            action()

@@ -14,8 +14,8 @@ from typing import NoReturn
 from rodfem import __version__
 from rodfem.cli import console
 from rodfem.errors import RodfemError
-from rodfem.io.signals import Terminated
 from rodfem.parallel import MISSING_STACK, STACK
+from rodfem.storage.signals import Terminated
 
 COMMANDS = ("run", "resume", "sweep", "export", "view", "render", "demo", "doctor")
 

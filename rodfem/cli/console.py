@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rodfem.parallel import Comm, communicator
-from rodfem.pictures.ranks import is_first_rank, launched_by_mpi
+from rodfem.parallel import Comm, communicator, is_first_rank, launched_by_mpi
 
 _PATIENCE = 5.0  # seconds that a failed rank waits for the others to fail too
 _BAR_WIDTH = 30

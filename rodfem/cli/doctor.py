@@ -12,8 +12,7 @@ from pathlib import Path
 import rodfem
 from rodfem.cli import console
 from rodfem.errors import RodfemError
-from rodfem.parallel import MISSING_STACK
-from rodfem.pictures.ranks import launched_by_mpi
+from rodfem.parallel import MISSING_STACK, launched_by_mpi
 
 _PATIENCE = 180  # seconds for each check
 

@@ -14,11 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    from rodfem.io.durable import refuse_existing
-    from rodfem.io.paraview import write_paraview
-    from rodfem.io.results import load_result
-    from rodfem.io.tables import export_csv
-    from rodfem.io.writers import by_one_rank
+    from rodfem.parallel import by_one_rank
+    from rodfem.pictures.paraview import write_paraview
+    from rodfem.storage.durable import refuse_existing
+    from rodfem.storage.results import load_result
+    from rodfem.storage.tables import export_csv
 
     out, kind = options.out, options.out.suffix.lower()
     if kind not in (".csv", ".pvd"):

@@ -8,7 +8,7 @@ from rodfem.cli import console
 from rodfem.parallel import communicator, together
 
 if TYPE_CHECKING:
-    from rodfem.io.scenario import Scenario
+    from rodfem.scenario.scenario import Scenario
 
 #: Frames kept for drawing, when a scenario gives no frame_rate.
 FRAMES = 200
@@ -34,7 +34,7 @@ def add_set_option(parser: argparse.ArgumentParser) -> None:
 
 def read_scenario(path: Path, options: argparse.Namespace) -> "Scenario":
     """Collective."""
-    from rodfem.io.scenario import load_scenario
+    from rodfem.scenario.scenario import load_scenario
 
     with together(communicator()):
         return load_scenario(path, dict(options.set))

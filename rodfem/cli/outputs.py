@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from rodfem.errors import InputError
-from rodfem.io.durable import replacing
-from rodfem.io.writers import by_one_rank
-from rodfem.parallel import communicator
+from rodfem.parallel import by_one_rank, communicator
+from rodfem.storage.durable import replacing
 
 RESULT, SUMMARY, SERIES = "result.h5", "summary.json", "series.pvd"
 #: All that a run may leave behind, as patterns. Nothing else in the directory is ever touched.
@@ -55,7 +54,7 @@ def remove_derived(directory: Path) -> None:
 
 def write(directory: Path, result: Any, summary: dict[str, Any] | None) -> None:
     """The series and the summary, which comes last to show that all is there. A failed run has none."""
-    from rodfem.io.paraview import write_paraview
+    from rodfem.pictures.paraview import write_paraview
 
     remove_derived(directory)
     write_paraview(result, directory / SERIES)

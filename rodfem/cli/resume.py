@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    from rodfem.io.provenance import stored_scenario
-    from rodfem.io.results import load_result, result_path
+    from rodfem.scenario.stored import stored_scenario
+    from rodfem.storage.results import load_result, result_path
 
     with together(communicator()):
         file = result_path(options.path)
@@ -27,7 +27,7 @@ def execute(options: argparse.Namespace) -> None:
         scenario = stored_scenario(facts["scenario"])
         # A file under another name is no longer the result of the directory that it lies in.
         derive = file.name == outputs.RESULT and not file.with_name(outputs.SUMMARY).exists()
-    from rodfem.io.recording import resume
+    from rodfem.scenario.stored import resume
 
     given = options.checkpoint_interval
     interval = {} if given is None else {"checkpoint_interval": given}

@@ -10,7 +10,7 @@ from rodfem.cli import console, inputs, outputs
 from rodfem.errors import SolveError
 
 if TYPE_CHECKING:
-    from rodfem.io.scenario import Scenario
+    from rodfem.scenario.scenario import Scenario
 
 _FINDINGS = {
     "angular_frequencies": "angular frequencies",
@@ -78,8 +78,8 @@ def run_scenario(
     scenario: "Scenario", out: Path | None, overwrite: bool, checkpoint_interval: float | None = None
 ) -> tuple[Any, dict[str, Any]]:
     """Collective: the outcome and its summary, written to `out` if there is one."""
-    from rodfem.io.scenario_recording import record_scenario
     from rodfem.results.result import result_of
+    from rodfem.scenario.recording import record_scenario
 
     if out is None:
         outcome = inputs.solve(scenario)

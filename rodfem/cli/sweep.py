@@ -12,7 +12,7 @@ from rodfem.cli import console, inputs
 from rodfem.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
-    from rodfem.io.scenario import Scenario
+    from rodfem.scenario.scenario import Scenario
 
 TABLE = "sweep.csv"
 _MOST_VALUES = 1_000_000

@@ -34,7 +34,7 @@ def outcome_to_draw(options: argparse.Namespace) -> Any:
     """Collective: what a result file or a run's directory holds, or else the outcome of a scenario."""
     path = options.file
     if path.is_dir() or path.suffix.lower() in (".h5", ".hdf5") or _starts_as_hdf5(path):
-        from rodfem.io.results import load_result
+        from rodfem.storage.results import load_result
 
         if options.set:
             raise InputError(f"{path} holds a finished run, so --set cannot change it; pass its scenario")

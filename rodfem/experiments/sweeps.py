@@ -126,7 +126,7 @@ def sweep(
     NaN for those, and its message in the column "error". With `out`, the table is written there as
     CSV, and the same call continues a sweep that was interrupted.
     """
-    from rodfem.io.sweep_journal import Journal
+    from rodfem.storage.sweep_journal import Journal
 
     comm, points = communicator(comm), _points(grid)
     takes_comm = _takes_comm(function, points[0])

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -99,11 +99,12 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Component:
+class Entry:
     """One entry of a function that returns several."""
 
     whole: Function
     index: tuple[int, ...]
+    described_as: ClassVar = "Component"  # its name in stored runs
 
     @property
     def variables(self) -> tuple[str, ...]:

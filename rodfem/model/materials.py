@@ -11,8 +11,8 @@ import numpy as np
 
 from rodfem.errors import InputError
 from rodfem.lie import Array
-from rodfem.model.functions import Component, Function
-from rodfem.model.sections import Section
+from rodfem.model.functions import Entry, Function
+from rodfem.model.sections import CrossSection
 from rodfem.model.values import (
     NON_NEGATIVE,
     POSITIVE,
@@ -42,7 +42,7 @@ def _matrix(given: Any, name: str, size: int) -> Matrix | Function:
         return given
     if callable(given):
         function = Function.of(given, name, "s", (size, size))
-        profile(Component(function, (0, 0)), name, "s")
+        profile(Entry(function, (0, 0)), name, "s")
         return function
     return tuple(profiles(row, f"{name}[{i}]", size, "s") for i, row in enumerate(items(given, name, size)))
 
@@ -65,7 +65,7 @@ def leaves(description: Any) -> list[Profile]:
     if isinstance(description, Profile):
         return [description]
     if isinstance(description, Function):
-        return [profile(Component(description, (0, 0)), description.name)]
+        return [profile(Entry(description, (0, 0)), description.name)]
     parts = description if isinstance(description, tuple) else getattr(description, "__dict__", {}).values()
     return [leaf for part in parts for leaf in leaves(part)]
 
@@ -111,7 +111,7 @@ class Elastic:
         require((ratio > -1) & (ratio <= 0.5), s, "poisson_ratio must be above -1 and at most 0.5", ratio)
         return ratio
 
-    def stiffness_at(self, section: Section, s: Any, length: float) -> Array:
+    def stiffness_at(self, section: CrossSection, s: Any, length: float) -> Array:
         E = POSITIVE.along(self.youngs_modulus, s, length)
         if self.shear_modulus is None:
             ratio = self._poisson_ratio(s, length)
@@ -130,7 +130,7 @@ class Elastic:
     def retardation_at(self, s: Any, length: float) -> Array:
         return NON_NEGATIVE.along(self.viscosity, s, length) / POSITIVE.along(self.youngs_modulus, s, length)
 
-    def inertia_at(self, section: Section, s: Any, length: float) -> Moments:
+    def inertia_at(self, section: CrossSection, s: Any, length: float) -> Moments:
         density = NON_NEGATIVE.along(self.density, s, length)
         I2, I3 = section.second_moments(s, length)
         rotary = _diagonal(density * (I2 + I3), density * I2, density * I3)
@@ -164,7 +164,7 @@ class Stiffness:
         """
         full = _matrix(matrix, "stiffness matrix", 6)
         diagonal = {
-            name: Component(full, (i, i)) if isinstance(full, Function) else full[i][i].source
+            name: Entry(full, (i, i)) if isinstance(full, Function) else full[i][i].source
             for i, name in enumerate(_DIAGONAL)
         }
         return cls(**diagonal, retardation_time=retardation_time, _coupling=full)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from rodfem.errors import InputError
 from rodfem.lie import Array
 from rodfem.model.materials import Elastic, Inertia, Moments, Stiffness, leaves
-from rodfem.model.sections import Section
+from rodfem.model.sections import CrossSection
 from rodfem.model.shapes import Shape
 from rodfem.model.values import (
     Profile,
@@ -34,7 +34,7 @@ _ROUNDING = 1e-9  # of the length
 _SAME_LENGTH = 1e-4  # what a spline through samples may lose
 _PARTS = {
     "shape": (Shape, "a Shape, such as Shape.straight(1.0)"),
-    "section": (Section, "a Circle, Tube, Rectangle or Ellipse"),
+    "section": (CrossSection, "a Circle, Tube, Rectangle or Ellipse"),
     "material": (Elastic, "an Elastic"),
     "stiffness": (Stiffness, "a Stiffness"),
     "inertia": (Inertia, "an Inertia"),
@@ -69,7 +69,7 @@ class Rod:
     """
 
     shape: Shape
-    section: Section | None = None
+    section: CrossSection | None = None
     material: Elastic | None = None
     _: KW_ONLY
     stiffness: Stiffness | None = None
@@ -136,7 +136,7 @@ class Rod:
     def straight(
         cls,
         length: float,
-        section: Section | None = None,
+        section: CrossSection | None = None,
         material: Elastic | None = None,
         *,
         start: Any = (0, 0, 0),

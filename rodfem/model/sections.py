@@ -10,7 +10,7 @@ from rodfem.lie import Array
 from rodfem.model.values import NON_NEGATIVE, POSITIVE, Value, assign, require
 
 
-class Section(ABC):
+class CrossSection(ABC):
     """Each method takes arc lengths s and the rod's length, and gives arrays with the shape of s."""
 
     @abstractmethod
@@ -45,7 +45,7 @@ class Section(ABC):
         return np.stack([np.cos(angles), np.sin(angles)], axis=-1)
 
 
-class _Round(Section):
+class _Round(CrossSection):
     @abstractmethod
     def _radii(self, s: Any, length: float) -> tuple[Array, Any]:
         """Outer and inner."""
@@ -110,7 +110,7 @@ class Tube(_Round):
 
 
 @dataclass(frozen=True)
-class _TwoSizes(Section):
+class _TwoSizes(CrossSection):
     width: Value
     height: Value
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from rodfem.errors import InputError
 from rodfem.model.formula import Formula
-from rodfem.model.functions import Component, Function, jumps
+from rodfem.model.functions import Entry, Function, jumps
 
 Value: TypeAlias = float | str | Formula | Callable[..., Any]
 
@@ -32,7 +32,7 @@ class Profile:
     source: Any = field(compare=False)
     name: str = field(compare=False)
     constant: float | None
-    function: Formula | Function | Component | None = None
+    function: Formula | Function | Entry | None = None
 
     @property
     def uses_time(self) -> bool:
@@ -105,10 +105,10 @@ def profile(value: Value, name: str, variables: str = "st") -> Profile:
 
 
 def _as_profile(value: Value, name: str, variables: str) -> Profile:
-    function: Formula | Function | Component
+    function: Formula | Function | Entry
     if isinstance(value, str):
         function = _parse(value, name)
-    elif isinstance(value, Formula | Component):
+    elif isinstance(value, Formula | Entry):
         function = value
     elif callable(value):
         function = Function.of(value, name, variables)
@@ -123,7 +123,7 @@ def profiles(values: Any, name: str, size: int = 3, variables: str = "st") -> tu
     """The components of a vector, given one by one or by one function that returns them all."""
     if callable(values) and not isinstance(values, Formula | Profile):
         whole = Function.of(values, name, variables, (size,))
-        values = [Component(whole, (i,)) for i in range(size)]
+        values = [Entry(whole, (i,)) for i in range(size)]
     return tuple(profile(x, f"{name}[{i}]", variables) for i, x in enumerate(items(values, name, size)))
 
 

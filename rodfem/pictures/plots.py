@@ -10,8 +10,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from rodfem.errors import InputError, unknown_name
+from rodfem.parallel import is_first_rank
 from rodfem.pictures.fields import FIELDS, coloring
-from rodfem.pictures.ranks import is_first_rank
 from rodfem.pictures.style import INK, STAMP, check_target
 from rodfem.pictures.timeline import frames_of, is_timed
 from rodfem.results.result import Result

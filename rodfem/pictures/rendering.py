@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from rodfem.errors import InputError, RodfemError
+from rodfem.parallel import is_first_rank
 from rodfem.pictures.page import page
-from rodfem.pictures.ranks import is_first_rank
 from rodfem.pictures.scene import Scene
 from rodfem.pictures.stage import Stage
 from rodfem.pictures.style import MAX_FRAMES, STAMP, Style, check_target

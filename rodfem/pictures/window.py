@@ -5,8 +5,8 @@ import sys
 from typing import Any
 
 from rodfem.errors import RodfemError
+from rodfem.parallel import is_first_rank
 from rodfem.pictures.page import page
-from rodfem.pictures.ranks import is_first_rank
 from rodfem.pictures.scene import Scene
 from rodfem.pictures.stage import Stage, has_display
 from rodfem.pictures.style import INK, Style

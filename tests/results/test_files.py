@@ -17,8 +17,8 @@ import pytest
 
 import rodfem as rf
 from rodfem.cli import main
-from rodfem.io.provenance import describe, stored_scenario
-from rodfem.io.result_file import ResultWriter
+from rodfem.storage.provenance import describe, stored_scenario
+from rodfem.storage.result_file import ResultWriter
 
 FORMAT_1 = Path(__file__).with_name("format_1.h5")
 

@@ -12,7 +12,7 @@ import pytest
 
 import rodfem as rf
 from rodfem.cli import main
-from rodfem.io import result_file
+from rodfem.storage import result_file
 
 #: Far under the solver's tolerance, so that a forgotten piece of state shows.
 SAME = 1e-9

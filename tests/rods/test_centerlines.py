@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rodfem.errors import InputError
-from rodfem.io.centerlines import read_centerline
+from rodfem.readers.centerlines import read_centerline
 
 MESHES = Path(__file__).parents[2] / "meshes"
 # A straight line of length 1.5 along (1, 2, 2), with unevenly spaced points.

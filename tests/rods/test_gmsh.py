@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from rodfem.errors import InputError
-from rodfem.io.centerlines import read_gmsh
 from rodfem.model.rod import Place
+from rodfem.readers.centerlines import read_gmsh
 
 MESHES = Path(__file__).parents[2] / "meshes"
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rodfem.errors import InputError, unknown_name
-from rodfem.io.delimited import Row, decimal_mark, is_number, read_rows, split, to_float
 from rodfem.lie import Array
+from rodfem.readers.delimited import Row, decimal_mark, is_number, read_rows, split, to_float
 
 LENGTHS = ("x", "y", "z", "radius", "diameter")
 UNITS = {

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from rodfem.errors import InputError, unknown_name
-from rodfem.io.scenario_rods import read_network, read_rod
-from rodfem.io.scenario_tables import Scope, Table, check_keys, keys_of, naming, shown, tables, take_kind
 from rodfem.model import actuators, fluids, ground, loads, muscles, obstacles, supports
 from rodfem.model.component import Component
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
+from rodfem.scenario.rods import read_network, read_rod
+from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, naming, shown, tables, take_kind
 
 KINDS: dict[str, dict[str, Any]] = {
     "actuator": {

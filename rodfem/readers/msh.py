@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rodfem.errors import InputError
-from rodfem.io.delimited import decode
+from rodfem.readers.delimited import decode
 
 _POINT = 15
 _NODES_PER_CELL = {_POINT: 1, 1: 2, 8: 3, 26: 4, 27: 5, 28: 6}

@@ -6,27 +6,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from rodfem.analyses.dynamics import CHECKPOINT_INTERVAL, Run
+from rodfem.analyses.run import Run
 from rodfem.errors import InputError, RodfemError, SolveError
-from rodfem.io.delimited import FilePath
-from rodfem.io.durable import as_path
-from rodfem.io.provenance import describe, stored_scenario
-from rodfem.io.result_file import ResultWriter, read_contents
-from rodfem.io.results import description_of, load_result, result_from, result_path
-from rodfem.io.sealed import Arrays
-from rodfem.io.signals import deferred_signals, stop_for
 from rodfem.model.model import Model
 from rodfem.model.values import non_negative
 from rodfem.parallel import Comm, communicator, largest, raise_together, together
 from rodfem.results.layout import Layout
 from rodfem.results.result import Result, check_resolution
-
-if TYPE_CHECKING:
-    from rodfem.io.scenario import Scenario
+from rodfem.storage.durable import FilePath, as_path
+from rodfem.storage.provenance import describe
+from rodfem.storage.result_file import ResultWriter, read_contents
+from rodfem.storage.results import Source, description_of, load_result, result_from, result_path
+from rodfem.storage.sealed import Arrays
+from rodfem.storage.signals import deferred_signals, stop_for
 
 Progress = Callable[[float], object] | None
 
@@ -121,7 +117,7 @@ def record(
     overwrite: bool,
     checkpoint_interval: float,
     progress: Progress,
-    scenario: "Scenario | None" = None,
+    scenario: Source | None = None,
 ) -> Result:
     """Collective: takes a new run to its end."""
     recording, template = _Recording(run, as_path(path).absolute(), checkpoint_interval), run.stepper.frame()
@@ -155,18 +151,15 @@ def _check_mesh(stored: Layout, built: Layout, path: Path) -> None:
             raise InputError(f"rod {name!r} has another shape or mesh in {path}; build it as it was")
 
 
-def resume(
+def take_up(
     path: FilePath,
-    model: Model | None = None,
-    *,
-    checkpoint_interval: float = CHECKPOINT_INTERVAL,
-    progress: Progress = None,
-    comm: Comm = None,
+    model: Model | None,
+    model_of_scenario: Callable[[Any], Model],
+    checkpoint_interval: float,
+    progress: Progress,
+    comm: Comm,
 ) -> Result:
-    """Collective: takes the run in a result file from its last checkpoint to its end.
-
-    `model` is needed unless the run came from a scenario. A finished run is only loaded.
-    """
+    """Collective: takes a stored run to its end."""
     comm, file = communicator(comm), result_path(path).absolute()
     with together(comm):
         contents = read_contents(file)
@@ -181,7 +174,7 @@ def resume(
         if not finished and model is None:
             if "scenario" not in stored.facts:
                 raise InputError(f"{file} was written from Python; continue it with resume(path, model)")
-            model = stored_scenario(stored.facts["scenario"]).model
+            model = model_of_scenario(stored.facts["scenario"])
     if finished or model is None:
         return replace(stored, model=model)
     run = Run(model, **contents.description["run"]["settings"], comm=comm)

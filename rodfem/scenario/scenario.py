@@ -7,17 +7,20 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 import rodfem
 from rodfem.errors import InputError, unknown_name
-from rodfem.io import scenario_analysis, scenario_model
-from rodfem.io.delimited import FilePath, decode, read_bytes
-from rodfem.io.scenario_analysis import Analysis, read_analysis, read_planar
-from rodfem.io.scenario_summary import summarize
-from rodfem.io.scenario_tables import Scope, naming, parse_toml, resolve_parameters, shown, table
 from rodfem.model.model import Model
 from rodfem.model.values import assign
 from rodfem.parallel import Comm
+from rodfem.readers.delimited import FilePath, decode, read_bytes
 from rodfem.results.result import Result
+from rodfem.scenario import analysis as scenario_analysis
+from rodfem.scenario import model as scenario_model
+from rodfem.scenario.analysis import Analysis, read_analysis, read_planar
+from rodfem.scenario.summary import summarize
+from rodfem.scenario.tables import Scope, named_files, naming, parse_toml, resolve_parameters, shown, table
 
 SCENARIO_FORMAT = 1
 MAX_BYTES = 5_000_000
@@ -134,6 +137,15 @@ class Scenario:
                 duration = duration(L=scenario_model.read_model(document, scope, False).rods[0].length)
             durations.append(duration)
         return float(durations[0] - durations[1]) / (2 * nudge)
+
+    def _source(self) -> dict[str, Any]:
+        """What a result file keeps, so that it needs neither the scenario's file nor those that it names."""
+        files = {
+            name: np.frombuffer((self.directory / name).read_bytes(), np.uint8)
+            for name in named_files(parse_toml(self.text))
+        }
+        values = {"overrides": dict(self.overrides), "parameters": dict(self.parameters)}
+        return {"text": self.text, **values, "files": files}
 
     def summary(self, outcome: Any) -> dict[str, Any]:
         """What [report] asks of the outcome of `run`, as plain data for JSON."""

@@ -1,20 +1,13 @@
-"""Where a result came from: a model in words, or a scenario with the files that it names."""
+"""A model in words, by which a stored run knows it again."""
 
 import dataclasses
 import functools
 import hashlib
-import tempfile
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from types import CodeType, FunctionType, MethodType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-
-from rodfem.errors import InputError
-
-if TYPE_CHECKING:
-    from rodfem.io.scenario import Scenario
 
 _DEEPEST = 12
 _LONGEST = 12  # entries of an array that are spelled out
@@ -55,7 +48,8 @@ def _text(value: Any, depth: int) -> str:
         return inner(value.constant if value.function is None else value.function)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = [field.name for field in dataclasses.fields(value) if field.repr]
-        return f"{type(value).__name__}({', '.join(f'{n}={inner(getattr(value, n))}' for n in names)})"
+        kind = getattr(value, "described_as", type(value).__name__)
+        return f"{kind}({', '.join(f'{n}={inner(getattr(value, n))}' for n in names)})"
     if isinstance(value, functools.partial):
         return f"partial{inner([value.func, value.args, value.keywords])}"
     if isinstance(value, MethodType):
@@ -82,48 +76,3 @@ def _captured(function: FunctionType) -> dict[str, Any]:
     seen |= {name: cell.cell_contents for name, cell in zip(code.co_freevars, function.__closure__ or ())}
     seen |= {"defaults": function.__defaults__, **(function.__kwdefaults__ or {})}
     return {name: v for name, v in seen.items() if isinstance(v, _CAPTURED) and v is not function}
-
-
-def _named_files(value: Any) -> Iterator[str]:
-    from rodfem.io.scenario_tables import _FILES
-
-    if isinstance(value, list):
-        for entry in value:
-            yield from _named_files(entry)
-    elif isinstance(value, dict):
-        for key, entry in value.items():
-            if key in _FILES and isinstance(entry, str):
-                yield entry
-            elif key != "parameters":
-                yield from _named_files(entry)
-
-
-def scenario_source(scenario: "Scenario") -> dict[str, Any]:
-    from rodfem.io.scenario_tables import parse_toml
-
-    files = {
-        name: np.frombuffer((scenario.directory / name).read_bytes(), np.uint8)
-        for name in _named_files(parse_toml(scenario.text))
-    }
-    values = {"overrides": dict(scenario.overrides), "parameters": dict(scenario.parameters)}
-    return {"text": scenario.text, **values, "files": files}
-
-
-def stored_scenario(source: Mapping[str, Any]) -> "Scenario":
-    """The scenario of `scenario_source`, built from the stored copies of its files."""
-    from rodfem.io.scenario import Scenario
-
-    text, files = source["text"], source["files"]
-    with tempfile.TemporaryDirectory() as root:
-        # Deep enough that no ".." leads out of the temporary directory.
-        directory = Path(root, *"d" * max((Path(name).parts.count("..") for name in files), default=0))
-        for number, (name, content) in enumerate(files.items()):
-            if Path(name).is_absolute():
-                copy = f"absolute-{number}{Path(name).suffix}"
-                text, name = text.replace(f'"{name}"', f'"{copy}"').replace(f"'{name}'", f"'{copy}'"), copy
-            try:
-                (directory / name).parent.mkdir(parents=True, exist_ok=True)
-                (directory / name).write_bytes(content.tobytes())
-            except OSError as error:
-                raise InputError(f"cannot unpack {name!r} in {root} ({error.strerror}); set TMPDIR") from None
-        return Scenario(text, directory, source["overrides"])

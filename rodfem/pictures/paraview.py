@@ -6,10 +6,10 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
-from rodfem.io.delimited import FilePath
-from rodfem.pictures.ranks import is_first_rank
+from rodfem.parallel import is_first_rank
 from rodfem.pictures.surfaces import Skin, stations
 from rodfem.results.result import Result
+from rodfem.storage.durable import FilePath
 
 SERIES_FORMAT = 1
 _FIELDS = ("velocity", "angular_velocity", "strain", "stress", "contact_force")

@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from rodfem.errors import InputError
-from rodfem.io.delimited import FilePath
-from rodfem.io.durable import as_path, refuse_existing, replacing
-from rodfem.io.writers import by_one_rank
-from rodfem.parallel import Comm
+from rodfem.parallel import Comm, by_one_rank
 from rodfem.results.result import Result
+from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing
 
 TABLE_FORMAT = 1
 #: A column, since a comment line would trip spreadsheets and most readers.

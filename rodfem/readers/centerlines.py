@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from rodfem.errors import InputError, unknown_name
-from rodfem.io import chains, msh
-from rodfem.io.delimited import FilePath, decode, read_bytes
-from rodfem.io.point_tables import PointTable
 from rodfem.lie import Array
 from rodfem.model.rod import Place
 from rodfem.model.shapes import MAX_POINTS, Shape, spline
 from rodfem.model.values import Value, items, positive
+from rodfem.readers import chains, msh
+from rodfem.readers.delimited import FilePath, decode, read_bytes
+from rodfem.readers.point_tables import PointTable
 
 MAX_BYTES = 50_000_000
 _SAME_PLACE = 1e-9  # of the line's size

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from rodfem.errors import InputError, RodfemError
-from rodfem.io import hdf5
-from rodfem.io.durable import lock, refuse_existing, remove_leftovers, replacing, write_at, writing
-from rodfem.io.sealed import Arrays, seal, unseal
+from rodfem.storage import hdf5
+from rodfem.storage.durable import lock, refuse_existing, remove_leftovers, replacing, write_at, writing
+from rodfem.storage.sealed import Arrays, seal, unseal
 
 RESULT_FORMAT = 1
 MAX_FILE_BYTES = 5e11

@@ -177,3 +177,15 @@ class Scope:
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise InputError(f"{key} must be a number or a formula, not {shown(value)}")
         return number(value, key)
+
+
+def named_files(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for entry in value:
+            yield from named_files(entry)
+    elif isinstance(value, dict):
+        for key, entry in value.items():
+            if key in _FILES and isinstance(entry, str):
+                yield entry
+            elif key != "parameters":
+                yield from named_files(entry)

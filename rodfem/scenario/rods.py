@@ -3,13 +3,13 @@
 from typing import Any
 
 from rodfem.errors import InputError
-from rodfem.io.scenario_tables import Scope, Table, check_keys, keys_of, naming, table, take_kind
 from rodfem.model.materials import Elastic, Inertia, Stiffness
 from rodfem.model.rod import Place, Rod
 from rodfem.model.sections import Circle, Ellipse, Rectangle, Tube
 from rodfem.model.shapes import Shape
 from rodfem.model.supports import Joint
 from rodfem.model.values import positive
+from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, naming, table, take_kind
 
 SECTIONS = {"circle": Circle, "tube": Tube, "rectangle": Rectangle, "ellipse": Ellipse}
 #: The keys of each way to give a shape, under the key that selects it.
@@ -37,7 +37,7 @@ def _shape(given: Table, scope: Scope) -> tuple[Shape, Any]:
     values = scope.read(given, SHAPES[way])
     if way == "points":
         return Shape.from_points(**values), None
-    from rodfem.io.centerlines import read_centerline
+    from rodfem.readers.centerlines import read_centerline
 
     if "columns" in values:
         values["columns"] = [name or None for name in values["columns"]]
@@ -95,7 +95,7 @@ def read_rod(given: Table, scope: Scope) -> Rod:
 
 def read_network(given: Table, scope: Scope) -> tuple[list[Rod], list[Joint], dict[str, Place]]:
     """A rod for each curve of a gmsh file, the joints where they meet, and the named points."""
-    from rodfem.io.centerlines import read_gmsh
+    from rodfem.readers.centerlines import read_gmsh
 
     check_keys(given, [*_NETWORK_KEYS, "joints", "curves", *_BODY_KEYS], ["file"])
     source = scope.read({key: given.pop(key) for key in _NETWORK_KEYS if key in given}, _NETWORK_KEYS)

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import rodfem
-from rodfem.analyses.dynamics import CHECKPOINT_INTERVAL, Run
+from rodfem.analyses.recording import Progress, record
+from rodfem.analyses.run import Run
 from rodfem.errors import SolveError
-from rodfem.io.recording import Progress, record
-from rodfem.io.results import save_result
-from rodfem.io.scenario import Scenario
+from rodfem.scenario.scenario import Scenario
+from rodfem.storage.durable import CHECKPOINT_INTERVAL
+from rodfem.storage.results import save_result
 
 
 def record_scenario(

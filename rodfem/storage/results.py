@@ -4,26 +4,27 @@ import platform
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import h5py
 import numpy as np
 
 from rodfem import __version__
 from rodfem.errors import InputError
-from rodfem.io.delimited import FilePath
-from rodfem.io.durable import as_path, refuse_existing, replacing
-from rodfem.io.provenance import describe, scenario_source
-from rodfem.io.result_file import Contents, ResultWriter, read_contents
-from rodfem.io.writers import by_one_rank
-from rodfem.parallel import Comm
+from rodfem.parallel import Comm, by_one_rank
 from rodfem.results.layout import Layout, RodLayout
 from rodfem.results.result import Result
-
-if TYPE_CHECKING:
-    from rodfem.io.scenario import Scenario
+from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing
+from rodfem.storage.provenance import describe
+from rodfem.storage.result_file import Contents, ResultWriter, read_contents
 
 RESULT_NAME = "result.h5"
+
+
+class Source(Protocol):
+    """A scenario."""
+
+    def _source(self) -> dict[str, Any]: ...
 
 
 def result_path(path: FilePath) -> Path:
@@ -33,7 +34,7 @@ def result_path(path: FilePath) -> Path:
 
 
 def description_of(
-    layout: Layout, facts: Mapping[str, Any], model: Any, duration: float, scenario: "Scenario | None"
+    layout: Layout, facts: Mapping[str, Any], model: Any, duration: float, scenario: Source | None
 ) -> dict[str, Any]:
     """The part of a file that does not change as the run goes."""
     versions = {"rodfem": __version__, "python": platform.python_version()}
@@ -49,7 +50,7 @@ def description_of(
         if "scenery" not in known:
             known["scenery"] = scenery_of(model, duration)
     if scenario is not None:
-        known["scenario"] = scenario_source(scenario)
+        known["scenario"] = scenario._source()
     rods = [vars(rod) for rod in layout.rods.values()]
     return {"facts": known, "layout": {**vars(layout), "rods": rods}}
 
@@ -87,7 +88,7 @@ def save_result(
     path: FilePath,
     *,
     overwrite: bool = False,
-    scenario: "Scenario | None" = None,
+    scenario: Source | None = None,
     comm: Comm = None,
 ) -> None:
     """Collective: writes a result, modes or a gradient, with the `scenario` that it came from, if any."""

@@ -8,9 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from rodfem.errors import InputError
-from rodfem.io.delimited import FilePath
-from rodfem.io.durable import as_path, refuse_existing, replacing, writing
-from rodfem.io.tables import write_table
+from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing, writing
+from rodfem.storage.tables import write_table
 
 JOURNAL_FORMAT = 1
 

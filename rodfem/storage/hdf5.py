@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 
 from rodfem.errors import InputError, RodfemError
-from rodfem.io.durable import write_at
+from rodfem.storage.durable import write_at
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _DATASET = "$dataset"

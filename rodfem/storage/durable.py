@@ -11,6 +11,10 @@ from typing import Any
 
 from rodfem.errors import InputError, RodfemError
 
+FilePath = str | os.PathLike[str]
+#: Wall seconds between checkpoints.
+CHECKPOINT_INTERVAL = 5.0
+
 
 def as_path(path: Any) -> Path:
     if not isinstance(path, str | os.PathLike) or not Path(path).name:

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from rodfem.errors import InputError
-from rodfem.io import hdf5
-from rodfem.io.delimited import FilePath
-from rodfem.io.durable import as_path, replacing
-from rodfem.io.sealed import Arrays, seal, unseal
-from rodfem.io.writers import by_one_rank
-from rodfem.parallel import Comm
+from rodfem.parallel import Comm, by_one_rank
+from rodfem.storage import hdf5
+from rodfem.storage.durable import FilePath, as_path, replacing
+from rodfem.storage.sealed import Arrays, seal, unseal
 
 CHECKPOINT_FORMAT = 1
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rodfem.errors import InputError
-
-FilePath = str | os.PathLike[str]
+from rodfem.storage.durable import FilePath
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -8,10 +8,10 @@ from typing import Any
 
 from rodfem.analyses.schemes import SCHEMES
 from rodfem.errors import InputError, unknown_name
-from rodfem.io.scenario_tables import Scope, Table, naming, table, take_kind
 from rodfem.model.component import choice
 from rodfem.model.model import Model
 from rodfem.model.values import count, items, non_negative, number, positive
+from rodfem.scenario.tables import Scope, Table, naming, table, take_kind
 
 TABLES = ("analysis", "report", "gradient")
 #: The keys of each kind of analysis, besides `kind` and `planar`.

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from rodfem.errors import InputError
-from rodfem.io.msh import LineMesh
+from rodfem.readers.msh import LineMesh
 
 Link = frozenset[int]
 
