@@ -14,7 +14,7 @@ def launch(ranks, code, **variables):
     inherited = ("PMIX_", "OMPI_COMM", "OMPI_MCA_ess", "OMPI_MCA_orte", "OMPI_APP", "PRTE_LAUNCHED")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(inherited)}
     environment |= {
-        "PYTHONPATH": os.pathsep.join(str(ROOT / part) for part in ("", "tests", "scripts")),
+        "PYTHONPATH": os.pathsep.join(str(ROOT / part) for part in ("", "tests")),
         **variables,
     }
     command = ["mpirun", "-n", str(ranks), sys.executable, "-c", code]

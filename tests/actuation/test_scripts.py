@@ -1,11 +1,14 @@
-import adaptive_rhythm
 import numpy as np
 import pytest
-import reflex_gait
-import self_righting
-import tendon_arm
-import vibration_damping
-import waypoints
+
+from scripts.experiments import (
+    adaptive_rhythm,
+    reflex_gait,
+    self_righting,
+    tendon_arm,
+    vibration_damping,
+    waypoints,
+)
 
 
 def test_steering_reaches_waypoints_that_a_straight_run_misses():

@@ -5,9 +5,9 @@ import pytest
 from pytest import approx
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.transform import Rotation
-from validation_checks import beam, cantilever, tip
 
 import rodfem as rf
+from scripts.validation.checks import beam, cantilever, tip
 
 PI, SMALL, STIFF = np.pi, 1e-5, (1e8, 1e8, 1e8, 1, 1, 1)
 ROD = beam(STIFF, inertia=rf.Inertia(1.0))

@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
-import peer_models
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.spatial.transform import Rotation
-from validation_checks import beam, cantilever, tip
-from validation_dynamics import crawler, spaghetti, total_energy
-from validation_statics import BEND_LENGTH, BEND_TIP, arch, bend
 
 import rodfem as rf
 from rodfem.analyses.equilibrium import Equilibrium
 from rodfem.analyses.statics import raise_loads
+from scripts.benchmarks import peer_models
+from scripts.validation.checks import beam, cantilever, tip
+from scripts.validation.dynamics import crawler, spaghetti, total_energy
+from scripts.validation.statics import BEND_LENGTH, BEND_TIP, arch, bend
 
 PI = np.pi
 quick = settings(max_examples=8, derandomize=True, deadline=None)

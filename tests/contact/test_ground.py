@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-import random_gaits
 import ufl
 
 import rodfem as rf
+from scripts.validation import random_gaits
 
 RADIUS, G, HU = 0.01, 9.81, (0.11, 0.14, 0.20)
 WEIGHT = 1000 * np.pi * RADIUS**2 * G

@@ -1,10 +1,10 @@
-import contact_checks
 import numpy as np
 import pytest
 import pyvista
 from jobs import on_ranks
 
 import rodfem as rf
+from scripts.validation import contact_checks
 
 RADIUS = 0.01
 

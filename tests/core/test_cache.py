@@ -4,13 +4,13 @@ import subprocess
 import sys
 
 import numpy as np
-import peer_models
 import pytest
 from jobs import launch
 
 import rodfem as rf
 from rodfem.discrete import compiler
 from rodfem.discrete.processor import LANES
+from scripts.benchmarks import peer_models
 
 BUILD = "from rodfem.discrete.compiler import compile_nodes; compile_nodes(3, 1).code.factor"
 

@@ -1,12 +1,12 @@
 from functools import cache
 
 import numpy as np
-import peer_models
 import pytest
 from jobs import launch, on_ranks
 
 import rodfem as rf
 from rodfem.discrete.system import System
+from scripts.benchmarks import peer_models
 
 
 def branched():

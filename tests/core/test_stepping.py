@@ -1,9 +1,9 @@
 import numpy as np
-import peer_models
 import pytest
 
 import rodfem as rf
 from rodfem.analyses.schemes import SCHEMES
+from scripts.benchmarks import peer_models
 
 
 def tumbling(elements=1, **more):

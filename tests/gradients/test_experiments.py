@@ -1,14 +1,10 @@
-import best_snake
-import best_swimmer
-import bridge
-import fit_material
-import inverse_statics
 import numpy as np
-import peer_models
 import pytest
 
 import odecore as oc
 import rodfem as rf
+from scripts.benchmarks import peer_models
+from scripts.experiments import best_snake, best_swimmer, bridge, fit_material, inverse_statics
 
 
 def test_the_best_swimmers_beat_the_first():

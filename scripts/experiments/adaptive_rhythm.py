@@ -1,9 +1,9 @@
 """A pattern generator that feels its bending moments slows down in a thicker fluid, and keeps more stroke."""
 
-import figures
 import numpy as np
 
 import rodfem as rf
+from scripts.experiments import figures
 
 ROD = rf.Rod.straight(1.0, stiffness=rf.Stiffness(1e6, 1e6, 1e6, 1, 1, 1, 0.01), elements=6)
 STATIONS = np.linspace(0, 1, 7)

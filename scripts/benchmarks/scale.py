@@ -1,4 +1,4 @@
-"""The parts of benchmark.py that time large models and several ranks, each in a job of its own."""
+"""The parts of rods.py that time large models and several ranks, each in a job of its own."""
 
 import json
 import subprocess
@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import peer_models
 
 import rodfem as rf
+from scripts.benchmarks import peer_models
 
 SECTION, MATERIAL = rf.Circle(0.01), rf.Elastic(1e7, density=1000)
 
@@ -73,7 +73,7 @@ def _gaits():
 
 
 def job(ranks, *arguments):
-    command = ["mpirun", "-n", str(ranks), sys.executable, __file__, *map(str, arguments)]
+    command = ["mpirun", "-n", str(ranks), sys.executable, "-m", __spec__.name, *map(str, arguments)]
     return json.loads(subprocess.check_output(command, timeout=1800))
 
 

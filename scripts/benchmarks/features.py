@@ -1,4 +1,4 @@
-"""The parts of benchmark.py that time one feature on one core."""
+"""The parts of rods.py that time one feature on one core."""
 
 import os
 import subprocess
@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-import peer_models
 
 import rodfem as rf
+from scripts.benchmarks import peer_models
 
 DEMOS = Path(rf.__file__).parent / "demos"
 
@@ -74,7 +74,7 @@ def closed_loop(_out, duration=10.0):
 
 
 def sidewinding(_out):
-    import peers
+    from scripts.benchmarks import peers
 
     scenario = rf.load_scenario(DEMOS / "sidewinding.toml")
     period, lift = scenario.parameters["period"], scenario.parameters["lift"]

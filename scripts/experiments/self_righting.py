@@ -3,10 +3,10 @@
 At rest and weightless, its tilt obeys tan(tilt / 2) = tan(base tilt / 2) exp(−gain s).
 """
 
-import figures
 import numpy as np
 
 import rodfem as rf
+from scripts.experiments import figures
 
 STIFFNESS = rf.Stiffness(1e6, 1e6, 1e6, 1, 1, 1, 0.5)
 STALK = rf.Rod.straight(1.0, stiffness=STIFFNESS, tangent=(0, 1, 0), elements=6)

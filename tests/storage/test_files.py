@@ -11,14 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import h5py
-import kill_and_resume
 import numpy as np
 import pytest
 
 import rodfem as rf
 from rodfem.cli import main
-from rodfem.storage.provenance import describe, stored_scenario
+from rodfem.scenario.stored import stored_scenario
+from rodfem.storage.provenance import describe
 from rodfem.storage.result_file import ResultWriter
+from scripts.validation import kill_and_resume
 
 FORMAT_1 = Path(__file__).with_name("format_1.h5")
 

@@ -1,9 +1,9 @@
 """An arm with three tendons draws a circle with its tip, under a payload unknown to its controller."""
 
-import figures
 import numpy as np
 
 import rodfem as rf
+from scripts.experiments import figures
 
 LENGTH, BENDING, OFFSET = 0.4, 0.01, 0.01
 RADIUS, PERIOD, RATE, PRETENSION = 0.08, 8.0, 25, 2.0

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
-from validation_checks import POSITION, Check, beam, cantilever, case, data, tip
 
 import rodfem as rf
+from scripts.validation.checks import POSITION, Check, beam, cantilever, case, data, tip
 
 PI, BEND_LENGTH = np.pi, 25 * np.pi
 BEND_TIP = (47.150439, 15.684801, 53.474859)

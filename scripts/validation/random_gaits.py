@@ -1,6 +1,6 @@
 """Run seeded random gaits, stiffnesses and friction sets on the ground, on default settings.
 
-python scripts/random_gaits.py [COUNT]
+python -m scripts.validation.random_gaits [COUNT]
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Time rodfem, beside PyElastica and Exudyn where they can run the same case.
 
-    python scripts/benchmark.py [PART ...] [--out DIR]
+    python -m scripts.benchmarks.rods [PART ...] [--out DIR]
 
 Run it on an idle machine. It prints the rows of docs/performance.md, and draws work-precision diagrams.
 """
@@ -10,12 +10,10 @@ import dataclasses
 import warnings
 from pathlib import Path
 
-import benchmark_features as features
-import benchmark_scale as scale
 import numpy as np
-import peer_models
 
 import rodfem as rf
+from scripts.benchmarks import features, peer_models, scale
 
 #: PyElastica's element counts, and rodfem's (elements, degree, tolerance), from coarse to fine.
 LADDERS = {
@@ -54,7 +52,7 @@ def ours(case, elements, degree, tolerance):
 
 
 def theirs(case, elements):
-    import peers
+    from scripts.benchmarks import peers
 
     if case in "ABCD":
         return peers.elastica_benchmark(case, elements)
@@ -80,7 +78,8 @@ def cost_at(target, points):
 
 def work_precision(out, cases=tuple(LADDERS)):
     import matplotlib.pyplot as plt
-    import peers
+
+    from scripts.benchmarks import peers
 
     figure, axes = plt.subplots(2, 3, figsize=(11, 6.5), layout="constrained")
     for case, panel in zip(cases, axes.flat):

@@ -9,18 +9,21 @@ import time
 from pathlib import Path
 
 import numpy as np
-import validation_dynamics  # noqa: F401  (registers its cases)
-import validation_statics  # noqa: F401
-from validation_checks import CASES
 
 import rodfem as rf
+from scripts.validation import (
+    dynamics,  # noqa: F401  (registers its cases)
+    statics,  # noqa: F401
+)
+from scripts.validation.checks import CASES
 
-PAGE = Path(__file__).parents[1] / "docs" / "validation.md"
+PAGE = Path(__file__).parents[2] / "docs" / "validation.md"
 TEXT = """\
 # Validation
 
-`scripts/env python scripts/validate.py` runs every case and writes this page. {held} of {count} checks hold.
-The set-ups are in `scripts/validation_statics.py` and `scripts/validation_dynamics.py`.
+`scripts/env python -m scripts.validation.rods` runs every case and writes this page.
+{held} of {count} checks hold.
+The set-ups are in `scripts/validation/statics.py` and `scripts/validation/dynamics.py`.
 
 An error is the largest over the values in its row. It is in rod lengths for positions, and relative for
 loads, frequencies, energies and speeds. It is absolute in case 9, for positions in case 15, and for an
@@ -50,7 +53,8 @@ Set-ups and data were taken as the repositories below quote them, and not from t
 | 17 | Hu, Nirody, Scott and Shelley 2009 |
 | planar snake, flagella | PyElastica's examples |
 
-[scripts/data/rods](../scripts/data/rods/README.md) holds the data of cases 11 and 14, with their licences.
+[scripts/validation/data/rods](../scripts/validation/data/rods/README.md)
+holds the data of cases 11 and 14, with their licences.
 """
 
 

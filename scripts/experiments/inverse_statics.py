@@ -1,9 +1,9 @@
 """The tendon tensions that put the tip of a loaded arm on a target."""
 
-import figures
 import numpy as np
 
 import rodfem as rf
+from scripts.experiments import figures
 
 #: The backbone of Rao, Peyron, Lilge and Burgner-Kahrs (2021).
 ARM = rf.Rod.straight(

@@ -1,9 +1,9 @@
 """Young's modulus and viscosity of a falling cantilever, from noisy marker tracks made on a finer mesh."""
 
-import figures
 import numpy as np
 
 import rodfem as rf
+from scripts.experiments import figures
 
 LENGTH, TRUTH = 0.3, {"youngs_modulus": 2e7, "viscosity": 2e5}
 MARKERS = LENGTH * np.array([0.4, 0.7, 1.0])

@@ -1,9 +1,9 @@
 """Strain-rate feedback of gain D gives a cantilever's mode of frequency ω the damping ratio D ω / 2."""
 
-import figures
 import numpy as np
 
 import rodfem as rf
+from scripts.experiments import figures
 
 BEAM = rf.Rod.straight(
     1.0, stiffness=rf.Stiffness(1e6, 1e6, 1e6, 1, 1, 1), inertia=rf.Inertia(1.0), elements=4

@@ -1,6 +1,6 @@
 """Kills a 2-rank run at seeded moments, resumes it on 1 or 3 ranks, and compares with an unbroken run.
 
-python scripts/kill_and_resume.py [--count 50] [--seed 0]
+python -m scripts.validation.kill_and_resume [--count 50] [--seed 0]
 """
 
 import argparse

@@ -6,11 +6,11 @@ The adjoint search is set beside CMA-ES, and PyElastica checks the speed that it
 import contextlib
 import time
 
-import figures
 import numpy as np
-import peer_models
 
 import rodfem as rf
+from scripts.benchmarks import peer_models
+from scripts.experiments import figures
 
 PUBLISHED = peer_models.CASES["published"]["snake"]["parameters"]
 NAMES = [f"b{i}" for i in range(6)]
@@ -106,7 +106,7 @@ def experiment(simulations=30, evolution=600, starts=8, confirm=True):
         numbers[f"{name} simulations to within 0.1 %"] = reached[0] + 1 if len(reached) else np.inf
         progress.semilogx(np.arange(1, len(history) + 1), record(history), label=name)
     if confirm:
-        import peers
+        from scripts.benchmarks import peers
 
         peer = peers.elastica_snake(
             100,

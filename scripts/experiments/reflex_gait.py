@@ -4,11 +4,11 @@ The kernel returns a wave of curvature advanced in phase by `lead`, and the sens
 own viscosity outweighs the drag, the wave settles at the angular frequency tan(lead) / retardation time.
 """
 
-import figures
 import numpy as np
 import ufl
 
 import rodfem as rf
+from scripts.experiments import figures
 
 RETARDATION = 0.2
 ROD = rf.Rod.straight(1.0, stiffness=rf.Stiffness(1e6, 1e6, 1e6, 1, 1, 1, RETARDATION), elements=8)

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-import peer_models
 from scipy.spatial.distance import pdist, squareform
 
 import rodfem as rf
+from scripts.benchmarks import peer_models
 
 DEMOS = Path(rf.__file__).parent / "demos"
 

@@ -1,9 +1,9 @@
 """Steer a snake through waypoints with the bias of its wave."""
 
-import figures
 import numpy as np
 
 import rodfem as rf
+from scripts.experiments import figures
 
 BODY = rf.Elastic(1e6, density=1e3, viscosity=1e4)
 SNAKE = rf.Rod.straight(0.35, rf.Circle(0.004), BODY, elements=8)

@@ -1,10 +1,10 @@
 """Cases 13 to 17, and those shared with PyElastica. docs/validation.md lists the sources."""
 
 import numpy as np
-import peer_models
-from validation_checks import Check, beam, case, data
 
 import rodfem as rf
+from scripts.benchmarks import peer_models
+from scripts.validation.checks import Check, beam, case, data
 
 
 @case(

@@ -1,9 +1,9 @@
 import subprocess
 
-import kill_and_resume
 import pytest
 
 import rodfem as rf
+from scripts.validation import kill_and_resume
 
 
 @pytest.fixture(scope="session")

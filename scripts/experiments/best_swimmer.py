@@ -1,9 +1,9 @@
 """The fastest and the most efficient curvature wave of a filament in a viscous fluid."""
 
-import figures
 import numpy as np
 
 import rodfem as rf
+from scripts.experiments import figures
 
 ROD = rf.Rod.straight(1.0, stiffness=rf.Stiffness(1e8, 1e8, 1e8, 1e4, 1e4, 1e4), elements=8, degree=4)
 RUN = {"duration": 2.0, "times": [1.0], "tolerance": 1e-3}

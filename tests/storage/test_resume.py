@@ -6,13 +6,13 @@ import resource
 import signal
 from dataclasses import replace
 
-import kill_and_resume as killing
 import numpy as np
 import pytest
 
 import rodfem as rf
 from rodfem.cli import main
 from rodfem.storage import result_file
+from scripts.validation import kill_and_resume as killing
 
 #: Far under the solver's tolerance, so that a forgotten piece of state shows.
 SAME = 1e-9
