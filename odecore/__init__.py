@@ -2,7 +2,6 @@
 
 from odecore import birkhoff, catalogue
 from odecore.birkhoff.birkhoffian import Birkhoffian
-from odecore.birkhoff.scheme import DiscreteBirkhoff
 from odecore.control.direct import Collocation
 from odecore.control.indirect import Shooting
 from odecore.control.problem import ControlProblem
@@ -25,16 +24,17 @@ from odecore.errors import (
 )
 from odecore.geometry.algebroid import Algebroid
 from odecore.geometry.groups import SE2, SE3, SO3
+from odecore.importing.mechanics import from_mechanics
 from odecore.integrators.constrained import LagrangeDAlembert, Rattle
 from odecore.integrators.discrete_gradient import DiscreteGradient
 from odecore.integrators.partitioned import StormerVerlet, SymplecticEuler
 from odecore.integrators.runge_kutta import Gauss, RungeKutta
+from odecore.simulation.discrete_birkhoff import DiscreteBirkhoff
 from odecore.simulation.simulate import simulate
 from odecore.simulation.trajectory import Trajectory
 from odecore.systems.first_order import FirstOrderSystem
 from odecore.systems.inputs import Accelerations, Forces
 from odecore.systems.lagrangian import LagrangianSystem
-from odecore.systems.sympy_mechanics import from_mechanics
 from odecore.systems.system import System
 
 __all__ = [

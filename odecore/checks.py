@@ -3,8 +3,9 @@
 import math
 import numbers
 import reprlib
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from odecore.errors import InputError, unknown_name
 
 Array = NDArray[np.float64]
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 EPSILON = float(np.finfo(float).eps)
 TINY = float(np.finfo(float).tiny)
 
@@ -56,6 +59,56 @@ def frozen(values: Any) -> Array:
     array = np.array(values, dtype=float)
     array.flags.writeable = False
     return array
+
+
+class FrozenMapping(Mapping[Key, Value]):
+    """A mapping that cannot be changed and, unlike `MappingProxyType`, can be pickled."""
+
+    def __init__(self, entries: Mapping[Key, Value]) -> None:
+        self._entries = dict(entries)
+
+    def __getitem__(self, key: Key) -> Value:
+        return self._entries[key]
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __or__(self, other: Mapping[Key, Value]) -> dict[Key, Value]:
+        return {**self, **other}
+
+    def __ror__(self, other: Mapping[Key, Value]) -> dict[Key, Value]:
+        return {**other, **self}
+
+    def __repr__(self) -> str:
+        return repr(self._entries)
+
+    def copy(self) -> dict[Key, Value]:
+        return dict(self)
+
+
+class Derives:
+    """Base of descriptions whose cached properties are derived again after pickling or copying."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
+
+
+def positions_of(chosen: Iterable[Any] | str, names: Sequence[str], what: str) -> list[int]:
+    """Where each of some names, listed or in one string, stands in `names`."""
+    if isinstance(chosen, str):
+        chosen = chosen.replace(",", " ").split()
+    entries = [str(name) for name in chosen] if np.iterable(chosen) else [str(chosen)]
+    for name in entries:
+        if name not in names:
+            raise unknown_name(what, name, names)
+    return [names.index(name) for name in entries]
 
 
 def named_vector(values: Any, names: Sequence[str], what: str, missing: float | None = None) -> Array:

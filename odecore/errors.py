@@ -2,10 +2,16 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class OdecoreError(Exception):
     """Base of every error whose message is meant for the user."""
+
+    time: float | None = None
+    """When a run met the cause, if that is known."""
+    trajectory: Any = None
+    """The path that `simulate` had found before it failed, if it took any step."""
 
 
 class InputError(OdecoreError, ValueError):

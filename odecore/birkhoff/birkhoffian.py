@@ -12,7 +12,7 @@ from odecore.birkhoff.discrete_forms import DiscreteForms
 from odecore.checks import settle
 from odecore.errors import InputError, SingularFormError
 from odecore.geometry.frames import kernel_frame
-from odecore.numeric.evaluation import function
+from odecore.numeric.graph import Graph, ca
 from odecore.symbolic.expressions import (
     TIME,
     Symbolic,
@@ -30,9 +30,8 @@ from odecore.symbolic.expressions import (
     vocabulary,
 )
 from odecore.symbolic.sampling import nonzero_entries, rank, sample
-from odecore.symbolic.translation import Graph, ca
 from odecore.systems.dynamics import Dynamics
-from odecore.systems.model import GradientForm, Model, Regularity
+from odecore.systems.model import Compiler, GradientForm, Model, Regularity
 
 _DEGENERATE = (
     SingularFormError,
@@ -145,17 +144,22 @@ class Birkhoffian(Dynamics):
         return -inverse(self.two_form)
 
     @cached_property
-    def model(self) -> Model:
-        t, x = ca.SX.sym("t"), ca.SX.sym("x", len(self.state))
-        translate = self.translator(t, x)
-        energy, constraints = translate(self.B), translate(self.constraints)
+    def parametric(self) -> Model:
+        t, x, p = self.new_symbols()
+        translate = self.translator(t, x, p)
+        energy = translate(self.B)
+        common: dict[str, Any] = {
+            "energy": energy,
+            "constraints": translate(self.constraints),
+            "constraint_sizes": translate.term_sizes(self.constraints),
+        }
         if self.known_field is not None and not self.is_regular:
-            return Model(t, x, translate(self.known_field), energy=energy, constraints=constraints)
+            return Model(t, x, p, translate(self.known_field), **common)
         self.require_regular("give `known_field`, or use a regular form of even dimension")
         omega = translate(self.two_form)
         poisson = ca.solve(omega, ca.SX.eye(x.numel()))
 
-        def gradient_form() -> GradientForm:
+        def gradient_form(function: Compiler) -> GradientForm:
             same, slope = function([x], [x]), ca.SX.sym("slope", x.numel())
             return GradientForm(same, same, function([x], [energy]), function([x, slope], [poisson @ slope]))
 
@@ -163,16 +167,16 @@ class Birkhoffian(Dynamics):
         return Model(
             t,
             x,
+            p,
             rate=poisson @ translate(self.forcing)
             if self.known_field is None
             else translate(self.known_field),
             positions=x.numel() // 2 if self._is_canonical else 0,
             response=-poisson,
-            energy=energy,
-            constraints=constraints,
             regularity=(degeneracy(omega),) if self.known_field is None else (),
             canonical=x if self._is_canonical else None,
             gradient_form=gradient_form if autonomous else None,
+            **common,
         )
 
     @property

@@ -13,9 +13,10 @@ import numpy as np
 from odecore.checks import Array
 from odecore.errors import InputError, SingularCostError
 from odecore.numeric.evaluation import Batched, evaluate, function
+from odecore.numeric.graph import Graph, ca
 from odecore.numeric.linear import split
 from odecore.symbolic.sampling import RANK_TOLERANCE, generic_points, lowest_eigenvalue
-from odecore.symbolic.translation import Graph, bind, ca
+from odecore.symbolic.translation import bind
 
 if TYPE_CHECKING:
     from odecore.control.problem import ControlProblem
@@ -38,16 +39,16 @@ class Formulation:
         duration, targets, pose = split(self.data, 1, len(self.fixed))
         x, T = self.y[: self.states], self.y[-1] if self.free_time else duration
 
-        translate = system.translator(model.t, model.x, **bind(problem.input_symbols, self.u))
+        translate = system.translator(model.t, model.x, model.p, **bind(problem.input_symbols, self.u))
         rate = model.rate + system.input_graph(problem.inputs) @ self.u
-        self.physical = function(
+        self.physical = model.compiled(
             [model.t, model.x, self.u],
             [rate, translate(problem.running_cost), translate(problem.path_constraints)],
         )
         rate, cost, self.path = self.physical(self.s * T, x, self.u)
         self.rate, self.cost = ca.vertcat(T * rate, ca.SX.zeros(int(self.free_time))), T * cost
 
-        translate = system.translator(T, x)
+        translate = system.translator(T, x, ca.SX(ca.DM(model.values)))
         ends = [ca.SX(0, 1), *(x[index] - targets[row] for row, index in enumerate(self.fixed))]
         self.end_names = [f"{system.names[index]}(T)" for index in self.fixed]
         if group is not None and problem.end_pose is not None:

@@ -6,8 +6,8 @@ from odecore.checks import Array
 from odecore.control.extremal import NoConvergence, Task
 from odecore.control.formulation import Formulation
 from odecore.numeric.evaluation import Batched, Kernel, function
+from odecore.numeric.graph import ca
 from odecore.numeric.linear import solve_definite, split, volume
-from odecore.symbolic.translation import ca
 
 _INPUT_ITERATIONS = 60
 _INPUT_TOLERANCE = 1e-12

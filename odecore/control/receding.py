@@ -12,10 +12,10 @@ from odecore.control.solution import Solution
 from odecore.control.tracking import LQRTracker
 from odecore.control.transcription import QUIET
 from odecore.errors import InputError, SolveError
+from odecore.numeric.graph import ca
 from odecore.numeric.polynomials import gauss_points, lagrange_basis, lagrange_slopes, mesh_points
 from odecore.simulation.simulate import simulate
 from odecore.simulation.trajectory import Trajectory
-from odecore.symbolic.translation import ca
 from odecore.systems.dynamics import Dynamics
 
 _DEGREE = 3

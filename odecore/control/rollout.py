@@ -9,7 +9,7 @@ from odecore.checks import Array
 from odecore.control.extremal import Task
 from odecore.control.formulation import Formulation
 from odecore.numeric.evaluation import Kernel, function
-from odecore.symbolic.translation import ca
+from odecore.numeric.graph import ca
 
 _PIECES = 16
 _ROUNDING = 1e-11

@@ -8,7 +8,7 @@ from odecore.checks import TINY, Array
 from odecore.control.formulation import Formulation, data_of, duration_limits
 from odecore.control.problem import ControlProblem
 from odecore.numeric.evaluation import Batched, function
-from odecore.symbolic.translation import ca
+from odecore.numeric.graph import ca
 
 _PROBES = 12
 

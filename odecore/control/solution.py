@@ -12,9 +12,9 @@ from odecore.control.extremal import Extremal, NoConvergence, Task
 from odecore.control.indirect import require_admissible
 from odecore.control.problem import ControlProblem
 from odecore.numeric.evaluation import evaluate
+from odecore.numeric.graph import ca
 from odecore.numeric.polynomials import gauss_points, mesh_points
 from odecore.simulation.trajectory import Trajectory
-from odecore.symbolic.translation import ca
 
 _INACTIVE = 1e-6
 

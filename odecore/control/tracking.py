@@ -10,8 +10,8 @@ from odecore.checks import Array, brief, frozen, named_vector, settle
 from odecore.control.solution import Solution
 from odecore.errors import InputError, SolveError
 from odecore.numeric.evaluation import Kernel, function
+from odecore.numeric.graph import ca
 from odecore.symbolic.sampling import RANK_TOLERANCE, lowest_eigenvalue
-from odecore.symbolic.translation import ca
 
 _TOLERANCE = 1e-8
 

@@ -15,9 +15,9 @@ from odecore.checks import Array
 from odecore.control.extremal import Extremal, NoConvergence, Task
 from odecore.control.formulation import Formulation, duration_limits
 from odecore.numeric.evaluation import function
+from odecore.numeric.graph import Graph, ca
 from odecore.numeric.linear import split
 from odecore.numeric.polynomials import Piecewise, gauss_points, lagrange_basis, lagrange_slopes, mesh_points
-from odecore.symbolic.translation import Graph, ca
 
 Curve = Callable[[Array], Array]
 Purpose = Literal["search", "refine", "approach"]

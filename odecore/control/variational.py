@@ -16,8 +16,8 @@ from odecore.control.formulation import Formulation
 from odecore.control.indirect import MAX_STEPS, require_admissible, with_richardson_error
 from odecore.control.pontryagin import actuated_rows
 from odecore.numeric.evaluation import Batched, evaluate, function
+from odecore.numeric.graph import ca
 from odecore.numeric.polynomials import Piecewise, gauss_points, lagrange_basis, lagrange_slopes, mesh_points
-from odecore.symbolic.translation import ca
 
 _ITERATIONS = 30
 _CONVERGED = 1e-9

@@ -3,14 +3,13 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from types import MappingProxyType
 from typing import Any
 
 import sympy as sp
 
-from odecore.checks import brief, settle
+from odecore.checks import FrozenMapping, brief, settle
 from odecore.errors import InputError
-from odecore.geometry.groups import Group, hat
+from odecore.geometry.groups import Group, as_group, hat
 from odecore.symbolic.expressions import (
     Symbolic,
     as_column,
@@ -47,12 +46,12 @@ class Algebroid:
         anchor = as_matrix(self.anchor, names, "the anchor")
         require_shape(anchor, len(coordinates), anchor.cols, "the anchor (one row per coordinate)")
         _require_rank(anchor.cols)
-        if self.group is not None and _as_group(self.group).dimension > anchor.cols:
+        if self.group is not None and as_group(self.group).dimension > anchor.cols:
             raise InputError(f"{self.group} needs {self.group.dimension} velocities; there are {anchor.cols}")
         if self.has_pose and self.group is None:
             raise InputError("has_pose needs a group; give one of SO3, SE2, SE3")
         brackets = _as_brackets(self.brackets, anchor.cols, names)
-        settle(self, coordinates=coordinates, anchor=anchor, brackets=MappingProxyType(brackets))
+        settle(self, coordinates=coordinates, anchor=anchor, brackets=FrozenMapping(brackets))
         self._check_axioms()
 
     @classmethod
@@ -69,13 +68,13 @@ class Algebroid:
             return cls(
                 (), sp.zeros(0, len(as_column(next(iter(algebra.values())), {}, "a bracket"))), algebra
             )
-        return cls.principal_bundle(_as_group(algebra), ())
+        return cls.principal_bundle(as_group(algebra), ())
 
     @classmethod
     def principal_bundle(cls, group: Group, shape: Symbolic) -> "Algebroid":
         """Group × shape space, reduced by the group: ξ = (body twist, shape rates)."""
         shape = as_symbols(shape, "shape coordinates")
-        anchor = sp.Matrix.hstack(sp.zeros(len(shape), _as_group(group).dimension), sp.eye(len(shape)))
+        anchor = sp.Matrix.hstack(sp.zeros(len(shape), as_group(group).dimension), sp.eye(len(shape)))
         brackets = {pair: value + [0] * len(shape) for pair, value in group.brackets.items()}
         return cls(shape, anchor, brackets, group=group)
 
@@ -83,7 +82,7 @@ class Algebroid:
     def heavy_body(cls, group: Group, vertical: Symbolic) -> "Algebroid":
         """A body on SO3 or SE3 in gravity: q is the vertical seen from the body, q' = q × ω."""
         vertical = as_symbols(vertical, "the vertical")
-        if _as_group(group).axes != 3 or len(vertical) != 3:
+        if as_group(group).axes != 3 or len(vertical) != 3:
             raise InputError(f"a heavy body needs SO3 or SE3 and three symbols, not {group} and {vertical}")
         anchor = sp.Matrix.hstack(sp.zeros(3, group.translations), hat(vertical))
         return cls(vertical, anchor, group.brackets, group=group)
@@ -95,6 +94,22 @@ class Algebroid:
     @property
     def is_tangent_bundle(self) -> bool:
         return not self.brackets and self.anchor == sp.eye(self.rank)
+
+    @property
+    def quaternion(self) -> slice | None:
+        """Where the coordinates hold the pose's quaternion."""
+        return self.group.quaternion if self.group is not None and self.has_pose else None
+
+    @property
+    def unit_vectors(self) -> tuple[slice, ...]:
+        """Where the coordinates hold a quaternion, or the vertical of a heavy body."""
+        found = () if self.quaternion is None else (self.quaternion,)
+        first, count = found[0].stop if found else 0, len(self.coordinates)
+        if self.group is not None and self.group.axes == 3 and count - first == 3:
+            turning = self.anchor[first:, self.group.translations : self.group.dimension]
+            if turning == hat(self.coordinates[first:]):
+                return (*found, slice(first, count))
+        return found
 
     def with_pose(self) -> "Algebroid":
         """The same velocities, with the pose put before the coordinates."""
@@ -160,12 +175,6 @@ class Algebroid:
 def _require_rank(rank: int) -> None:
     if not 1 <= rank <= MAX_RANK:
         raise InputError(f"a system needs from 1 to {MAX_RANK} velocities, not {rank}")
-
-
-def _as_group(group: Any) -> Group:
-    if not isinstance(group, Group):
-        raise InputError(f"expected one of the groups SO3, SE2, SE3, not {brief(group)}")
-    return group
 
 
 def _as_brackets(given: Any, rank: int, names: Mapping[str, Symbolic]) -> dict[tuple[int, int], Symbolic]:

@@ -19,6 +19,7 @@ class Geometry:
     frame: Symbolic
     potential: Symbolic
     velocities: tuple[Symbolic, ...]
+    forces: Symbolic = None
 
     @cached_property
     def metric(self) -> Symbolic:
@@ -69,12 +70,14 @@ class Geometry:
 
     @cached_property
     def acceleration(self) -> Symbolic:
-        """f^K = −Γ^K_AB y^A y^B − (G⁻¹)^KD ρ_D(V)."""
+        """f^K = −Γ^K_AB y^A y^B − (G⁻¹)^KD (ρ_D(V) − forces · e_D)."""
         y, gamma, indices = self.velocities, self.christoffel_symbols, range(self.frame.cols)
         inertial = column(
             sum(gamma[K, A, B] * y[A] * y[B] for A in indices for B in indices) for K in indices
         )
         slope = self.anchor.T * gradient(self.potential, self.space.coordinates)
+        if self.forces is not None:
+            slope -= self.frame.T * self.forces
         return tidy(-inertial - self.inverse_metric * slope)
 
     @cached_property
@@ -96,7 +99,7 @@ class Geometry:
         for (a, b), components in self.space.brackets.items():
             force[a] -= xi[b] * components.dot(momentum)
             force[b] += xi[a] * components.dot(momentum)
-        return tidy(rate - force)
+        return tidy(rate - force if self.forces is None else rate - force - self.forces)
 
     def latex(self) -> str:
         """The frame, metric, anchor, projector and the nonzero C and Γ, with indices from 1."""

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from odecore.checks import Array, brief
 from odecore.errors import InputError
+from odecore.numeric.graph import Graph, ca
 from odecore.symbolic.expressions import Symbolic
-from odecore.symbolic.translation import Graph, ca
 
 _POSE_TOLERANCE = 1e-8
 
@@ -44,6 +44,11 @@ class Group:
     def coordinates(self) -> tuple[Symbolic, ...]:
         turn = ["theta"] if self.axes == 2 else ["qw", "qx", "qy", "qz"]
         return tuple(sp.symbols([*"XYZ"[: self.translations], *turn]))
+
+    @property
+    def quaternion(self) -> slice | None:
+        """Where the coordinates hold a quaternion."""
+        return slice(self.translations, self.translations + 4) if self.axes == 3 else None
 
     @cached_property
     def generators(self) -> Array:
@@ -117,6 +122,20 @@ class Group:
             f"right-handed rotation, or the coordinates {self.coordinates} (a quaternion has unit length)"
         )
 
+    def compose(self, first: Graph, second: Graph) -> Graph:
+        """The coordinates of the product of two poses."""
+        if self.axes == 2:
+            cos, sin = ca.cos(first[2]), ca.sin(first[2])
+            turned = ca.vertcat(cos * second[0] - sin * second[1], sin * second[0] + cos * second[1])
+            return first + ca.vertcat(turned, second[2])
+        n = self.translations
+        (w, v), (s, u) = ((pose[n], pose[n + 1 :]) for pose in (first, second))
+        turn = ca.vertcat(w * s - ca.dot(v, u), w * u + s * v + ca.cross(v, u))
+        if not n:
+            return turn
+        swing = 2 * ca.cross(v, second[:n])
+        return ca.vertcat(first[:n] + second[:n] + w * swing + ca.cross(v, swing), turn)
+
     def mismatch(self, pose: Graph, target: Graph) -> Graph:
         """One equation per dimension, all zero exactly when two coordinate vectors are the same pose."""
         shift = [pose[axis] - target[axis] for axis in range(self.translations)]
@@ -124,6 +143,12 @@ class Group:
             return ca.vertcat(*shift, 2 * ca.sin((pose[2] - target[2]) / 2))
         a, b = pose[self.translations :], target[self.translations :]
         return ca.vertcat(*shift, b[0] * a[1:] - a[0] * b[1:] - ca.cross(b[1:], a[1:]))
+
+
+def as_group(group: Any) -> Group:
+    if not isinstance(group, Group):
+        raise InputError(f"expected one of the groups SO3, SE2, SE3, not {brief(group)}")
+    return group
 
 
 SO3 = Group("SO3", axes=3, translations=0)

@@ -7,8 +7,8 @@ import numpy as np
 from odecore.checks import TINY, Array
 from odecore.errors import InputError
 from odecore.numeric.evaluation import Batched, function
+from odecore.numeric.graph import Graph, ca
 from odecore.symbolic.sampling import generic_points, rank
-from odecore.symbolic.translation import Graph, ca
 
 MAX_OPERATIONS = 300_000
 _EXTRA_DEPTH = 6

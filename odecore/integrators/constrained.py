@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from odecore.errors import InputError
 from odecore.integrators.scheme import Flow, Step
+from odecore.numeric.graph import Graph, ca
 from odecore.numeric.linear import split
-from odecore.symbolic.translation import Graph, ca
 
 Point = tuple[Graph, Graph, Graph]
 
@@ -20,7 +20,7 @@ def _constrained_step(flow: Flow, t: Graph, x: Graph, h: Graph, name: str, trape
     """
     if flow.model.mechanics is None:
         raise InputError(f"{name} needs a System or a LagrangianSystem; use Gauss")
-    m = flow.model.mechanics()
+    m = flow.model.mechanics(flow.model.compiled)
     q0, xi0 = m.unpack(t, x)
     rank, count, samples = xi0.numel(), m.constraints.size1_out(0), 2 if trapezoid else 1
     guess = ca.vertcat(q0 + h * m.drift(t, q0, xi0), ca.repmat(xi0, samples + 1), ca.SX.zeros(2 * count))

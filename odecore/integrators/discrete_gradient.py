@@ -7,7 +7,7 @@ from odecore.checks import EPSILON
 from odecore.errors import InputError
 from odecore.integrators.scheme import Flow, Step
 from odecore.numeric.evaluation import function
-from odecore.symbolic.translation import Graph, ca
+from odecore.numeric.graph import Graph, ca
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class DiscreteGradient:
                 "DiscreteGradient needs a conserved energy: a System (see System.from_lagrangian), "
                 "or a regular Birkhoffian that does not depend on time; otherwise use Gauss"
             )
-        form = model.gradient_form()
+        form = model.gradient_form(model.compiled)
         delta = ca.SX.sym("delta", model.size)
         energy_slope = function([delta], [ca.gradient(form.energy(delta), delta)])
         start = form.lift(x)

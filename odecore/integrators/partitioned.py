@@ -6,7 +6,7 @@ from typing import ClassVar
 from odecore.errors import InputError
 from odecore.integrators.scheme import Flow, Step
 from odecore.integrators.tableau import STORMER_VERLET, SYMPLECTIC_EULER, Tableau
-from odecore.symbolic.translation import Graph, ca
+from odecore.numeric.graph import Graph, ca
 
 
 def canonical_step(tableau: Tableau, flow: Flow, t: Graph, x: Graph, h: Graph) -> Step:

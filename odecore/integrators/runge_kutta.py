@@ -6,7 +6,7 @@ from odecore.checks import whole
 from odecore.integrators.partitioned import canonical_step
 from odecore.integrators.scheme import Flow, Step
 from odecore.integrators.tableau import EXPLICIT, Tableau, gauss_tableau
-from odecore.symbolic.translation import Graph, ca
+from odecore.numeric.graph import Graph, ca
 
 MAX_STAGES = 32
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
 
-from odecore.symbolic.translation import Graph, ca
+from odecore.numeric.graph import Graph, ca
 from odecore.systems.dynamics import Dynamics
 from odecore.systems.inputs import Inputs
 from odecore.systems.model import Model
@@ -40,24 +40,31 @@ class Flow:
         return self.system.model
 
     def rate(self, t: Graph, x: Graph) -> Graph:
-        return self._free(t, x) + self.push(t, x)
+        return self._rate(t, x, self._inputs_at(t, x))
 
     def push(self, t: Graph, x: Graph) -> Graph:
-        """The part of x' that the inputs cause."""
-        return ca.SX(self.model.size, 1) if self.control is None else self._columns(t, x) @ self.control(t, x)
+        """The part of x' that the inputs and the forces with no potential cause."""
+        return self._push(t, x, self._inputs_at(t, x))
 
     def applied(self, t: Graph, x: Graph) -> Graph:
         """The covector that the inputs exert."""
         return ca.SX(0) if self.control is None else self._covectors(t, x) @ self.control(t, x)
 
-    @cached_property
-    def _free(self) -> Any:
-        return self.model.function(self.model.rate)
+    def _inputs_at(self, t: Graph, x: Graph) -> Graph:
+        return ca.SX(0, 1) if self.control is None else self.control(t, x)
 
     @cached_property
-    def _columns(self) -> Any:
-        assert self.inputs is not None
-        return ca.Function("columns", [self.model.t, self.model.x], [self.system.input_graph(self.inputs)])
+    def _rate(self) -> Any:
+        driven = self.system.driven_by(self.inputs)
+        return self.model.compiled([self.model.t, self.model.x, driven.u], [driven.rate])
+
+    @cached_property
+    def _push(self) -> Any:
+        model = self.model
+        columns = ca.SX(model.size, 0) if self.inputs is None else self.system.input_graph(self.inputs)
+        u = ca.SX.sym("u", columns.size2())
+        loaded = ca.SX(model.size, 1) if model.loaded is None else model.loaded
+        return model.compiled([model.t, model.x, u], [loaded + columns @ u])
 
     @cached_property
     def _covectors(self) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from odecore.checks import Array
-from odecore.symbolic.translation import Graph, ca
+from odecore.numeric.graph import Graph, ca
 
 _BLOCK = 256
 

@@ -1,6 +1,8 @@
 """Linear algebra on CasADi expressions."""
 
-from odecore.symbolic.translation import Graph, ca
+from odecore.numeric.graph import Graph, ca
+
+_NO_INERTIA = 1e-14
 
 
 def factor(matrix: Graph) -> tuple[Graph, Graph]:
@@ -31,6 +33,30 @@ def solve_definite(matrix: Graph, right: Graph) -> Graph:
         for j in range(i + 1, size):
             rows[i] = rows[i] - lower[j, i] * rows[j]
     return ca.vertcat(*rows)
+
+
+def equilibrated(matrix: Graph) -> tuple[Graph, Graph]:
+    """The matrix with rows of unit length, and the diagonal matrix that makes them so."""
+    weights = ca.diag(1 / ca.sqrt(ca.sum2(matrix**2)))
+    return weights @ matrix, weights
+
+
+def solve_square(matrix: Graph, right: Graph) -> Graph:
+    """matrix⁻¹ right for any regular matrix. One refinement makes up for the lack of pivoting."""
+    if matrix.size1() == 0:
+        return ca.SX(0, right.size2())
+    scaled, weights = equilibrated(matrix)
+    inverse = ca.solve(scaled, weights)
+    first = inverse @ right
+    return first + inverse @ (right - matrix @ first)
+
+
+def penalties(metric: Graph, normals: Graph) -> Graph:
+    """A diagonal α of the metric's own size, so that metric + Aᵀ α A is definite if it is so on ker A."""
+    diagonal = ca.densify(ca.diag(metric))
+    largest = ca.mmax(diagonal)
+    inertias = ca.if_else(diagonal > _NO_INERTIA * largest, diagonal, largest)
+    return ca.diag(1 / (normals**2 @ (1 / inertias)))
 
 
 def volume(matrix: Graph) -> Graph:

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from odecore.symbolic.translation import ca
+from odecore.numeric.graph import ca
 
 CACHE_FORMAT = 1
 _FLAGS = ("-O1", "-shared", "-fPIC", "-ffp-contract=off")

@@ -1,5 +1,6 @@
 """Gauss points, Lagrange bases and piecewise polynomials."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -52,6 +53,13 @@ class Piecewise:
     mesh: Array
     nodes: Array
     values: Array
+
+    @classmethod
+    def through(cls, curve: Callable[[Array], Array], mesh: Array, degree: int) -> "Piecewise":
+        """The interpolant of a curve at Gauss points, which a jump at a node of the mesh does not disturb."""
+        nodes = gauss_points(degree + 1)[0]
+        values = curve(mesh_points(mesh, nodes).ravel())
+        return cls(mesh, nodes, values.reshape(len(mesh) - 1, len(nodes), values.shape[-1]))
 
     def __call__(self, points: Any) -> Array:
         flat = np.ravel(points)

@@ -12,8 +12,8 @@ import numpy as np
 from odecore.checks import EPSILON, TINY, Array
 from odecore.integrators.scheme import Step
 from odecore.numeric.evaluation import Kernel, function
+from odecore.numeric.graph import Graph, ca
 from odecore.numeric.native import accelerated
-from odecore.symbolic.translation import Graph, ca
 
 _CHUNK = 200
 _CHUNK_OPERATIONS = 20_000
@@ -87,7 +87,7 @@ class Stepper:
         """The states at `times`; fewer if a step cannot be solved."""
         states, lengths = np.empty((len(times), len(start))), np.diff(times)
         states[0], done, calm, patience = start, 0, 0, 4
-        chunk = 1 if self._callbacks else min(self._chunk, len(lengths))
+        chunk = 1 if self._callbacks else min(self._chunk, self._steps)
         padded = np.pad([times[:-1], lengths], ((0, 0), (0, chunk)), mode="edge")
         while done < len(lengths):
             new = self._attempt(states[done], *padded[:, done : done + chunk])[: len(lengths) - done]

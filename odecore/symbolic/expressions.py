@@ -3,14 +3,13 @@
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 import sympy as sp
 from sympy.matrices import dotprodsimp
 
-from odecore.checks import brief, finite
+from odecore.checks import FrozenMapping, brief, finite
 from odecore.errors import InputError
 from odecore.symbolic.parsing import parse
 
@@ -53,7 +52,7 @@ def as_symbols(values: Any, what: str) -> tuple[Symbolic, ...]:
 def as_parameters(values: Any) -> Mapping[str, float]:
     if not isinstance(values, Mapping):
         raise InputError(f"parameters must map names to numbers, not {brief(values)}")
-    return MappingProxyType({str(name): finite(value, f"parameter {name}") for name, value in values.items()})
+    return FrozenMapping({str(name): finite(value, f"parameter {name}") for name, value in values.items()})
 
 
 def vocabulary(symbols: Iterable[Symbolic], parameters: Iterable[Any] = ()) -> dict[str, Symbolic]:

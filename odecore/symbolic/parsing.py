@@ -70,7 +70,7 @@ def parse(text: str, names: Mapping[str, Any], what: str) -> Any:
 def _read(node: ast.expr, names: Mapping[str, Any]) -> Any:
     match node:
         case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
-            return _bounded(sp.Rational(Fraction(repr(number))))
+            return bounded(sp.Rational(Fraction(repr(number))))
         case ast.Name(id=name):
             name = name.removesuffix(_KEYWORD_SUFFIX)
             if name not in names:
@@ -79,9 +79,9 @@ def _read(node: ast.expr, names: Mapping[str, Any]) -> Any:
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
             return _read(operand, names) * (-1 if isinstance(sign, ast.USub) else 1)
         case ast.BinOp(op=ast.Pow(), left=base, right=exponent):
-            return _power(_scalar(base, names), _scalar(exponent, names))
+            return checked_power(_scalar(base, names), _scalar(exponent, names))
         case ast.BinOp(op=operation, left=left, right=right) if type(operation) in _OPERATORS:
-            return _bounded(_OPERATORS[type(operation)](_read(left, names), _read(right, names)))
+            return bounded(_OPERATORS[type(operation)](_read(left, names), _read(right, names)))
         case ast.Attribute(value=matrix, attr="T"):
             return _read(matrix, names).T
         case ast.List(elts=rows):
@@ -111,12 +111,12 @@ def _call(name: str, arguments: list[Any]) -> Any:
         raise InputError(f"{name} takes one argument, not {len(arguments)}")
     if name in ("exp", "sinh", "cosh"):
         _check_exponent(arguments[0], 700)
-    return _bounded(_FUNCTIONS[name](*arguments))
+    return bounded(_FUNCTIONS[name](*arguments))
 
 
-def _power(base: Any, exponent: Any) -> Any:
+def checked_power(base: Any, exponent: Any) -> Any:
     _check_exponent(exponent, MAX_EXPONENT)
-    power = _bounded(base**exponent)
+    power = bounded(base**exponent)
     for factor in sp.Mul.make_args(power):
         _check_exponent(factor.as_base_exp()[1], MAX_EXPONENT)
     return power
@@ -127,7 +127,7 @@ def _check_exponent(exponent: Any, limit: int) -> None:
         raise InputError(f"the exponent {exponent.evalf(4)} is beyond the limit of {limit}")
 
 
-def _bounded(value: Any) -> Any:
+def bounded(value: Any) -> Any:
     """Refuse exact numbers so long that arithmetic on them would not end."""
     if not value.is_Matrix:
         number = value.as_coeff_Mul()[0]

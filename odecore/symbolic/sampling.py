@@ -7,8 +7,9 @@ import numpy as np
 from odecore.checks import TINY, Array
 from odecore.errors import InputError
 from odecore.numeric.evaluation import evaluate
+from odecore.numeric.graph import Graph, ca
 from odecore.symbolic.expressions import Symbolic, symbols_in
-from odecore.symbolic.translation import Graph, Translator, ca
+from odecore.symbolic.translation import Translator
 
 IDENTITY_TOLERANCE = 1e-9
 RANK_TOLERANCE = 1e-10

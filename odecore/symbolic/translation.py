@@ -1,19 +1,16 @@
 """From SymPy to CasADi, keeping shared subexpressions shared."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import casadi
 import sympy as sp
 
 from odecore.errors import InputError
+from odecore.numeric.graph import Graph, ca
 from odecore.symbolic.expressions import Symbolic
-
-ca: Any = casadi
-Graph = Any
-"""A CasADi expression."""
 
 _SAME_NAME = "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp log sign erf floor"
 
@@ -22,7 +19,7 @@ def _folded(operation: Callable[[Graph, Graph], Graph]) -> Callable[..., Graph]:
     return lambda *operands: functools.reduce(operation, operands)
 
 
-_FUNCTIONS: dict[Any, Callable[..., Graph]] = {getattr(sp, n): getattr(ca, n) for n in _SAME_NAME.split()} | {
+FUNCTIONS: dict[Any, Callable[..., Graph]] = {getattr(sp, n): getattr(ca, n) for n in _SAME_NAME.split()} | {
     sp.Add: _folded(operator.add),
     sp.Mul: _folded(operator.mul),
     sp.Min: _folded(ca.fmin),
@@ -97,14 +94,37 @@ class Translator:
             for piece, condition in reversed(node.args):
                 value = ca.if_else(self._value(condition), self._value(piece), value)
             return value
-        if node.func not in _FUNCTIONS:
+        if node.func not in FUNCTIONS:
             raise InputError(f"cannot compute {node.func.__name__} in {node}; use elementary functions")
-        return _FUNCTIONS[node.func](*map(self._value, node.args))
+        return FUNCTIONS[node.func](*map(self._value, node.args))
+
+    def term_sizes(self, column: Symbolic) -> Graph:
+        """`magnitude`, with that of each function's arguments carried through its slope."""
+        sizes: dict[Symbolic, Graph] = {}
+
+        def size(node: Symbolic) -> Graph:
+            if node not in sizes:
+                if node.is_Add or node.is_Mul:
+                    sizes[node] = FUNCTIONS[node.func](*map(size, node.args))
+                else:
+                    sizes[node] = ca.fabs(self._value(node)) + carried(node)
+            return sizes[node]
+
+        def carried(node: Symbolic) -> Graph:
+            if not (node.is_Pow or node.func in FUNCTIONS) or node.args[0].is_Number:
+                return ca.SX(0)
+            first, inner = node.args[0], ca.SX.sym("inner")
+            others = [self._value(argument) for argument in node.args[1:]]
+            outer = inner ** others[0] if node.is_Pow else FUNCTIONS[node.func](inner, *others)
+            slope = ca.fabs(ca.substitute(ca.gradient(outer, inner), inner, self._value(first)))
+            return ca.if_else(slope < math.inf, slope * size(first), 0)
+
+        return self._each(column, size)
 
     def _size(self, node: Symbolic) -> Graph:
         if node not in self._sizes:
             if node.is_Add or node.is_Mul:
-                self._sizes[node] = _FUNCTIONS[node.func](*map(self._size, node.args))
+                self._sizes[node] = FUNCTIONS[node.func](*map(self._size, node.args))
             elif node.is_Pow and node.exp.is_Integer and node.exp > 0:
                 self._sizes[node] = self._size(node.base) ** int(node.exp)
             else:

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from odecore.checks import settle
+from odecore.checks import brief, settle
 from odecore.errors import InputError
 from odecore.symbolic.expressions import Symbolic, as_symbols
 
@@ -16,7 +16,10 @@ def _frozen_rows(value: Symbolic) -> Symbolic:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """One input per column of `matrix` or per name in `on`; with neither, one per velocity."""
+    """One input per column of `matrix` or per name in `on`; with neither, one per velocity.
+
+    `Inputs()` itself stands for the u1, u2, ... that a system's own equations hold.
+    """
 
     matrix: Symbolic = None
     _: KW_ONLY
@@ -45,3 +48,8 @@ class Forces(Inputs):
     """
 
     ambient: bool = False
+
+
+def require_own(inputs: Inputs) -> None:
+    if type(inputs) is not Inputs or inputs.matrix is not None or inputs.on is not None:
+        raise InputError(f"this system's equations hold its inputs, so give Inputs(), not {brief(inputs)}")

@@ -10,7 +10,8 @@ import numpy as np
 import sympy as sp
 
 from odecore.checks import settle
-from odecore.errors import ConstraintError, InputError, MetricError
+from odecore.errors import ConstraintError, InputError
+from odecore.numeric.graph import Graph
 from odecore.symbolic.expressions import (
     TIME,
     Symbolic,
@@ -27,13 +28,12 @@ from odecore.symbolic.expressions import (
     vocabulary,
 )
 from odecore.symbolic.sampling import RANK_TOLERANCE, lowest_eigenvalue, sample, vanishes
-from odecore.symbolic.translation import Graph
 from odecore.systems.chetaev import chetaev_model
 from odecore.systems.dynamics import Dynamics
 from odecore.systems.first_order import FirstOrderSystem
 from odecore.systems.inputs import Forces, Inputs
 from odecore.systems.model import Model
-from odecore.systems.validation import require_independent
+from odecore.systems.validation import require_independent, require_positive_on_constraints
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,8 @@ class LagrangianSystem(Dynamics):
                     f"the constraint {constraint} contains no velocity; move it to `holonomic`"
                 )
         require_independent(self.normals, parameters)
-        self._require_convex()
+        if set(symbols_in(self.metric)) <= {*self.parameters, *self.names, self.time.name}:
+            require_positive_on_constraints(self.metric, self.normals, parameters)
 
     @cached_property
     def velocity_constraints(self) -> Symbolic:
@@ -147,8 +148,9 @@ class LagrangianSystem(Dynamics):
     # What follows serves the solvers.
 
     @cached_property
-    def model(self) -> Model:
-        return chetaev_model(self)
+    def parametric(self) -> Model:
+        parts = (self.lagrangian, self.forces, self.holonomic, self.velocity_constraints)
+        return chetaev_model(self, *parts, massless=self._is_massless)
 
     @property
     def driven(self) -> tuple[Symbolic, ...]:
@@ -179,7 +181,7 @@ class LagrangianSystem(Dynamics):
     def covector_graph(self, inputs: Inputs) -> Graph:
         columns = self.input_columns(inputs)
         covectors = columns if isinstance(inputs, Forces) else self.metric * columns
-        return self.translator(self.model.t, self.model.x)(covectors)
+        return self.graph(covectors)
 
     def constraint_name(self, index: int) -> str:
         return f"the constraint {[*self.holonomic, *self.velocity_constraints][index]} = 0"
@@ -189,7 +191,10 @@ class LagrangianSystem(Dynamics):
 
     @cached_property
     def _compliance(self) -> Symbolic:
-        return inverse(tidy(self.metric))
+        """Adding Aᵀ φ' = 0 to the equations makes the metric regular where some velocity is massless."""
+        return inverse(
+            tidy(self.metric + self.normals.T * self.normals if self._is_massless else self.metric)
+        )
 
     @cached_property
     def _coupling(self) -> Symbolic:
@@ -197,11 +202,14 @@ class LagrangianSystem(Dynamics):
 
     @cached_property
     def _free_force(self) -> Symbolic:
-        return (
+        force = (
             gradient(self.lagrangian, self.coordinates)
             + self.forces
             - self._rate_at_fixed_velocity(self.momentum)
         )
+        if self._is_massless:
+            return force - self.normals.T * self._rate_at_fixed_velocity(self.velocity_constraints)
+        return force
 
     def _linear_velocities(self) -> tuple[Symbolic, ...]:
         for chosen in itertools.islice(itertools.combinations(self.velocities, self.normals.rows), 50):
@@ -212,11 +220,9 @@ class LagrangianSystem(Dynamics):
                 return chosen
         return ()
 
-    def _require_convex(self) -> None:
-        if set(symbols_in(self.metric)) <= {*self.parameters, *self.names, self.time.name}:
-            (values,) = sample(self.parameters, self.metric)
-            if len(values) and (lowest_eigenvalue(values) <= RANK_TOLERANCE).all():
-                raise MetricError(
-                    "the metric ∂²L/∂v² is indefinite or singular, with the eigenvalue "
-                    f"{np.linalg.eigvalsh(values[0])[0]:.3g}; give every velocity a positive kinetic energy"
-                )
+    @cached_property
+    def _is_massless(self) -> bool:
+        """Whether the metric is singular off the constraints."""
+        (values,) = sample(self.parameters, self.metric)
+        singular = len(values) and (np.abs(lowest_eigenvalue(values)) <= RANK_TOLERANCE).all()
+        return bool(self.normals.rows and singular)

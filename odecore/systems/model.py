@@ -1,14 +1,18 @@
 """The numerical form of a system: CasADi expressions in a time and a state."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from odecore.checks import Array
 from odecore.errors import OdecoreError
 from odecore.numeric.evaluation import evaluate, function
-from odecore.symbolic.translation import Graph, ca
+from odecore.numeric.graph import Graph, ca
+
+Compiler = Callable[[Sequence[Graph], Sequence[Graph]], Any]
+"""Makes a CasADi function of some inputs and outputs, with the parameters at their values."""
+_GRAPHS = ("rate", "response", "energy", "constraints", "constraint_sizes", "canonical", "loaded")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,17 +54,25 @@ class GradientForm:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """x' = rate + response · (generalised force). The first `positions` components are coordinates."""
+    """x' = rate + response · (generalised force). The first `positions` components are coordinates.
+
+    A system derives its model once, in symbols `p` for its parameters, and `at` gives them values.
+    """
 
     t: Graph
     x: Graph
+    p: Graph
     rate: Graph
     positions: int = 0
     response: Graph | None = None
     energy: Graph | None = None
     constraints: Graph = field(default_factory=lambda: ca.SX(0, 1))
-    constraint_sizes: Graph | None = None
-    """What each residual is small against; by default its change under relative changes of (t, x)."""
+    constraint_sizes: Graph = field(default_factory=lambda: ca.SX(0, 1))
+    """The size of the terms that cancel in each constraint."""
+    unit_vectors: tuple[slice, ...] = ()
+    """The parts of the state that have length one."""
+    loaded: Graph | None = None
+    """The part of `rate` that comes from forces with no potential, if `gradient_form` leaves it out."""
     regularity: tuple[Regularity, ...] = ()
     quaternion: slice | None = None
     canonical: Graph | None = None
@@ -69,8 +81,32 @@ class Model:
     """Whether free motion keeps the two-form of `canonical`."""
     reaction: Callable[[Graph], Graph] | None = None
     """The constraint force, given the applied covector."""
-    mechanics: Callable[[], Mechanics] | None = None
-    gradient_form: Callable[[], GradientForm] | None = None
+    mechanics: Callable[[Compiler], Mechanics] | None = None
+    gradient_form: Callable[[Compiler], GradientForm] | None = None
+    values: tuple[float, ...] = ()
+
+    def at(self, values: Iterable[float]) -> "Model":
+        valued = replace(self, values=tuple(values))
+        graphs = {name: getattr(self, name) for name in _GRAPHS if getattr(self, name) is not None}
+        bound: dict[str, Any] = dict(zip(graphs, valued.bound(*graphs.values())))
+        volumes = valued.bound(*(condition.volume for condition in self.regularity))
+        conditions = tuple(replace(c, volume=volume) for c, volume in zip(self.regularity, volumes))
+        return replace(valued, regularity=conditions, **bound)
+
+    def bound(self, *graphs: Graph) -> list[Graph]:
+        """Expressions with the parameters' values in place of `p`."""
+        given = [ca.SX(graph) for graph in graphs]
+        if not (self.values and given):
+            return given
+        return list(ca.substitute(given, [self.p], [ca.SX(ca.DM(self.values))]))
+
+    def compiled(self, inputs: Sequence[Graph], outputs: Sequence[Graph]) -> Any:
+        return function(inputs, self.bound(*outputs))
+
+    @property
+    def invariants(self) -> Graph:
+        """What vanishes on every physical state: the constraints, then the excess of each unit vector."""
+        return ca.vertcat(self.constraints, *(ca.sumsqr(self.x[part]) - 1 for part in self.unit_vectors))
 
     @property
     def size(self) -> int:
@@ -78,11 +114,11 @@ class Model:
 
     def function(self, *outputs: Graph) -> Any:
         """A CasADi function of (t, x)."""
-        return function([self.t, self.x], outputs)
+        return self.compiled([self.t, self.x], outputs)
 
     def evaluate(self, output: Graph, times: Any, states: Any) -> Array:
         """An expression along a path, shape (times, rows, columns)."""
-        return evaluate([self.t, self.x], [output], times, states)[0]
+        return evaluate([self.t, self.x], self.bound(output), times, states)[0]
 
     @cached_property
     def normalised(self) -> Any:

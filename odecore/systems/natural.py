@@ -1,7 +1,7 @@
 """Extracting a metric, a potential and a constraint matrix from other descriptions."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy as sp
 
@@ -21,9 +21,8 @@ from odecore.symbolic.expressions import (
     vocabulary,
 )
 from odecore.symbolic.sampling import rank, sample, vanishes
-
-if TYPE_CHECKING:
-    from odecore.systems.system import System
+from odecore.systems.kinematic import KinematicSystem, velocity_symbols
+from odecore.systems.reduced import Parts
 
 
 class NotNaturalError(InputError):
@@ -61,27 +60,49 @@ def natural_parts(
     return metric, potential, rows
 
 
-def planar_reduction(system: "System", pose: Symbolic) -> tuple[Algebroid, Symbolic, Symbolic, Symbolic]:
+def planar_reduction(
+    system: Parts, parameters: Mapping[str, float], pose: Symbolic
+) -> tuple[Algebroid, Symbolic, Symbolic, Symbolic]:
     """The space, metric, potential and constraints in body axes, once they are seen to ignore the pose."""
-    names = [symbol.name for symbol in system.coordinates]
+    names = [symbol.name for symbol in system.space.coordinates]
     chosen = [symbol.name for symbol in as_symbols(pose, "the pose")]
     if not system.space.is_tangent_bundle or len(set(chosen) & set(names)) != 3 or len(chosen) != 3:
         raise InputError(
             f"a reduction needs a system in coordinates and three of them, not {chosen} of {names}"
         )
+    if system.forces is not None or system.holonomic:
+        raise InputError("a reduction changes the velocities; add `forces` and `holonomic` to its result")
     order = [names.index(name) for name in chosen + [name for name in names if name not in chosen]]
-    q = [system.coordinates[index] for index in order]
+    q = [system.space.coordinates[index] for index in order]
     basis = sp.eye(len(q))[:, order] * sp.diag(SE2.anchor(q[:3]), sp.eye(len(q) - 3))
     metric, potential, rows = (
         basis.T * system.metric * basis,
         column([system.potential]),
-        system.annihilator * basis,
+        system.annihilator() * basis,
     )
     identity = dict.fromkeys(q[:3], sp.S.Zero)
     for what, part in (("metric", metric), ("potential", potential)):
-        if not vanishes(part - part.xreplace(identity), system.parameters):
+        if not vanishes(part - part.xreplace(identity), parameters):
             raise InputError(f"the {what} changes under planar motions of {chosen}, so they are no symmetry")
-    if rank(sample(system.parameters, sp.Matrix.vstack(rows, rows.xreplace(identity)))[0]) > rows.rows:
+    if rank(sample(parameters, sp.Matrix.vstack(rows, rows.xreplace(identity)))[0]) > rows.rows:
         raise InputError(f"the constraints change under planar motions of {chosen}, so they are no symmetry")
     metric, potential, rows = (tidy(part.xreplace(identity)) for part in (metric, potential, rows))
     return Algebroid.principal_bundle(SE2, q[3:]), metric, potential[0], rows
+
+
+def kinematic_reduction(system: Parts, parameters: Mapping[str, float]) -> KinematicSystem:
+    space, group = system.space, system.space.group
+    shape = space.coordinates[len(group.coordinates) if group and space.has_pose else 0 :]
+    if group is None or not shape or space.rank != group.dimension + len(shape):
+        raise InputError("a local connection needs a system on a principal bundle, with a shape")
+    velocities = column(velocity_symbols(group, len(shape)))
+    rows, effort = system.annihilator(), sum(u**2 for u in velocities[group.dimension :])
+    if 0 < rows.rows < group.dimension or (system.forces is not None and not rows.rows):
+        raise InputError(
+            f"{rows.rows} constraints leave the {group.dimension} components of the twist a momentum "
+            "that changes, so this system is not kinematic; use it as it is"
+        )
+    inertia = None if rows.rows else (velocities.T * system.metric * velocities)[0]
+    return KinematicSystem(
+        group, shape, drag=inertia, constraints=rows * velocities, effort=effort, parameters=parameters
+    )

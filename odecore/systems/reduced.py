@@ -4,41 +4,51 @@ Projecting the ambient balance of momentum onto the frame gives the same acceler
 symbols, at the cost of a few directional derivatives. That is what keeps long chains quick.
 """
 
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from odecore.errors import ConstraintError, FrameError, MetricError
-from odecore.numeric.evaluation import function
+from odecore.geometry.algebroid import Algebroid
+from odecore.numeric.graph import Graph, ca
 from odecore.numeric.linear import along, slope, solve_definite, split, volume
-from odecore.symbolic.translation import Graph, Translator, bind, ca
-from odecore.systems.model import GradientForm, Mechanics, Model, Regularity
+from odecore.symbolic.expressions import Symbolic
+from odecore.systems.dynamics import Dynamics
+from odecore.systems.model import Compiler, GradientForm, Mechanics, Model, Regularity
+from odecore.systems.regularity import DEPENDENT, FRAME_SINGULAR, INDEFINITE, METRIC_SINGULAR
 
-if TYPE_CHECKING:
-    from odecore.systems.system import System
 
-FRAME_SINGULAR = FrameError, "the frame loses rank; give a frame that stays independent along this motion"
-DEPENDENT = ConstraintError, "the constraints become dependent; restate them, or avoid this configuration"
-METRIC_SINGULAR = MetricError, "the metric becomes singular; use coordinates that are regular here"
-INDEFINITE = MetricError, "the metric is indefinite; check the signs of masses and inertias"
+class Parts(NamedTuple):
+    """The formulas of a `System`. `annihilator` derives the constraints if they were not given."""
+
+    space: Algebroid
+    metric: Symbolic
+    frame: Symbolic
+    potential: Symbolic
+    constraints: Symbolic | None
+    holonomic: Symbolic
+    forces: Symbolic | None
+    annihilator: Callable[[], Symbolic]
 
 
 class Reduction:
-    """The data of a system as CasADi expressions in its coordinates q and velocities y."""
+    """The data of a system as CasADi expressions in its coordinates q, velocities y and parameters p.
 
-    def __init__(self, system: "System") -> None:
-        self.system, space = system, system.space
-        self.t, self.x = ca.SX.sym("t"), ca.SX.sym("x", len(system.state))
+    With `values`, the parameters are numbers.
+    """
+
+    def __init__(self, system: Dynamics, parts: Parts, values: Iterable[float] | None = None) -> None:
+        self.parts, space = parts, parts.space
+        self.t, self.x, self.p = system.new_symbols()
+        if values is not None:
+            self.p = ca.SX(ca.DM(list(values)))
         self.q, self.y = split(self.x, len(space.coordinates))
-        self.translate = translate = Translator({**system.parameters, **bind(space.coordinates, self.q)})
-        self.M, self.E, self.V = (
-            translate(system.metric),
-            translate(system.frame),
-            translate(system.potential),
-        )
+        self.translate = translate = system.translator(self.t, self.x, self.p)
+        self.M, self.E, self.V = translate(parts.metric), translate(parts.frame), translate(parts.potential)
         self.anchor = translate(space.anchor)
         self.brackets = {pair: translate(value) for pair, value in space.brackets.items()}
         self.G = self.E.T @ (self.M @ self.E)
         self.xi = ca.SX.sym("xi", space.rank)
+        self.loads = ca.SX(space.rank, 1) if parts.forces is None else translate(parts.forces)
 
     def bracket(self, first: Graph, second: Graph) -> Graph:
         value = along(second, self.q, self.anchor @ first) - along(first, self.q, self.anchor @ second)
@@ -57,25 +67,25 @@ class Reduction:
         return force
 
     def model(self) -> Model:
-        q, y, M, E, G = self.q, self.y, self.M, self.E, self.G
+        q, y, M, E, G, parts = self.q, self.y, self.M, self.E, self.G, self.parts
         xi = E @ y
         drift = self.anchor @ xi
-        unbalanced = function([q, self.xi], [self.force])(q, xi) - along(M @ xi, q, drift)
-        group = self.system.pose_group
-        quaternion = slice(group.translations, group.translations + 4) if group and group.axes == 3 else None
+        unbalanced = ca.substitute(self.force, self.xi, ca.densify(xi)) - along(M @ xi, q, drift) + self.loads
         regularity = [
             Regularity(volume(E.T @ E), FRAME_SINGULAR),
             Regularity(volume(G), METRIC_SINGULAR, INDEFINITE),
         ]
-        free = self.system.space.is_tangent_bundle and self.system.frame.is_square
-        constraints = sizes = ca.SX(0, 1)
-        if self.system.constraints is not None:
-            A = self.translate(self.system.constraints)
+        free = parts.space.is_tangent_bundle and parts.frame.is_square
+        constraints, sizes = self.translate(parts.holonomic), self.translate.term_sizes(parts.holonomic)
+        if parts.constraints is not None:
+            A = self.translate(parts.constraints)
             regularity.insert(0, Regularity(volume(A @ A.T), DEPENDENT))
-            constraints, sizes = A @ xi, ca.sum2(ca.fabs(A)) * ca.norm_1(xi)
+            constraints = ca.vertcat(constraints, A @ xi)
+            sizes = ca.vertcat(sizes, ca.sum2(ca.fabs(A)) * ca.norm_1(xi))
         return Model(
             self.t,
             self.x,
+            self.p,
             rate=ca.vertcat(drift, solve_definite(G, E.T @ unbalanced)),
             positions=q.numel(),
             response=ca.vertcat(ca.SX(q.numel(), y.numel()), solve_definite(G, ca.SX.eye(y.numel()))),
@@ -83,7 +93,11 @@ class Reduction:
             constraints=constraints,
             constraint_sizes=sizes,
             regularity=tuple(regularity),
-            quaternion=quaternion,
+            unit_vectors=parts.space.unit_vectors,
+            loaded=None
+            if parts.forces is None
+            else ca.vertcat(ca.SX(q.numel(), 1), solve_definite(G, E.T @ self.loads)),
+            quaternion=parts.space.quaternion,
             canonical=ca.vertcat(q, M @ xi if free else G @ y),
             is_hamiltonian=free,
             reaction=lambda applied: (
@@ -93,18 +107,19 @@ class Reduction:
             gradient_form=self.gradient_form,
         )
 
-    def mechanics(self) -> Mechanics:
+    def mechanics(self, function: Compiler) -> Mechanics:
         t, q, xi = self.t, self.q, self.xi
-        A = self.translate(self.system.annihilator)
-        packed = ca.vertcat(q, solve_definite(self.G, self.E.T @ (self.M @ xi)))
-        parts = (packed, self.anchor @ xi, self.M @ xi, self.force, A @ xi, A)
+        A = self.translate(self.parts.annihilator())
+        y = solve_definite(self.G, self.E.T @ (self.M @ xi))
+        applied = self.force + ca.substitute(self.loads, self.y, ca.densify(y))
+        parts = (ca.vertcat(q, y), self.anchor @ xi, self.M @ xi, applied, A @ xi, A)
         pack, drift, momentum, force, constraints, normals = (function([t, q, xi], [part]) for part in parts)
         unpack = function([t, self.x], [q, self.E @ self.y])
         return Mechanics(
             unpack, pack, drift, momentum, force, constraints, normals, function([t, q], [ca.SX(0, 1)])
         )
 
-    def gradient_form(self) -> GradientForm:
+    def gradient_form(self, function: Compiler) -> GradientForm:
         """In w = (q, μ): Π = [[0, ρ], [−ρᵀ, −S]] with S_AB = C^K_AB μ_K."""
         q, E = self.q, self.E
         mu, g = ca.SX.sym("mu", self.y.numel()), ca.SX.sym("g", self.x.numel())

@@ -6,10 +6,15 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from odecore.checks import Array
-from odecore.errors import OdecoreError
+from odecore.errors import ConstraintError, FrameError, MetricError, OdecoreError
 from odecore.numeric.evaluation import Batched
-from odecore.symbolic.translation import ca
+from odecore.numeric.graph import ca
 from odecore.systems.model import Model, Regularity
+
+FRAME_SINGULAR = FrameError, "the frame loses rank; give a frame that stays independent along this motion"
+DEPENDENT = ConstraintError, "the constraints become dependent; restate them, or avoid this configuration"
+METRIC_SINGULAR = MetricError, "the metric becomes singular; use coordinates that are regular here"
+INDEFINITE = MetricError, "the metric is indefinite; check the signs of masses and inertias"
 
 _COLLAPSE = 1e-12
 _ROUNDING = 1e-14
@@ -86,4 +91,6 @@ def _varying(model: Model) -> list[Regularity]:
 
 def _error(cause: tuple[type[OdecoreError], str], time: float, state: Array) -> OdecoreError:
     kind, text = cause
-    return kind(f"at t = {time:.6g}, state {[float(f'{value:.6g}') for value in state]}: {text}")
+    error = kind(f"at t = {time:.6g}, state {[float(f'{value:.6g}') for value in state]}: {text}")
+    error.time = float(time)
+    return error

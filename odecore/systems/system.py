@@ -9,32 +9,38 @@ import numpy as np
 import sympy as sp
 
 from odecore.checks import Array, named_vector, settle
-from odecore.errors import ConstraintError, InputError, unknown_name
+from odecore.errors import ConstraintError, FrameError, InputError, unknown_name
 from odecore.geometry.algebroid import Algebroid
 from odecore.geometry.distribution import Geometry
 from odecore.geometry.frames import kernel_frame
 from odecore.geometry.groups import Group
 from odecore.geometry.growth import growth_vector
+from odecore.numeric.graph import Graph
 from odecore.numeric.linear import solve_definite
 from odecore.symbolic.expressions import (
     TIME,
     Symbolic,
+    as_column,
     as_expression,
     as_matrix,
     as_parameters,
     as_symbols,
     column,
+    inverse,
+    jacobian,
     require_shape,
     symbols_in,
+    tidy,
     vocabulary,
 )
-from odecore.symbolic.sampling import generic_points
-from odecore.symbolic.translation import Graph
+from odecore.symbolic.sampling import generic_points, nonzero_entries
 from odecore.systems import natural, validation
-from odecore.systems.dynamics import CONSTRAINT_TOLERANCE, Dynamics
+from odecore.systems.dynamics import Dynamics
 from odecore.systems.inputs import Forces, Inputs
+from odecore.systems.kinematic import KinematicSystem
+from odecore.systems.manifold import CONSTRAINT_TOLERANCE
 from odecore.systems.model import Model
-from odecore.systems.reduced import Reduction
+from odecore.systems.reduced import Parts, Reduction
 from odecore.systems.velocities import VelocitySubsystem
 
 
@@ -44,7 +50,9 @@ class System(Dynamics):
 
     `space` is an `Algebroid`, or coordinates for ordinary mechanics with ξ = q'. The columns of `frame`
     span the allowed velocities, ξ = frame y; give the frame, the constraints or both. The state is
-    (q, y), and `velocities` names y. `parameters` gives the other symbols their values.
+    (q, y), and `velocities` names y. `parameters` gives the other symbols their values. `forces`, in t, q
+    and y, work on the components of ξ, or else on those of y. `holonomic` lists functions of q that the
+    constraints conserve, and that must vanish at the start.
     """
 
     space: Any
@@ -55,6 +63,8 @@ class System(Dynamics):
     _: KW_ONLY
     velocities: Symbolic = None
     parameters: Mapping[Any, float] = field(default_factory=dict)
+    forces: Symbolic = None
+    holonomic: Symbolic = ()
 
     def __post_init__(self) -> None:
         space = self.space if isinstance(self.space, Algebroid) else Algebroid.tangent_bundle(self.space)
@@ -73,12 +83,31 @@ class System(Dynamics):
         settle(self, space=space, metric=metric, potential=potential, constraints=constraints, frame=frame)
         settle(self, velocities=velocities, parameters=parameters, state=space.coordinates + velocities)
         settle(self, time=TIME if TIME.name not in {*names, *self.names} else sp.Symbol("time"))
-        if misplaced := set(symbols_in(*self.formulas)) & {
-            symbol.name for symbol in (self.time, *velocities)
-        }:
+        settle(self, holonomic=as_column(self.holonomic, names, "the holonomic constraints"))
+        varying = {symbol.name: symbol for symbol in (self.time, *velocities)}
+        if misplaced := set(symbols_in(*self._geometric_formulas)) & set(varying):
             raise InputError(
                 f"a System may not depend on {', '.join(sorted(misplaced))}; use a LagrangianSystem"
             )
+        if self.holonomic:
+            drift = jacobian(self.holonomic, space.coordinates) * space.anchor * frame
+            for row, _ in nonzero_entries(drift, parameters):
+                raise ConstraintError(
+                    f"allowed motions change {self.holonomic[row]}; add its rate to `constraints`"
+                )
+        if self.forces is not None:
+            settle(self, forces=self._as_covector(as_column(self.forces, names | varying, "the forces")))
+
+    def _as_covector(self, forces: Symbolic) -> Symbolic:
+        """Forces known only on the frame are extended to the covector of least norm."""
+        if len(forces) not in self.frame.shape:
+            raise InputError(
+                f"give a force for each of the {self.frame.rows} components of ξ, or for each of "
+                f"{self.velocities}, not {len(forces)}"
+            )
+        if len(forces) == self.frame.rows:
+            return forces
+        return self.frame * inverse(tidy(self.frame.T * self.frame)) * forces
 
     def _distribution(
         self, space: Algebroid, names: Mapping[str, Symbolic], parameters: Mapping[str, float]
@@ -117,12 +146,20 @@ class System(Dynamics):
         frame: Symbolic = None,
         velocities: Symbolic = None,
         parameters: Mapping[Any, float] | None = None,
+        forces: Symbolic = None,
     ) -> "System":
         """From kinetic minus potential energy and constraint expressions, in the ambient `rates`."""
         space = space if isinstance(space, Algebroid) else Algebroid.tangent_bundle(space)
         parameters = {} if parameters is None else parameters
         metric, potential, rows = natural.natural_parts(lagrangian, space, rates, constraints, parameters)
-        return cls(space, metric, potential, rows, frame, velocities=velocities, parameters=parameters)
+        system = cls(space, metric, potential, rows, frame, velocities=velocities, parameters=parameters)
+        if forces is None:
+            return system
+        xi = as_symbols(rates, "rates")
+        forces = as_column(forces, system.vocabulary | vocabulary(xi), "the forces", len(xi))
+        return replace(
+            system, forces=forces.xreplace(dict(zip(xi, system.frame * column(system.velocities))))
+        )
 
     def __repr__(self) -> str:
         return f"System(coordinates={self.coordinates}, velocities={self.velocities})"
@@ -134,7 +171,7 @@ class System(Dynamics):
     @cached_property
     def geometry(self) -> Geometry:
         """Projectors, brackets, Christoffel symbols and reaction forces, as SymPy."""
-        return Geometry(self.space, self.metric, self.frame, self.potential, self.velocities)
+        return Geometry(self.space, self.metric, self.frame, self.potential, self.velocities, self.forces)
 
     @cached_property
     def vector_field(self) -> Symbolic:
@@ -153,19 +190,27 @@ class System(Dynamics):
 
     def reduced_by_planar_motions(self, pose: Symbolic) -> "System":
         """The system on its principal SE(2) bundle; `pose` names the coordinates (x, y, heading)."""
-        space, metric, potential, constraints = natural.planar_reduction(self, pose)
+        space, metric, potential, constraints = natural.planar_reduction(self._parts, self.parameters, pose)
         return System(space, metric, potential, constraints, parameters=self.parameters)
 
     def velocity_subsystem(self) -> VelocitySubsystem:
         """The equations of y alone, when they do not involve q."""
         return VelocitySubsystem(self)
 
+    def kinematic(self) -> KinematicSystem:
+        """The system with its shape's rates as inputs, if those alone determine its body twist.
+
+        They do if the constraints fix the twist, or if there are none and the momentum is zero. The
+        `power` of the result is the sum of the squared rates.
+        """
+        return natural.kinematic_reduction(self._parts, self.parameters)
+
     def state_from(self, coordinates: Any, ambient_velocity: Any) -> Array:
         """The state (q, y) of an ambient velocity ξ, which must satisfy the constraints."""
         q = named_vector(coordinates, self.names[: len(self.coordinates)], "the coordinates")
         xi = named_vector(ambient_velocity, [f"xi{a + 1}" for a in range(self.space.rank)], "the velocity")
         rest = self.checked_start([*q, *np.zeros(self.frame.cols)])
-        frame = self.model.evaluate(self.reduction.E, [0.0], rest)[0]
+        frame = self.model.evaluate(self.graph(self.frame), [0.0], rest)[0]
         y = np.linalg.lstsq(frame, xi)[0]
         if np.linalg.norm(frame @ y - xi) > CONSTRAINT_TOLERANCE * np.linalg.norm(xi):
             raise ConstraintError(
@@ -180,7 +225,7 @@ class System(Dynamics):
             points = generic_points(len(self.coordinates))
         else:
             points = named_vector(at, self.names[: len(self.coordinates)], "the coordinates")[None]
-        reduction = self.reduction
+        reduction = Reduction(self, self._parts, self.parameters.values())
         return growth_vector(reduction.q, reduction.E, reduction.bracket, points, singular=at is not None)
 
     def is_bracket_generating(self, at: Any = None) -> bool:
@@ -190,12 +235,35 @@ class System(Dynamics):
     # What follows serves the solvers.
 
     @cached_property
-    def reduction(self) -> Reduction:
-        return Reduction(self)
+    def parametric(self) -> Model:
+        return Reduction(self, self._parts).model()
+
+    def require_variable(self, name: str) -> None:
+        super().require_variable(name)
+        if self.constraints is not None and name not in self._checked:
+            others = {other: value for other, value in self.parameters.items() if other != name}
+            if name in symbols_in(self.constraints, self.frame) and nonzero_entries(
+                self.constraints * self.frame, others
+            ):
+                raise FrameError(
+                    f"the frame meets the constraints only at {name} = {self.parameters[name]:g}; "
+                    "give a frame that does so for any value"
+                )
+            self._checked.add(name)
 
     @cached_property
-    def model(self) -> Model:
-        return self.reduction.model()
+    def _checked(self) -> set[str]:
+        """The parameters for whose every value the frame is known to hold."""
+        return set()
+
+    @property
+    def _parts(self) -> Parts:
+        given = (self.metric, self.frame, self.potential, self.constraints, self.holonomic, self.forces)
+        return Parts(self.space, *given, lambda: self.annihilator)
+
+    def constraint_name(self, index: int) -> str:
+        count = len(self.holonomic)
+        return f"holonomic constraint {index + 1}" if index < count else f"constraint {index - count + 1}"
 
     @property
     def pose_group(self) -> Group | None:
@@ -207,20 +275,18 @@ class System(Dynamics):
 
     @property
     def formulas(self) -> tuple[Symbolic, ...]:
+        return self._geometric_formulas + (() if self.forces is None else (self.forces,))
+
+    @property
+    def _geometric_formulas(self) -> tuple[Symbolic, ...]:
         given = () if self.constraints is None else (self.constraints,)
-        return (self.metric, self.potential, self.frame, self.space.anchor, *given)
+        return (self.metric, self.potential, self.frame, self.space.anchor, self.holonomic, *given)
 
     @cached_property
     def force_response(self) -> Symbolic:
         return sp.Matrix.vstack(
             sp.zeros(len(self.coordinates), self.frame.cols), self.geometry.inverse_metric
         )
-
-    def checked_start(self, start: Any, time: float = 0.0) -> Array:
-        if self.pose_group is not None:
-            state = named_vector(start, self.names, "the initial state")
-            self.pose_group.coordinates_of(state[: len(self.pose_group.coordinates)])
-        return super().checked_start(start, time)
 
     def input_columns(self, inputs: Inputs) -> Symbolic:
         covectors = self._ambient_covectors(inputs)
@@ -236,13 +302,12 @@ class System(Dynamics):
 
     def covector_graph(self, inputs: Inputs) -> Graph:
         """A force known only on the frame is extended to the covector of least norm."""
-        translate, E = self.translator(self.model.t, self.model.x), self.reduction.E
         if (covectors := self._ambient_covectors(inputs)) is not None:
-            return translate(covectors)
-        columns = translate(self.input_columns(inputs))
-        return E @ solve_definite(
-            E.T @ E, columns if isinstance(inputs, Forces) else self.reduction.G @ columns
-        )
+            return self.graph(covectors)
+        E, columns = self.graph(self.frame), self.graph(self.input_columns(inputs))
+        if not isinstance(inputs, Forces):
+            columns = E.T @ self.graph(self.metric) @ E @ columns
+        return E @ solve_definite(E.T @ E, columns)
 
     def _ambient_covectors(self, inputs: Inputs) -> Symbolic | None:
         if not isinstance(inputs, Forces):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from odecore.checks import TINY
 from odecore.errors import ConstraintError, FrameError, MetricError
 from odecore.symbolic.expressions import Symbolic, symbols_in
 from odecore.symbolic.sampling import RANK_TOLERANCE, lowest_eigenvalue, nonzero_entries, rank, sample
@@ -35,6 +36,24 @@ def require_frame(frame: Symbolic, constraints: Symbolic | None, parameters: Map
     for row, column in nonzero_entries(constraints * frame, parameters) if len(values) else ():
         raise FrameError(
             f"column {column + 1} of the frame violates constraint {row + 1}; correct one of them"
+        )
+
+
+def require_positive_on_constraints(
+    metric: Symbolic, normals: Symbolic, parameters: Mapping[str, float]
+) -> None:
+    """Refuse a metric that is nowhere both semidefinite and positive on the kernel of `normals`."""
+    W, A = sample(parameters, metric, normals)
+    lowest = lowest_eigenvalue(W) if len(W) else np.ones(1)
+    if (lowest > RANK_TOLERANCE).any():
+        return
+    semidefinite = lowest >= -RANK_TOLERANCE
+    sizes = np.maximum(np.abs(W).max(axis=(1, 2), keepdims=True), TINY)
+    rows = A / np.maximum(np.abs(A).max(axis=2, keepdims=True, initial=0.0), TINY)
+    if rank(np.concatenate([W / sizes, rows], axis=1)[semidefinite]) < metric.rows:
+        raise MetricError(
+            f"the metric is indefinite or singular, with the eigenvalue {np.linalg.eigvalsh(W[0])[0]:.3g}; "
+            "make it positive on every motion that the constraints allow, and negative on none"
         )
 
 

@@ -1,23 +1,24 @@
 """The discrete Birkhoff scheme, on a state a and its discrete momentum p."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from scipy.optimize import brentq
 
 from odecore.birkhoff.birkhoffian import Birkhoffian, degeneracy
 from odecore.checks import EPSILON, Array, positive
-from odecore.errors import InputError, SolveError
+from odecore.errors import InputError, OdecoreError, SolveError
 from odecore.integrators.scheme import Step
 from odecore.numeric.evaluation import Kernel, function
+from odecore.numeric.graph import Graph, ca
 from odecore.numeric.linear import split
 from odecore.simulation.control_law import ControlLaw
-from odecore.simulation.fixed import hermite, stalled
+from odecore.simulation.fixed import HERMITE_DEGREE, hermite, stalled
 from odecore.simulation.stepper import Stepper
+from odecore.simulation.stretch import before_failure
 from odecore.simulation.trajectory import Trajectory
-from odecore.symbolic.translation import Graph, ca
 from odecore.systems.dynamics import Dynamics
 from odecore.systems.regularity import require_regular, require_regular_path
 
@@ -52,7 +53,17 @@ class BirkhoffTrajectory(Trajectory):
     """A run of `DiscreteBirkhoff`, with the discrete momenta p at the nodes."""
 
     momenta: Array
-    _scheme: "_Scheme" = field()
+
+    @cached_property
+    def _scheme(self) -> "_Scheme":
+        return _Scheme(cast(Birkhoffian, self.system))
+
+    def _contents(self) -> dict[str, Any]:
+        return super()._contents() | {"momenta": self.momenta}
+
+    @classmethod
+    def _restored(cls, contents: dict[str, Any], **more: Any) -> Trajectory:
+        return super()._restored(contents, momenta=contents["momenta"])
 
     @cached_property
     def parasitic_mode(self) -> Array:
@@ -69,8 +80,8 @@ class BirkhoffTrajectory(Trajectory):
 class _Scheme:
     def __init__(self, system: Birkhoffian) -> None:
         model = system.model
-        translate = system.translator(model.t, model.x)
-        self.size, self.omega, self.R = model.size, translate(system.two_form), translate(system.R)
+        self.size = model.size
+        self.omega, self.R = model.bound(system.graph(system.two_form), system.graph(system.R))
         self.model = replace(model, regularity=(degeneracy(self.omega),))
         self.fields = model.function(self.R, model.energy, ca.jacobian(self.R, model.x), model.rate)
         t0, a0, t1, a1 = ends = [ca.SX.sym("end", size) for size in (1, model.size) * 2]
@@ -119,12 +130,24 @@ def run_birkhoff(
         else (times, stepper.march(first, times))
     )
     states, momenta = np.hsplit(nodes, 2)
-    require_regular_path(scheme.model, times[: len(states)], states)
-    _require_tame(scheme, method, times[: len(states)], states, momenta)
-    if len(states) < len(times):
-        stalled(system, law, method, times, states)
-    interpolant = hermite(system, law, times, states)
-    return BirkhoffTrajectory(system, times, states, interpolant, law.along, momenta=momenta, _scheme=scheme)
+
+    def trajectory(nodes: slice) -> Trajectory:
+        at, values = times[: len(states)][nodes], states[nodes]
+        interpolant = hermite(law, at, values)
+        return BirkhoffTrajectory(
+            system, at, values, interpolant, law.along, momenta=momenta[nodes], _degree=HERMITE_DEGREE
+        )
+
+    try:
+        require_regular_path(scheme.model, times[: len(states)], states)
+        _require_tame(scheme, method, times[: len(states)], states, momenta)
+        if len(states) < len(times):
+            stalled(law, method, times, states)
+    except OdecoreError as error:
+        if len(states[kept := before_failure(times, error)]) > 1:
+            error.trajectory = trajectory(kept)
+        raise
+    return trajectory(slice(None))
 
 
 def _require_tame(
@@ -137,10 +160,12 @@ def _require_tame(
     wild = sizes > method.parasitic_limit * extent + np.sqrt(EPSILON) * np.abs(states).max(axis=1)
     if wild.any():
         node = int(np.argmax(wild))
-        raise SolveError(
+        error = SolveError(
             f"the parasitic mode has grown to {sizes[node]:.3g} at t = {times[node]:g}, in a motion of "
             f"extent {extent[node]:.3g}; use projection=True, or a gauge in which R is linear"
         )
+        error.time = float(times[node])
+        raise error
 
 
 def _vary_steps(scheme: _Scheme, stepper: Stepper, first: Array, grid: Array) -> tuple[Array, Array]:

@@ -1,38 +1,47 @@
-"""Pictures of trajectories. Matplotlib loads on first use."""
+"""Pictures of trajectories."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from odecore.checks import Array, whole
-from odecore.errors import InputError, OdecoreError, unknown_name
-
-if TYPE_CHECKING:
-    from odecore.simulation.trajectory import Trajectory
+from odecore.errors import InputError, unknown_name
+from odecore.plotting.figures import pyplot
 
 _SMOOTH = 400
 _HEADINGS = ("theta", "th")
 
 
-def _pyplot() -> Any:
-    try:
-        from matplotlib import pyplot
-    except ImportError:
-        raise OdecoreError("plots need Matplotlib; run `pip install matplotlib`") from None
-    return pyplot
+class Run(Protocol):
+    """What a picture reads of a `Trajectory`."""
+
+    @property
+    def system(self) -> Any: ...
+    @property
+    def times(self) -> Array: ...
+    @property
+    def states(self) -> Array: ...
+    @property
+    def inputs(self) -> Array: ...
+    @property
+    def energy(self) -> Array: ...
+    @property
+    def constraint_residuals(self) -> Array: ...
+    def state_at(self, time: Any) -> Array: ...
+    def input_at(self, time: Any) -> Array: ...
 
 
-def _samples(run: "Trajectory") -> tuple[Array, Array]:
+def samples(run: Run) -> tuple[Array, Array]:
     if len(run.times) >= _SMOOTH:
         return run.times, run.states
     times = np.union1d(run.times, np.linspace(run.times[0], run.times[-1], _SMOOTH))
     return times, run.state_at(times)
 
 
-def histories(run: "Trajectory") -> Any:
-    (times, states), model, names = _samples(run), run.system.model, run.system.names
+def histories(run: Run) -> Any:
+    (times, states), model, names = samples(run), run.system.model, run.system.names
     split = model.positions
     panels = [
         ("coordinates", times, states[:, :split], names[:split]),
@@ -43,7 +52,7 @@ def histories(run: "Trajectory") -> Any:
     if model.energy is not None:
         panels.append(("change of energy", run.times, (run.energy - run.energy[0])[:, None], []))
     panels = [panel for panel in panels if panel[2].size]
-    figure, axes = _pyplot().subplots(
+    figure, axes = pyplot().subplots(
         len(panels), squeeze=False, sharex=True, figsize=(7, 0.6 + 1.8 * len(panels)), layout="constrained"
     )
     for axis, (title, at, values, labels) in zip(axes[:, 0], panels):
@@ -55,7 +64,7 @@ def histories(run: "Trajectory") -> Any:
     return figure
 
 
-def _plane(run: "Trajectory", plane: Sequence[str] | None) -> list[int]:
+def _plane(run: Run, plane: Sequence[str] | None) -> list[int]:
     names = run.system.names
     if plane is None:
         plane = ("X", "Y") if {"X", "Y"} <= set(names) else names[:2]
@@ -67,16 +76,16 @@ def _plane(run: "Trajectory", plane: Sequence[str] | None) -> list[int]:
     return [names.index(str(name)) for name in plane]
 
 
-def _heading(run: "Trajectory", indices: list[int]) -> int | None:
+def _heading(run: Run, indices: list[int]) -> int | None:
     names = run.system.names
     if [names[index].upper() for index in indices] != ["X", "Y"]:
         return None
     return next((names.index(name) for name in _HEADINGS if name in names), None)
 
 
-def path(run: "Trajectory", plane: Sequence[str] | None, axes: Any, arrows: bool = True) -> Any:
-    indices, states = _plane(run, plane), _samples(run)[1]
-    axes = axes or _pyplot().subplots(layout="constrained")[1]
+def path(run: Run, plane: Sequence[str] | None, axes: Any, arrows: bool = True) -> Any:
+    indices, states = _plane(run, plane), samples(run)[1]
+    axes = axes or pyplot().subplots(layout="constrained")[1]
     (line,) = axes.plot(*states[:, indices].T)
     axes.plot(*states[0, indices], "o", *states[-1, indices], "s", color=line.get_color())
     heading = _heading(run, indices)
@@ -93,13 +102,13 @@ def path(run: "Trajectory", plane: Sequence[str] | None, axes: Any, arrows: bool
 
 
 def animation(
-    run: "Trajectory",
+    run: Run,
     file: Any,
     plane: Sequence[str] | None,
     outline: Callable[[Array], Array] | None,
     frames: int,
 ) -> Any:
-    pyplot = _pyplot()
+    pyplot()
     from matplotlib.animation import FuncAnimation, writers
 
     writer = None if file is None else "pillow" if Path(file).suffix.lower() == ".gif" else "ffmpeg"
@@ -132,5 +141,5 @@ def animation(
     movie = FuncAnimation(figure, draw, frames=len(times), interval=50)
     if file is not None:
         movie.save(file, writer=writer)
-        pyplot.close(figure)
+        pyplot().close(figure)
     return movie

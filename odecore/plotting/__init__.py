@@ -1,0 +1,1 @@
+"""Pictures. Matplotlib loads on first use."""
