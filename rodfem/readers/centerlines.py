@@ -14,7 +14,7 @@ from rodfem.lie import Array
 from rodfem.model.rod import Place
 from rodfem.model.shapes import MAX_POINTS, Shape, spline
 from rodfem.model.values import Value, items, positive
-from rodfem.readers import chains, msh
+from rodfem.readers import chains, line_mesh
 from rodfem.readers.delimited import FilePath, decode, read_bytes
 from rodfem.readers.point_tables import PointTable
 
@@ -159,22 +159,28 @@ def _numbered(name: str, parts: Sequence[Any], into: dict[str, Any]) -> None:
         into[key] = part
 
 
-def read_gmsh(path: FilePath, *, scale: float = 1.0, kink_angle: float = math.pi / 4) -> Network:
+def read_gmsh(
+    path: FilePath,
+    *,
+    scale: float = 1.0,
+    kink_angle: float = math.pi / 4,
+    groups: Sequence[str] | None = None,
+) -> Network:
     """The physical curves and points of a gmsh line mesh. Up to 100,000 nodes and 50 MB.
 
     A curve is cut into NAME_1, NAME_2, ... where it forks or has a corner; a turn by more than
     `kink_angle` radians at one node is always a corner. Coordinates are multiplied by `scale`.
+    A cell in several physical curves goes to the largest; `groups` names those to read, by priority.
     """
     with _naming(path):
         scale, kink_angle = positive(scale, "scale"), positive(kink_angle, "kink_angle")
-        mesh = msh.parse(read_bytes(path, MAX_BYTES))
+        chosen = None if groups is None else [str(name) for name in items(groups, "groups")]
+        mesh = line_mesh.parse(read_bytes(path, MAX_BYTES))
         if not mesh.lines:
             raise InputError("has no line cells; put the curves in physical groups and mesh them (gmsh -1)")
-        if len(mesh.nodes) > MAX_POINTS:
-            raise InputError(f"has {len(mesh.nodes):,} nodes; the limit is {MAX_POINTS:,}")
         merged = chains.merge_nodes(mesh)
         pieces: dict[str, tuple[list[int], bool]] = {}
-        for name, links in chains.named_links(mesh, merged).items():
+        for name, links in chains.named_links(mesh, merged, chosen).items():
             found = []
             for chain in chains.trace(links):
                 cuts = chains.corners(chain, mesh, links, kink_angle)
@@ -191,7 +197,7 @@ def read_gmsh(path: FilePath, *, scale: float = 1.0, kink_angle: float = math.pi
                 places[node].append(Place(name, s))
         points: dict[str, Place] = {}
         for name, tags in sorted(mesh.points.items()):
-            members = sorted({merged[tag] for tag in tags})
+            members = sorted({merged[tag] for tag in tags if merged[tag] in places or not chosen})
             if not all(node in places for node in members):
                 raise InputError(f"point {name!r} is on no curve; make it the end of one, or drop its group")
             _numbered(name, [places[node][0] for node in members], points)

@@ -2,12 +2,13 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from rodfem.errors import InputError
-from rodfem.readers.msh import LineMesh
+from rodfem.errors import InputError, unknown_name
+from rodfem.readers.line_mesh import LineMesh
 
 Link = frozenset[int]
 
@@ -28,22 +29,29 @@ def merge_nodes(mesh: LineMesh) -> dict[int, int]:
     return {tag: tags[first[found].min()] for tag, found in zip(tags, near)}
 
 
-def named_links(mesh: LineMesh, merged: dict[int, int]) -> dict[str, dict[Link, int]]:
-    """For each name, its links between neighbouring nodes, with the geometric curve of each."""
+def named_links(
+    mesh: LineMesh, merged: dict[int, int], groups: Sequence[str] | None
+) -> dict[str, dict[Link, int]]:
+    """For each name, its links between neighbouring nodes, with the geometric curve of each.
+
+    A link in several groups goes to the first in `groups`, or else to the one with most links.
+    """
     named: dict[str, dict[Link, int]] = defaultdict(dict)
-    owners: dict[Link, str] = {}
     for line in mesh.lines:
         for name in line.names or (f"unnamed{line.curve}",):
             for a, b in pairwise(line.nodes):
-                link = frozenset((merged[a], merged[b]))
-                if len(link) == 1:
+                if len(link := frozenset((merged[a], merged[b]))) == 1:
                     raise InputError(f"nodes {a} and {b} of one cell are at the same place; remove that cell")
-                if owners.setdefault(link, name) != name:
-                    raise InputError(
-                        f"{owners[link]!r} and {name!r} overlap; put each curve in one physical group"
-                    )
                 named[name][link] = line.curve
-    return dict(sorted(named.items()))
+    owned: dict[str, dict[Link, int]] = {}
+    taken: set[Link] = set()
+    for name in groups or sorted(named, key=lambda name: (-len(named[name]), name)):
+        if name not in named:
+            raise unknown_name("physical curve", name, named)
+        if own := {link: curve for link, curve in named[name].items() if link not in taken}:
+            owned[name] = own
+            taken.update(own)
+    return dict(sorted(owned.items()))
 
 
 def trace(links: dict[Link, int]) -> list[list[int]]:

@@ -20,7 +20,7 @@ SHAPES = {
 }
 _SHAPE_KEYS = list(dict.fromkeys(key for keys in reversed(SHAPES.values()) for key in keys))
 _BODY_KEYS = [key for key in keys_of(Rod)[0] if key not in ("shape", "name")]
-_NETWORK_KEYS = ("file", "scale", "kink_angle")
+_NETWORK_KEYS = ("file", "scale", "kink_angle", "groups")
 
 
 def _shape(given: Table, scope: Scope) -> tuple[Shape, Any]:

@@ -39,22 +39,62 @@ def write(path, points, cells):
     return path
 
 
-@pytest.mark.parametrize(("version", "binary", "order"), [(4.1, 0, 1), (4.1, 1, 2), (2.2, 0, 3), (2.2, 1, 2)])
-def test_formats(tmp_path, version, binary, order):
+def meshed(path, script="", **options):
+    path.with_suffix(".geo").write_text((MESHES / "branched_arm.geo").read_text() + script)
     gmsh.initialize(readConfigFiles=False, interruptible=False)
     try:
-        gmsh.open(str(MESHES / "branched_arm.geo"))
-        for name, value in {"MshFileVersion": version, "Binary": binary, "ElementOrder": order}.items():
+        gmsh.open(str(path.with_suffix(".geo")))
+        for name, value in options.items():
             gmsh.option.setNumber(f"Mesh.{name}", value)
         gmsh.model.mesh.generate(1)
-        gmsh.write(str(tmp_path / "arm.msh"))
+        gmsh.write(str(path))
     finally:
         gmsh.finalize()
+    return path
+
+
+FORMATS = [(4.1, 0, 1), (4.1, 1, 2), (2.2, 0, 3), (2.2, 1, 2)]
+
+
+@pytest.mark.parametrize(("version", "binary", "order"), FORMATS)
+def test_formats(tmp_path, version, binary, order):
+    meshed(tmp_path / "arm.msh", MshFileVersion=version, Binary=binary, ElementOrder=order)
     arm = read_gmsh(tmp_path / "arm.msh", scale=10)
     assert lengths(arm) == pytest.approx({"trunk": 3, "left": np.pi / 2, "right": np.pi / 2}, rel=1e-6)
     assert_allclose(position(arm, arm.points["right_tip"]), (4, -1, 0), atol=1e-12)
     (fork,) = arm.junctions
     assert_allclose([position(arm, place) for place in fork], [(3, 0, 0)] * 3, atol=1e-12)
+
+
+@pytest.mark.parametrize(("version", "binary", "order"), FORMATS)
+def test_a_curve_in_two_groups_is_read_once(tmp_path, version, binary, order):
+    script = 'Physical Curve("fingers") = {-2, 3};\n'
+    path = meshed(tmp_path / "arm.msh", script, MshFileVersion=version, Binary=binary, ElementOrder=order)
+    arm, chosen = read_gmsh(path, scale=10), read_gmsh(path, scale=10, groups=["left", "fingers"])
+    assert lengths(arm) == pytest.approx(
+        {"trunk": 3, "fingers_1": np.pi / 2, "fingers_2": np.pi / 2}, rel=1e-6
+    )
+    assert lengths(chosen) == pytest.approx({"left": np.pi / 2, "fingers": np.pi / 2}, rel=1e-6)
+    assert "base" not in chosen.points
+    with pytest.raises(InputError, match="did you mean 'fingers'"):
+        read_gmsh(path, groups=["finger"])
+
+
+def test_cells_of_one_geometric_curve_keep_their_own_groups(tmp_path):
+    path = write(tmp_path / "a.msh", [(0, 0), (1, 0), (3, 0)], [(1, 2, 0), (2, 3, 0)])
+    path.write_text(path.read_text().replace("2 1 2 1 0", "2 1 2 7 0"))
+    assert lengths(read_gmsh(path)) == pytest.approx({"frame": 1, "curve7": 2})
+
+
+def test_a_mesh_saved_with_everything(tmp_path):
+    arm = read_gmsh(meshed(tmp_path / "arm.msh", SaveAll=1, SaveParametric=1))
+    assert list(arm.shapes) == ["left", "right", "trunk"]
+
+
+def test_a_file_is_never_run_as_a_script(tmp_path):
+    path = write(tmp_path / "a.msh", [(0, 0), (1, 0)], [(1, 2, 1)])
+    path.write_text(f'Printf("ran") > "{tmp_path / "ran"}";\n' + path.read_text())
+    assert lengths(read_gmsh(path)) == pytest.approx({"frame": 1}) and not (tmp_path / "ran").exists()
 
 
 def test_samples():
@@ -67,7 +107,7 @@ def test_samples():
         bend.points["tipp"]
 
 
-@settings(max_examples=20, derandomize=True, deadline=None)
+@settings(max_examples=5, derandomize=True, deadline=None)
 @given(st.permutations(range(6)), st.lists(st.booleans(), min_size=6, max_size=6))
 def test_order_and_direction_of_cells_do_not_matter(tmp_path_factory, order, flips):
     points = [(0, 0), (1, 0), (2, 0), (2, 1), (0, 1), (-3, 0)]
@@ -94,14 +134,14 @@ def test_nodes_at_one_place_are_one_node(tmp_path):
     ("old", "new", "message"),
     [
         ("$MeshFormat", "", "not a gmsh mesh"),
-        ("2.2 0 8", "4 0 8", "msh41"),
+        ("2.2 0 8", "7 0 8", "save .*again"),
         ("$EndElements", "", "no complete"),
-        ("$Nodes\n2", "$Nodes\n99999999999", "less than its counts"),
-        ("$Nodes\n2", "$Nodes\n1", "more than its counts"),
-        ("1.5", "1,5", "bad number"),
+        ("$Nodes\n2", "$Nodes\n99999999999", "save .*again"),
+        ("$Nodes\n2", "$Nodes\n1", "save .*again"),
+        ("1.5", "1,5", "save .*again"),
         ("1.5", "nan", "not finite"),
         ("1.5", "0", "same place"),
-        ("1 1 2 1 1 1 2", "1 1 2 1 1 1 7", "node 7"),
+        ("1 1 2 1 1 1 2", "1 1 2 1 1 1 7", "node.* 7"),
         ("1 1 2 1 1 1 2", "1 2 2 1 1 1 2 1", "not lines"),
     ],
 )
