@@ -12,7 +12,7 @@ import numpy as np
 
 from rodfem.analyses.run import Run
 from rodfem.errors import InputError, RodfemError, SolveError
-from rodfem.model.model import Model
+from rodfem.model.model import Model, require_model
 from rodfem.model.values import non_negative
 from rodfem.parallel import Comm, communicator, largest, raise_together, together
 from rodfem.results.layout import Layout
@@ -130,10 +130,10 @@ def record(
     return recording.finish(progress)
 
 
-def _check_model(model: Any, described: str, path: Path) -> None:
-    if not isinstance(model, Model):
-        raise InputError(f"model must be a Model, not a {type(model).__name__}")
-    for then, now in itertools.zip_longest(described.split("\n"), describe(model).split("\n"), fillvalue=""):
+def _check_model(model: Model, described: str, path: Path) -> None:
+    require_model(model)
+    texts = (text.split("\n") for text in (described, describe(model, described)))
+    for then, now in itertools.zip_longest(*texts, fillvalue=""):
         if then != now:
             at = next((i for i, (a, b) in enumerate(zip(then, now)) if a != b), 0)
             near = slice(max(0, at - 50), at + 30)
