@@ -30,10 +30,12 @@ from odecore.integrators.discrete_gradient import DiscreteGradient
 from odecore.integrators.partitioned import StormerVerlet, SymplecticEuler
 from odecore.integrators.runge_kutta import Gauss, RungeKutta
 from odecore.simulation.discrete_birkhoff import DiscreteBirkhoff
+from odecore.simulation.events import Event
 from odecore.simulation.simulate import simulate
 from odecore.simulation.trajectory import Trajectory
 from odecore.systems.first_order import FirstOrderSystem
-from odecore.systems.inputs import Accelerations, Forces
+from odecore.systems.inputs import Accelerations, Forces, Inputs
+from odecore.systems.kinematic import KinematicSystem
 from odecore.systems.lagrangian import LagrangianSystem
 from odecore.systems.system import System
 
@@ -47,11 +49,14 @@ __all__ = [
     "ControlProblem",
     "DiscreteBirkhoff",
     "DiscreteGradient",
+    "Event",
     "FirstOrderSystem",
     "Forces",
     "FrameError",
     "Gauss",
     "InputError",
+    "Inputs",
+    "KinematicSystem",
     "LQRTracker",
     "LagrangeDAlembert",
     "LagrangianSystem",

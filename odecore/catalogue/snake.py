@@ -11,6 +11,7 @@ from odecore.errors import InputError
 from odecore.geometry.algebroid import Algebroid
 from odecore.geometry.groups import SE2
 from odecore.symbolic.expressions import Symbolic
+from odecore.systems.reduced import ambient_symbols
 from odecore.systems.system import System
 
 MAX_LINKS = 20
@@ -22,12 +23,14 @@ def wheeled_snake(
     link_mass: Any = 1.0,
     link_inertia: Any = None,
     joint_stiffness: Any = 0.0,
+    friction: Any = 0.0,
 ) -> System:
     """Links that cannot slide sideways at their centres. State (phi1, ..., omega, v).
 
     Link 1 is the head: the pose is that of its centre, omega is its turn rate and v its forward speed.
     phi_i is the heading of link i + 1 minus that of link i. `link_inertia`, about a link's centre, defaults
-    to a thin rod's. Each joint stores ½ joint_stiffness phi².
+    to a thin rod's. Each joint stores ½ joint_stiffness phi², and each wheel resists with `friction`
+    times its speed.
     """
     count, constants = whole(links, "links", 1, MAX_LINKS), Constants()
     l, m = (
@@ -39,16 +42,25 @@ def wheeled_snake(
     joints = sp.symbols(f"phi1:{count}")
     # Rows of (along, across, turn) for each link's centre, in the head's twist and the joint rates.
     twists = [_link_twist(joints, link, l) for link in range(count)]
+    frame = sp.Matrix.hstack(_following(joints, l, speed=0, turn=1), _following(joints, l, speed=1, turn=0))
+    forces = None
+    if friction != 0:
+        rolling = sp.Matrix.vstack(*(twist[0, :] for twist in twists))
+        speeds = rolling * (frame * sp.Matrix(sp.symbols("omega v")))
+        forces = -constants.positive("c", friction, "friction") * rolling.T * speeds
     return System(
         Algebroid.principal_bundle(SE2, joints),
         metric=sum((twist.T * sp.diag(m, m, J) * twist for twist in twists), sp.zeros(count + 2)),
         potential=k * sum(phi**2 for phi in joints) / 2,
         constraints=sp.Matrix.vstack(*(twist[1, :] for twist in twists)),
-        frame=sp.Matrix.hstack(
-            _following(joints, l, speed=0, turn=1), _following(joints, l, speed=1, turn=0)
-        ),
+        frame=frame,
         velocities="omega v",
         parameters=constants.values,
+        forces=forces,
+        _kinetic_energy=sum(
+            m * (along**2 + across**2) + J * turn**2 for along, across, turn in _chained(joints, l)
+        )
+        / 2,
     )
 
 
@@ -73,6 +85,20 @@ def _link_twist(joints: Symbolic, link: int, length: Symbolic) -> Symbolic:
             twist[:2, rate] -= arm * sp.Matrix([sp.sin(bend), sp.cos(bend)])
     twist[2, 2 : 3 + link] = sp.ones(1, link + 1)
     return twist
+
+
+def _chained(joints: Symbolic, length: Symbolic) -> list[tuple[Symbolic, Symbolic, Symbolic]]:
+    """Each link's twist from the one before it, for any ambient velocity."""
+    along, across, turn, *rates = ambient_symbols(len(joints) + 3)
+    twists = [(along, across, turn)]
+    for phi, rate in zip(joints, rates):
+        swing, turn = across - turn * length / 2, turn + rate
+        along, across = (
+            along * sp.cos(phi) + swing * sp.sin(phi),
+            swing * sp.cos(phi) - along * sp.sin(phi) - turn * length / 2,
+        )
+        twists.append((along, across, turn))
+    return twists
 
 
 def _following(joints: Symbolic, length: Symbolic, speed: Symbolic, turn: Symbolic) -> Symbolic:

@@ -3,18 +3,35 @@
 import numpy as np
 
 from odecore.checks import Array
-from odecore.control.extremal import Extremal, Task
+from odecore.control.extremal import Extremal, NoConvergence, Task
 from odecore.control.hamiltonian import HamiltonianField
+from odecore.control.indirect import touches_limits
 from odecore.control.multiple_shooting import ShootingEquations
 from odecore.integrators.tableau import gauss_tableau
 from odecore.numeric.polynomials import subdivided
 
+_INACTIVE = 1e-6
 _SAMPLES = 160
 _RESOLVED = 1e-9
 _BEFORE_END = 1e-4
 
 
-def conjugate_points(task: Task, path: Extremal) -> Array:
+def conjugate_times(task: Task, path: Extremal) -> tuple[float, ...] | None:
+    """In normalised time. None where the test does not apply."""
+    form = task.form
+    if (
+        not form.is_plain
+        or not form.is_regular(task.problem)
+        or (path.route == "collocation" and touches_limits(task, path, _INACTIVE))
+    ):
+        return None
+    try:
+        return tuple(_conjugate_points(task, path).tolist())
+    except (NoConvergence, np.linalg.LinAlgError):
+        return None
+
+
+def _conjugate_points(task: Task, path: Extremal) -> Array:
     """In normalised time, for variations that keep the duration."""
     mesh = subdivided(path.mesh, np.ceil(np.diff(path.mesh) * _SAMPLES).astype(int))
     equations = ShootingEquations(HamiltonianField(task), gauss_tableau(4), mesh, path)

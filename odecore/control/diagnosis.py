@@ -15,12 +15,16 @@ def require_clear(task: Task, start: np.ndarray, end: np.ndarray) -> None:
     """A path constraint that a given start or end violates cannot be met."""
     form, problem = task.form, task.problem
     margins = form.at_points([0.0, 1.0], np.array([start, end]), np.zeros(form.count), task.data)[2][:, :, 0]
-    known = {problem.system.names[index] for index in form.fixed} | set(problem.system.parameters)
-    known |= set(problem.system.names[: 0 if problem.end_pose is None else len(problem.end_pose)])
+    names, constants = problem.system.names, set(problem.system.parameters) - set(problem.design)
+    opening = (
+        constants | {problem.system.time.name} | {name for i, name in enumerate(names) if i not in form.loose}
+    )
+    closing = constants | {names[index] for index in form.fixed}
+    closing |= set(names[: 0 if problem.end_pose is None else len(problem.end_pose)])
     for row, constraint in enumerate(problem.path_constraints):
-        settled = {symbol.name for symbol in constraint.free_symbols} <= known
+        used = {symbol.name for symbol in constraint.free_symbols}
         for place, margin, applies in zip(
-            ("start", "end"), margins[:, row], (row not in form.mixed, settled)
+            ("start", "end"), margins[:, row], (used <= opening, used <= closing)
         ):
             if applies and margin < -1e-9 * task.scales.path[row]:
                 raise UnreachableError(

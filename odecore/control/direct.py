@@ -36,7 +36,7 @@ class Collocation:
             change = abs(fine.cost - path.cost) / task.scales.cost
             return replace(
                 path,
-                error=max(2 * change, path.distance(fine, task.scales), *map(np.max, _misses(task, path))),
+                error=max(2 * change, path.distance(fine, task.scales), defect(task, path)),
             )
         mesh = guess.mesh
         for _ in range(_ROUNDS):
@@ -70,6 +70,11 @@ class Collocation:
 
     def _solve(self, task: Task, guess: Extremal, mesh: Array) -> Extremal:
         return collocate(task, guess.states, guess.inputs, mesh, self.degree, "refine")
+
+
+def defect(task: Task, path: Extremal) -> float:
+    """How far a path is from the dynamics and the path constraints between its nodes, relative."""
+    return float(np.max(_misses(task, path)))
 
 
 def _parts(excess: Array, order: int) -> np.ndarray:

@@ -1,20 +1,23 @@
-"""From coarse candidates to checked solutions."""
+"""From coarse candidates to checked minima."""
 
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from odecore.control import watch
 from odecore.control.diagnosis import conservation_error
-from odecore.control.direct import Collocation
-from odecore.control.extremal import Extremal, NoConvergence, Task
-from odecore.control.indirect import Shooting
+from odecore.control.direct import Collocation, defect
+from odecore.control.extremal import Extremal, Minimum, NoConvergence, Task
+from odecore.control.hamiltonian import HamiltonianField
+from odecore.control.indirect import Shooting, touches_limits
 from odecore.control.search import DEGREE, FAR, Search
-from odecore.control.solution import Solution
 from odecore.control.transcription import collocate
 from odecore.control.variational import Variational
+from odecore.control.workers import in_order
 from odecore.errors import SolveError
 from odecore.numeric.polynomials import subdivided
-from odecore.systems.regularity import require_regular_path
 
 Method = Collocation | Shooting | Variational
 SHOOTING, COLLOCATION = Shooting(), Collocation()
@@ -22,100 +25,213 @@ _MOST_MINIMA = 6
 _MOST_CONSTRAINED_MINIMA = 3
 _MOST_FAILURES = 2
 _CONTENDER = 0.2
-_ROUGH = 1e-5
+_SCREENED_CONTENDER = 1e-3
+_ROUGH = 1e-4
 _UNDER_RESOLVED = 0.05
 _SAME_PATH = 1e-3
+_SAME_SCREENED = 2e-2
+_ACTIVE = 1e-4
 _END_ALLOWANCE = 100
+_IDLE_PIN = 1e-3
 
 
 @dataclass
 class Outcome:
-    solutions: list[Solution] = field(default_factory=list)
+    minima: list[Minimum] = field(default_factory=list)
     resolved: bool = True
     """Whether the coarse mesh was fine enough for the leading candidates."""
     failure: SolveError | None = None
     lost_cost: float = np.inf
     """The least coarse cost of a candidate that could not be finished."""
+    is_cut_short: bool = False
 
 
-def finish_all(search: Search, method: Method | None, tolerance: float) -> Outcome:
-    """Finish every candidate that might be the best, and a few more."""
-    outcome, constrained, failures = Outcome(), search.task.form.constrained, 0
-    for rank, candidate in enumerate(search.found):
-        task = search.task.scaled_to(candidate)
-        lead = min((solution.cost for solution in outcome.solutions), default=np.inf)
-        contender = candidate.cost < lead + _CONTENDER * task.scales.cost
-        most = 2 * _MOST_MINIMA if contender else _MOST_CONSTRAINED_MINIMA if constrained else _MOST_MINIMA
-        if rank >= most or candidate.cost - lead > FAR * abs(lead):
-            break
-        persist = (
-            constrained or candidate.cost < lead + _UNDER_RESOLVED * task.scales.cost
-        ) and failures < _MOST_FAILURES
+class _Job(NamedTuple):
+    candidate: Minimum
+    persist: bool
+    """Whether to refine a collocation if shooting fails."""
+    leads: bool
+
+
+@dataclass
+class Finisher:
+    """Finishes every candidate that might be the best, and a few more."""
+
+    method: Method | None
+    tolerance: float
+    workers: int = 1
+
+    def __call__(self, search: Search) -> Outcome:
+        outcome = Outcome()
+        candidates = [Minimum(search.task.scaled_to(path), path) for path in search.found]
         try:
-            path = _finish(task, candidate, method, tolerance, persist)
-            outcome.solutions.append(solution := verified(task, path, method, tolerance))
+            reach = _CONTENDER
+            if self.method is None and len(candidates) > 1 and _is_limited(candidates[0]):
+                candidates, reach = self._screened(candidates), _SCREENED_CONTENDER
+            self._finish_all(candidates, reach, outcome)
+            self._perfect(outcome)
+        except watch.Expired:
+            outcome.is_cut_short = True
+            if not outcome.minima:
+                task, path = candidates[0].task, candidates[0].path
+                outcome.minima = [Minimum(task, replace(path, error=defect(task, path)))]
+            outcome.minima = distinct(outcome.minima)
         except SolveError as error:
-            outcome.failure, outcome.lost_cost = (
-                outcome.failure or error,
-                min(outcome.lost_cost, candidate.cost),
+            return Outcome(failure=error)
+        if outcome.minima and self.method is None:
+            best = outcome.minima[0]
+            outcome.resolved &= (
+                abs(best.path.cost - search.found[0].cost) <= _UNDER_RESOLVED * best.task.scales.cost
             )
-            outcome.resolved &= not persist
-            failures += persist
-            continue
-        if rank == 0:
-            require_regular_path(solution.system.model, solution.times, solution.states)
-            moved = abs(path.cost - candidate.cost) > _UNDER_RESOLVED * task.scales.cost
-            outcome.resolved &= method is not None or not moved
-    try:
-        outcome.solutions = distinct(outcome.solutions)
-        while (
-            method is None and outcome.solutions and (best := outcome.solutions[0]).error_estimate > tolerance
-        ):
-            path = COLLOCATION.finish(best._task, best._path, tolerance)
-            outcome.solutions = distinct(
-                [verified(best._task, path, method, tolerance), *outcome.solutions[1:]]
-            )
-    except SolveError as error:
-        return Outcome(failure=error)
-    return outcome
+        return outcome
 
+    def _screened(self, candidates: list[Minimum]) -> list[Minimum]:
+        """Refinement is slow, so rank the contenders on a finer mesh before it."""
+        lead = candidates[0].path.cost
+        count = sum(
+            c.path.cost < lead + _CONTENDER * c.task.scales.cost for c in candidates[: 2 * _MOST_MINIMA]
+        )
 
-def _finish(task: Task, path: Extremal, method: Method | None, tolerance: float, persist: bool) -> Extremal:
-    if isinstance(method, Collocation):
-        return method.finish(task, path, tolerance)
-    if task.form.is_regular(task.problem):
-        for attempt in range(2):
-            if attempt:
-                path = collocate(task, path.states, path.inputs, subdivided(path.mesh, 3), DEGREE, "search")
+        def finer(candidate: Minimum) -> Minimum:
             try:
-                polished = SHOOTING.finish(task, path, tolerance)
+                return Minimum(candidate.task, _on_finer_mesh(candidate.task, candidate.path))
             except NoConvergence:
-                continue
-            # Newton's method finds any extremal; one that left the candidate may be a saddle.
-            if polished.cost <= path.cost + _UNDER_RESOLVED * task.scales.cost:
-                path = polished
-                if method is None:
-                    return path
-                break
-    if method is not None:
-        return method.finish(task, path, tolerance)
-    if not persist:
-        raise NoConvergence("multiple shooting did not converge")
-    # Refinement is slow, so only the winner will be taken to the full tolerance.
-    return COLLOCATION.finish(task, path, max(tolerance, _ROUGH))
+                return candidate
+
+        kept = list(in_order(finer, candidates[:count], self.workers))
+        return distinct(kept + candidates[count:], _SAME_SCREENED)
+
+    def _finish_all(self, candidates: list[Minimum], reach: float, outcome: Outcome) -> None:
+        """Each round trusts the best cost known, and the next takes up what that proves to have left out."""
+        done = failures = 0
+        if (
+            candidates
+            and candidates[0].task.form.is_regular(candidates[0].task.problem)
+            and not _is_limited(candidates[0])
+        ):
+            HamiltonianField(candidates[0].task)  # built once, for the workers to inherit
+        while jobs := _worthwhile(candidates, done, outcome, reach, failures < _MOST_FAILURES):
+            with closing(in_order(self._attempt, jobs, self.workers)) as results:
+                for job, result in zip(jobs, results):
+                    done += 1
+                    if isinstance(result, Minimum):
+                        outcome.minima = distinct([*outcome.minima, result])
+                    else:
+                        outcome.failure = outcome.failure or result
+                        outcome.lost_cost = min(outcome.lost_cost, job.candidate.path.cost)
+                        outcome.resolved &= not job.persist
+                        failures += job.persist
+                    watch.report("finishing", done, (outcome.minima or candidates)[0].path.cost)
+                    if job.persist and failures == _MOST_FAILURES:
+                        break
+
+    def _perfect(self, outcome: Outcome) -> None:
+        """Take the winner to the full tolerance, if it was refined only roughly."""
+        while (
+            self.method is None and outcome.minima and (best := outcome.minima[0]).path.error > self.tolerance
+        ):
+            path = COLLOCATION.finish(best.task, best.path, self.tolerance)
+            outcome.minima = distinct([verified(best.task, path, self.tolerance), *outcome.minima[1:]])
+
+    def _attempt(self, job: _Job) -> Minimum | SolveError:
+        task, path = job.candidate.task, job.candidate.path
+        try:
+            if task.form.has_phase and (pinned := _pinned(task, path)) is not None:
+                path = self._finish(pinned, path, job)
+                if _pin_is_idle(pinned, path):
+                    return verified(pinned, path, self.tolerance)
+            return verified(task, self._finish(task, path, job), self.tolerance)
+        except SolveError as error:
+            return error
+
+    def _finish(self, task: Task, path: Extremal, job: _Job) -> Extremal:
+        method, tolerance = self.method, self.tolerance
+        if isinstance(method, Collocation):
+            return method.finish(task, path, tolerance)
+        if task.form.is_regular(task.problem) and (method is not None or not _is_limited(job.candidate)):
+            for attempt in range(2):
+                if attempt:
+                    path = _on_finer_mesh(task, path)
+                try:
+                    polished = SHOOTING.finish(task, path, tolerance)
+                except NoConvergence:
+                    continue
+                # Newton's method finds any extremal; one that left the candidate may be a saddle.
+                if polished.cost <= path.cost + _UNDER_RESOLVED * task.scales.cost:
+                    path = polished
+                    if method is None:
+                        return path
+                    break
+        if method is not None:
+            return method.finish(task, path, tolerance)
+        if not job.persist:
+            raise NoConvergence("multiple shooting did not converge")
+        return COLLOCATION.finish(task, path, tolerance if job.leads else max(tolerance, _ROUGH))
 
 
-def verified(task: Task, path: Extremal, method: Method | None, tolerance: float) -> Solution:
-    """The solution, once the end conditions that were dropped as dependent are seen to hold."""
+def _worthwhile(
+    candidates: list[Minimum], done: int, outcome: Outcome, reach: float, patient: bool
+) -> list[_Job]:
+    jobs: list[_Job] = []
+    for rank, candidate in enumerate(candidates[done:], done):
+        lead = (outcome.minima[0] if outcome.minima else candidates[done]).path.cost
+        excess, form = (candidate.path.cost - lead) / candidate.task.scales.cost, candidate.task.form
+        constrained = form.constrained or _is_limited(candidate)
+        most = (
+            2 * _MOST_MINIMA if excess < reach else _MOST_CONSTRAINED_MINIMA if constrained else _MOST_MINIMA
+        )
+        if rank >= most or candidate.path.cost - lead > FAR * abs(lead):
+            break
+        jobs.append(
+            _Job(
+                candidate, patient and (constrained or excess < _UNDER_RESOLVED), not (jobs or outcome.minima)
+            )
+        )
+    return jobs
+
+
+def _is_limited(candidate: Minimum) -> bool:
+    return touches_limits(candidate.task, candidate.path, _ACTIVE)
+
+
+def _on_finer_mesh(task: Task, path: Extremal) -> Extremal:
+    return collocate(task, path.states, path.inputs, subdivided(path.mesh, 3), DEGREE, "search")
+
+
+def _pinned(task: Task, path: Extremal) -> Task | None:
+    """Hold the periodic component that moves fastest at the start, so that the minimum is isolated."""
+    form, first = task.form, path.states(np.zeros(1))
+    speeds = (
+        np.abs(form.at_points([0.0], first, path.inputs(np.zeros(1)), task.data)[0][0, :, 0])
+        / task.scales.states
+    )
+    index = max((i for i in form.copies if i in form.loose), key=lambda i: speeds[i])
+    return replace(task, pin=(index, float(first[0, index]))) if speeds[index] > _IDLE_PIN else None
+
+
+def _pin_is_idle(task: Task, path: Extremal) -> bool:
+    """If the start may indeed slide along the path, holding it costs nothing."""
+    assert task.pin is not None
+    index, costates = task.pin[0], path.costates(np.zeros(1))[0] / task.scales.costates
+    return bool(
+        abs(costates[index] + costates[task.form.copies[index]]) <= max(_IDLE_PIN**2, np.sqrt(path.error))
+    )
+
+
+def verified(task: Task, path: Extremal, tolerance: float) -> Minimum:
+    """The minimum, once the end conditions that were dropped as dependent are seen to hold."""
     dropped = len(task.rows) < task.form.ends.numel()
     if dropped and np.abs(task.misses(path)).max() > _END_ALLOWANCE * max(tolerance, path.error):
         raise conservation_error(task, path)
-    return Solution.of(task, path, method, tolerance)
+    return Minimum(task, path)
 
 
-def distinct(solutions: list[Solution]) -> list[Solution]:
-    kept: list[Solution] = []
-    for solution in sorted(solutions, key=lambda solution: solution.cost):
-        if all(solution._path.distance(other._path, other._task.scales) > _SAME_PATH for other in kept):
-            kept.append(solution)
+def distinct(minima: list[Minimum], distance: float = _SAME_PATH) -> list[Minimum]:
+    """By rising cost. A cost counts with its error, so that of two alike the more accurate leads."""
+    kept: list[Minimum] = []
+    for minimum in sorted(
+        minima, key=lambda m: m.path.cost + np.nan_to_num(m.path.error) * m.task.scales.cost
+    ):
+        if not any(minimum.is_same(other, distance) for other in kept):
+            kept.append(minimum)
     return kept

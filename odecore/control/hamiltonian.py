@@ -21,7 +21,7 @@ class _Functions:
             ca.SX.sym("P", form.size),
         )
         H = ca.dot(P, form.rate) - form.cost
-        curvature = ca.hessian(form.cost, form.u)[0]
+        curvature = -ca.hessian(H, form.u)[0]
         self.explicit = not ca.depends_on(curvature, form.u)
         point = [form.s, form.y, P, form.u, form.data]
         # One Newton step maximises a quadratic H. For other costs, the step from a converged u has the
@@ -38,17 +38,25 @@ class _Functions:
         self.rates = Batched(function(given, [rate / scale]))
         self.slopes = Batched(function(given, [ca.jacobian(rate / scale, z)]))
 
-        first, nu = ca.SX.sym("first", 2 * form.size), ca.SX.sym("nu", len(rows))
-        start, end_scale = ca.SX.sym("start", form.states), ca.SX.sym("end_scale", len(rows))
+        nu, end_scale = ca.SX.sym("nu", len(rows)), ca.SX.sym("end_scale", len(rows))
         terminal, ends = function([form.y, form.data], [form.terminal, form.ends])(where[1], form.data)
         ends = ca.vertcat(ca.SX(0, 1), *(ends[row] for row in rows)) / end_scale
         pull = ca.gradient(terminal / (scale[0] * scale[form.size]) + ca.dot(nu, ends), z)[: form.size]
-        opening = first[: form.states] - start / scale[: form.states]
-        residual = ca.vertcat(
-            opening, first[-1] if form.free_time else ca.SX(0, 1), z[form.size :] + pull, ends
-        )
-        outputs = [residual, ca.jacobian(residual, first), ca.jacobian(residual, ca.vertcat(z, nu)), terminal]
-        self.boundary = Kernel(function([first, z, nu, start, end_scale, form.data, scale], outputs))
+        residual = ca.vertcat(z[form.size :] + pull, ends)
+        outputs = [residual, ca.jacobian(residual, ca.vertcat(z, nu)), terminal]
+        self.closing = Kernel(function([z, nu, end_scale, form.data, scale], outputs))
+
+
+def _opening(task: Task) -> tuple[Array, Array]:
+    """matrix z(0) = values: what is given, each copy beside its original, and P = 0 along the freedoms."""
+    (low, high), size, copies = task.start_limits, task.form.size, task.form.copies
+    unit, given = np.eye(2 * size), [i for i in np.flatnonzero(low == high) if i not in copies.values()]
+    rows = [
+        *unit[given],
+        *(unit[place] - unit[index] for index, place in copies.items()),
+        *task.freedoms.T @ unit[size:],
+    ]
+    return np.array(rows), np.append((low / task.scales.states)[given], np.zeros(size - len(given)))
 
 
 class HamiltonianField:
@@ -61,10 +69,10 @@ class HamiltonianField:
         self._functions = task.form.built(
             ("hamiltonian", task.rows), lambda: _Functions(task.form, task.rows)
         )
-        self.explicit = self._functions.explicit
+        self.explicit, self._opening = self._functions.explicit, _opening(task)
 
     def values(self, s: Array, z: Array, inputs: Array) -> list[Array]:
-        """The maximising inputs, z', the running cost, and a number that is positive where C_uu is."""
+        """The maximising inputs, z', the running cost, and a number that is positive where −H_uu is."""
         return self._functions.values(s, z, self.maximiser(s, z, inputs), self.task.data, self.scale)
 
     def rates(self, s: Array, z: Array, maximiser: Array) -> Array:
@@ -75,9 +83,14 @@ class HamiltonianField:
 
     def boundary(self, first: Array, last: Array, multipliers: Array) -> list[Array]:
         """The residual, its slopes in the first node and (last node, multipliers), and the terminal cost."""
-        task = self.task
-        arguments = (first, last, multipliers, task.problem.start, self.end_scale, task.data, self.scale)
-        return [value[0] for value in self._functions.boundary(*arguments)]
+        closing = self._functions.closing(last, multipliers, self.end_scale, self.task.data, self.scale)
+        (residual, slopes, terminal), (matrix, values) = (value[0] for value in closing), self._opening
+        return [
+            np.append(matrix @ first - values, residual),
+            np.vstack([matrix, np.zeros((len(slopes), len(first)))]),
+            np.vstack([np.zeros((len(matrix), slopes.shape[1])), slopes]),
+            terminal,
+        ]
 
     def maximiser(self, s: Array, z: Array, inputs: Array) -> Array:
         if self.explicit:

@@ -85,6 +85,11 @@ def require_admissible(task: Task, path: Extremal, tolerance: float) -> None:
         shortest, longest = duration_limits(task.problem)
         if not shortest <= path.states.values[0, 0, -1] <= longest:
             raise NoConvergence("the duration is at one of its limits; fix it there, or use Collocation")
+    (low, high), first = task.start_limits, path.states.values[0, 0]
+    if (np.minimum(first - low, high - first) < -tolerance * task.scales.states)[low < high].any():
+        raise NoConvergence(
+            "a design parameter or an integral is at its limit, which only Collocation handles"
+        )
     if form.constrained:
         s = np.append(mesh_points(path.mesh, np.linspace(0, 1, 2 + 4000 // len(path.mesh))), 1.0)
         u = path.inputs(s)
@@ -92,6 +97,14 @@ def require_admissible(task: Task, path: Extremal, tolerance: float) -> None:
         slack = np.minimum(u - form.low, form.high - u) / task.scales.inputs
         if not min(margins.min(initial=np.inf), slack.min()) >= -tolerance:
             raise NoConvergence("a bound or path constraint is active, which only Collocation handles")
+
+
+def touches_limits(task: Task, path: Extremal, margin: float) -> bool:
+    try:
+        require_admissible(task, path, -margin)
+    except NoConvergence:
+        return True
+    return False
 
 
 class _Restart(NamedTuple):
@@ -187,7 +200,7 @@ def _extremal(equations: ShootingEquations, iterate: Iterate, guess: Extremal, c
         inputs, _, _, convexity = values(mesh_points(mesh, support).ravel(), z)
         costs = values(equations.points, stages)[2].reshape(count, -1)
     if not (convexity > 0).all():
-        raise NoConvergence("C_uu is not positive definite along the extremal")
+        raise NoConvergence("the inputs do not maximise the Hamiltonian along the extremal")
     terminal = field.boundary(iterate.nodes[0], iterate.nodes[-1], iterate.multipliers)[3].item()
     path = Piecewise(mesh, support, z * field.scale)
     return Extremal(

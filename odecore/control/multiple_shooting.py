@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from odecore.checks import Array
+from odecore.control import watch
 from odecore.control.condensing import Factors, Iterate, Residual
 from odecore.control.extremal import Extremal, NoConvergence
 from odecore.control.hamiltonian import HamiltonianField
@@ -79,6 +80,7 @@ class ShootingEquations:
         """Damped Newton, up to and including a step shorter than `last_step`."""
         residual = self.residual(iterate)
         for _ in range(_ITERATIONS):
+            watch.check()
             factors = self.factors(iterate)
             step = factors.step(residual)
             if max(np.abs(step.nodes).max(), np.abs(step.increments).max()) <= last_step:

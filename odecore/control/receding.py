@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from odecore.checks import Array, named_vector, positive, settle, whole
+from odecore.control import watch
 from odecore.control.solution import Solution
 from odecore.control.tracking import LQRTracker
 from odecore.control.transcription import QUIET
@@ -52,6 +53,7 @@ class RecedingHorizon:
             raise InputError(f"a period of {self.period:g} needs over {_MOST_PERIODS} plans; lengthen it")
         settle(self, _solver=self._program())
 
+    @watch.watching()
     def plan(self, time: float, state: Any) -> Callable[[float], Array]:
         """The input u(t) to apply for one period from a measured state."""
         solution, scales = self.solution, self.solution._task.scales
@@ -83,6 +85,7 @@ class RecedingHorizon:
         correction = found["x"].full().ravel()[: form.count] * scales.inputs
         return lambda t: np.clip(solution.input_at(t) + correction, form.low, form.high)
 
+    @watch.watching()
     def run(self, start: Any, plant: Dynamics | None = None) -> Trajectory:
         """Close the loop over the solution's duration, on its own system or on a different `plant`."""
         solution, plant, state = self.solution, plant or self.solution.system, start
@@ -127,6 +130,7 @@ class RecedingHorizon:
             ca.SX.sym("errors", n, count * (_DEGREE + 1)),
         )
         slacks = ca.SX.sym("slacks", form.path.numel(), count * _DEGREE)
+        design = self.solution.design.values()
         cost, equations, margins, arriving = ca.SX(0), [], [], offset
         for k in range(count):
             h, first, du = mesh[k + 1] - mesh[k], k * (_DEGREE + 1), u_scale * corrections[:, k]
@@ -140,8 +144,8 @@ class RecedingHorizon:
                     planned_u[:, first + i + 1],
                     x_scale * block[:, i + 1],
                 )
-                rate, _, path = form.physical(t, x + dx, u + du)
-                equations.append(slopes[:, i] - h * (rate - form.physical(t, x, u)[0]) / x_scale)
+                rate, _, path = form.physical(t, x + dx, u + du, design)
+                equations.append(slopes[:, i] - h * (rate - form.physical(t, x, u, design)[0]) / x_scale)
                 margins.append(path / ca.DM(scales.path) + slacks[:, k * _DEGREE + i])
                 cost += (
                     h

@@ -81,4 +81,4 @@ def _end_sensitivity(task: Task, end: Array, substeps: int) -> Array:
         reach = np.linalg.solve(step[:, 1 : 1 + form.size].T, reach.T).T
         columns.append(reach @ step[:, 1 + form.size :] * scales.inputs)
     by_piece = np.array(columns).reshape(pieces, substeps, len(reach), form.count).sum(axis=1)
-    return np.hstack([*by_piece, (reach * scales.states)[:, form.states :]])
+    return np.hstack([*by_piece, (reach * scales.states) @ task.freedoms])

@@ -9,6 +9,7 @@ from odecore.control.formulation import Formulation, data_of, duration_limits
 from odecore.control.problem import ControlProblem
 from odecore.numeric.evaluation import Batched, function
 from odecore.numeric.graph import ca
+from odecore.symbolic.sampling import IDENTITY_TOLERANCE, generic_points
 
 _PROBES = 12
 
@@ -26,6 +27,26 @@ class Scales:
         return self.cost / self.states
 
 
+def nominal_start(problem: ControlProblem, duration: float) -> Array:
+    """y(0), with each free component at its given end or at zero, and moved on to the constraints."""
+    form, system = problem.formulation, problem.system
+    start = np.zeros(form.size)
+    start[: form.states] = problem.start
+    if form.loose:
+        start[form.loose] = [problem.end[index] or 0.0 for index in form.loose]
+        for part in system.model.unit_vectors:
+            if not start[part].any():
+                start[part.start if part == system.model.quaternion else part.stop - 1] = 1.0
+        given = [index for index in range(form.states) if index not in form.loose]
+        start[: form.states] = system.manifold.projected(0.0, start[: form.states], given)
+    for place, (name, (low, high)) in enumerate(problem.design.items(), form.designs.start):
+        middle = np.sqrt(low) * np.sqrt(high) if low > 0 else (low + high) / 2
+        value = system.parameters.get(name, middle)
+        start[place] = value if low <= value <= high else middle
+    start[form.size - form.free_time :] = duration
+    return form.remembering(start)
+
+
 def nominal_end(problem: ControlProblem, start: Array) -> Array:
     """A state near the start that meets the end conditions, by Gauss-Newton where they are equations."""
     form, end = problem.formulation, start.copy()
@@ -36,14 +57,14 @@ def nominal_end(problem: ControlProblem, start: Array) -> Array:
             end[quaternion] *= np.copysign(1, end[quaternion] @ start[quaternion])
         else:
             end[2] -= 2 * np.pi * np.round((end[2] - start[2]) / (2 * np.pi))
-    nudge = np.random.default_rng(0).uniform(0.1, 0.2, form.states)
-    for _ in range(30 if len(problem.end_equations) else 0):
+    nudge = np.random.default_rng(0).uniform(0.1, 0.2, form.moving)
+    for _ in range(30 if len(problem.end_equations) or not form.is_plain else 0):
         _, misses, slopes = (value[0] for value in form.at_end(end[None], data_of(problem)))
         if not (np.isfinite(slopes).all() and np.isfinite(misses).all()):
             break
         stuck = (np.abs(slopes).sum(axis=1) == 0) & (misses[:, 0] != 0)
-        end[: form.states] += (
-            nudge if stuck.any() else -np.linalg.lstsq(slopes[:, : form.states], misses[:, 0])[0]
+        end[: form.moving] += (
+            nudge if stuck.any() else -np.linalg.lstsq(slopes[:, : form.moving], misses[:, 0])[0]
         )
     return end if np.isfinite(end).all() else start.copy()
 
@@ -56,7 +77,7 @@ def estimate(problem: ControlProblem) -> tuple[Scales, Array, Array]:
     for duration in (
         np.geomspace(max(shortest, 1e-4 * longest), longest, 14)[1:-1] if form.free_time else [longest]
     ):
-        start = np.append(problem.start, duration)[: form.size]
+        start = nominal_start(problem, duration)
         end = nominal_end(problem, start)
         states, inputs = _sizes(problem, start, end)
         reach = np.maximum(np.abs(form.low), np.abs(form.high))
@@ -88,7 +109,10 @@ def _sizes(problem: ControlProblem, start: Array, end: Array) -> tuple[Array, Ar
     )
     index = np.arange(form.size)
     moving = (index >= system.model.positions) & (index < form.states)
-    turning = np.array([name in system.angles for name in system.names] + [False] * form.free_time) & ~moving
+    turning = (
+        np.array([name in system.angles for name in system.names] + [False] * (form.size - form.states))
+        & ~moving
+    )
     if system.model.quaternion is not None:
         turning[system.model.quaternion] = True
     lengths = (index < system.model.positions) & ~turning
@@ -104,9 +128,46 @@ def _sizes(problem: ControlProblem, start: Array, end: Array) -> tuple[Array, Ar
     drift, coupling, authority = (_typical(value) for value in slopes(s, y, no_input, data))
     coordinates = lengths | turning
     covering = _least_ratio(sizes[coordinates], coupling[coordinates])
-    sizes[moving] = np.maximum(sizes, 2 * covering if coordinates.any() else sizes[moving].max() / 2)[moving]
-    sizes[sizes == 0] = sizes[moving].max() or 1.0
-    return sizes, _nonzero(_least_ratio(2 * sizes + drift[:, 0], authority))
+    sizes[moving] = np.maximum(
+        sizes, 2 * covering if coordinates.any() else sizes[moving].max(initial=0.0) / 2
+    )[moving]
+    x = slice(form.states)
+    sizes[x] = np.where(sizes[x] == 0, sizes[moving].max(initial=0.0) or 1.0, sizes[x])
+    inputs = _nonzero(_least_ratio(2 * sizes[x] + drift[x, 0], authority[x]))
+    inputs[list(angle_inputs(problem))] = 1.0
+    s, y, u = _probes(form, start, end, sizes, inputs)
+    added = slice(form.states, form.moving)
+    sizes[added] = np.where(
+        sizes[added] > 0, sizes[added], _nonzero(_typical(slopes(s, y, u, data)[0])[added, 0])
+    )
+    spans = np.diff(form.start_limits(problem), axis=0)[0, form.designs]
+    sizes[form.designs] = np.where(
+        start[form.designs] > 0, sizes[form.designs], np.maximum(sizes[form.designs], spans / 2)
+    )
+    return form.remembering(sizes), inputs
+
+
+def angle_inputs(problem: ControlProblem) -> tuple[int, ...]:
+    """The inputs of which a whole turn changes nothing."""
+    form = problem.formulation
+
+    def find() -> tuple[int, ...]:
+        points, data = generic_points(form.size + form.count), data_of(problem)
+        s, y, u = np.linspace(0, 1, len(points)), points[:, : form.size], points[:, form.size :]
+        values = [
+            np.nan_to_num(
+                np.concatenate(
+                    form.at_points(s, y, u + 2 * np.pi * (np.arange(form.count) == j), data), axis=1
+                )
+            )
+            for j in (-1, *form.curved)
+        ]
+        allowed = IDENTITY_TOLERANCE * np.abs(values[0]).max(axis=0)
+        return tuple(
+            j for j, turned in zip(form.curved, values[1:]) if (np.abs(turned - values[0]) <= allowed).all()
+        )
+
+    return form.built("angles", find) if form.curved else ()
 
 
 def _least_ratio(sizes: Array, effects: Array) -> Array:

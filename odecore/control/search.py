@@ -1,15 +1,20 @@
 """Finding the basins of local minima with no guess: multistart and continuation on a coarse mesh."""
 
+import math
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from odecore.checks import Array
-from odecore.control.extremal import Extremal, NoConvergence, Task
-from odecore.control.formulation import duration_limits
+from odecore.control import watch
+from odecore.control.extremal import Curve, Extremal, Minimum, NoConvergence, Task
+from odecore.control.guesses import Guess, Guesser, waves
 from odecore.control.rollout import rollout
-from odecore.control.transcription import Curve, Infeasible, collocate
+from odecore.control.transcription import Infeasible, collocate, solver_for
+from odecore.control.workers import in_order
 from odecore.numeric.polynomials import Piecewise
 
 DEGREE = 3
@@ -26,6 +31,7 @@ _SAME_COST = 1e-5
 _COARSE_MISS = 1e-2
 _CONTINUATIONS = 4
 _SMALLEST_STRIDE = 1 / 64
+_SHARE_OF_TIME = 0.6
 
 
 @dataclass
@@ -34,9 +40,12 @@ class Search:
 
     task: Task
     start: Array
-    end: Array
+    guesser: Guesser
     intervals: int
     generator: np.random.Generator
+    workers: int = 1
+    is_cut_short: bool = False
+    """Whether the time limit ended the search."""
     found: list[Extremal] = field(default_factory=list)
     hits: Counter[Extremal] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
@@ -47,14 +56,29 @@ class Search:
     """Minima that miss an end condition which was dropped as dependent."""
 
     def run(self, starts: int | None) -> None:
-        for attempt in range(starts or _MOST_STARTS):
-            if starts is None and attempt >= _FEWEST_STARTS and self._is_settled(attempt):
-                break
-            if attempt == _PATIENCE and not self.found and not self._can_approach():
-                return
-            self._try(*self._guess(attempt))
+        """Results are taken in the order of their starts, so the number of workers changes nothing."""
+        solver_for(self.task, DEGREE, self.intervals, "search")
+        guesses = [self.guesser(attempt, self.generator) for attempt in range(starts or _MOST_STARTS)]
+        try:
+            self._try_all(guesses, until_settled=starts is None)
+        except watch.Expired:
+            self.is_cut_short = True
+
+    def _try_all(self, guesses: Sequence[Guess], until_settled: bool) -> None:
+        with closing(in_order(self._attempt, guesses, self.workers)) as outcomes:
+            for done, outcome in enumerate(outcomes, 1):
+                self._record(outcome)
+                watch.report("search", done, self.found[0].cost if self.found else math.inf)
+                if done == len(guesses) or (
+                    until_settled and done >= _FEWEST_STARTS and self._is_settled(done)
+                ):
+                    break
+                if self.found and watch.remaining(_SHARE_OF_TIME) <= 0:
+                    raise watch.Expired
+                if done == _PATIENCE and not self.found and not self._can_approach():
+                    return
         for _ in range(
-            _CONTINUATIONS if self.hits.total() < 2 and starts is None and not self.off_target else 0
+            _CONTINUATIONS if self.hits.total() < 2 and until_settled and not self.off_target else 0
         ):
             self._continue_from_rollout()
 
@@ -63,7 +87,7 @@ class Search:
         task, mesh, rows = self.task, np.linspace(0, 1, self.intervals + 1), list(self.task.rows)
         for attempt in range(_APPROACHES):
             try:
-                path = collocate(task, *self._guess(attempt), mesh, DEGREE, "approach")
+                path = collocate(task, *self.guesser(attempt, self.generator), mesh, DEGREE, "approach")
             except NoConvergence:
                 continue
             misses = task.misses(path)
@@ -91,12 +115,19 @@ class Search:
         mesh = np.linspace(0, 1, self.intervals + 1)
         return collocate(self.task, states, inputs, mesh, DEGREE, "search", offset)
 
-    def _try(self, states: Curve, inputs: Curve) -> None:
+    def _attempt(self, guess: Guess) -> Extremal | NoConvergence:
         try:
-            path = self._solve(states, inputs)
+            return self._solve(*guess)
         except NoConvergence as failure:
-            self.failures[str(failure)] += 1
-            self.infeasible += isinstance(failure, Infeasible)
+            return failure
+
+    def _try(self, states: Curve, inputs: Curve) -> None:
+        self._record(self._attempt(Guess(states, inputs)))
+
+    def _record(self, path: Extremal | NoConvergence) -> None:
+        if isinstance(path, NoConvergence):
+            self.failures[str(path)] += 1
+            self.infeasible += isinstance(path, Infeasible)
             return
         if np.abs(self.task.misses(path)).max(initial=0.0) > _COARSE_MISS:
             self.off_target.append(path)
@@ -110,46 +141,12 @@ class Search:
             self.found = sorted([*self.found, path], key=lambda known: known.cost)
 
     def _is_same(self, path: Extremal, known: Extremal) -> bool:
-        return path.distance(known, self.task.scales) < _SAME_PATH
-
-    def _waves(self, size: Array, modes: int) -> Curve:
-        """A random smooth curve that vanishes at both ends."""
-        amplitudes = (
-            self.generator.normal(size=(modes, len(size))) * size / np.sqrt(np.arange(1, modes + 1))[:, None]
-        )
-        return lambda s: np.sin(np.pi * s[..., None] * np.arange(1, modes + 1)) @ amplitudes
-
-    def _guess(self, attempt: int) -> tuple[Curve, Curve]:
-        """First the straight line, then ever wider departures from it."""
-        task, form, quaternion = self.task, self.task.form, self.task.problem.system.model.quaternion
-        spread = (0.25, 0.5, 1.0)[(attempt - 1) % 3] if attempt else 1e-2
-        start, end, sizes = self.start.copy(), self.end.copy(), task.scales.states.copy()
-        if form.free_time:
-            duration = start[-1] * np.exp(spread * self.generator.normal())
-            start[-1] = end[-1] = np.clip(duration, *duration_limits(task.problem))
-            sizes[-1] = 0
-        loose = [index for index, value in enumerate(task.problem.end) if value is None]
-        if (pose := task.problem.end_pose) is not None:
-            loose = [index for index in loose if index >= len(pose)]
-            if attempt % 4 == 3 and quaternion is not None:
-                end[quaternion] *= -1
-            elif attempt % 4 == 3:
-                end[2] -= np.copysign(2 * np.pi, end[2] - start[2])
-        end[loose] += spread * sizes[loose] * self.generator.normal(size=len(loose))
-        waves = self._waves(spread * sizes, 3)
-
-        def states(s: Array) -> Array:
-            y = start + s[..., None] * (end - start) + waves(s)
-            if quaternion is not None:
-                y[..., quaternion] /= np.linalg.norm(y[..., quaternion], axis=-1, keepdims=True)
-            return y
-
-        return states, self._waves(spread * task.scales.inputs, 3)
+        return Minimum(self.task, path).is_same(Minimum(self.task, known), _SAME_PATH)
 
     def _continue_from_rollout(self) -> None:
         """Start from where random inputs happen to lead, and move that target to the real one."""
         task, mesh = self.task, np.linspace(0, 1, 8 * self.intervals + 1)
-        inputs = self._waves(0.3 * task.scales.inputs, 4)
+        inputs = waves(self.generator, 0.3 * task.scales.inputs, 4)
         values = np.clip(inputs(mesh), task.form.low, task.form.high)
         nodes = np.vstack([self.start, rollout(task, self.start, mesh, values)[:, :, 0]])
         if not np.isfinite(nodes).all():

@@ -42,7 +42,7 @@ class LQRTracker:
             if self.terminal_weight is None
             else _as_weight(self.terminal_weight, form.states, "terminal_weight", False)
         )
-        rate = form.physical(model.t, model.x, form.u)[0]
+        rate = form.physical(model.t, model.x, form.u, self.solution.design.values())[0]
         slopes = Kernel(
             function([model.t, model.x, form.u], [ca.jacobian(rate, model.x), ca.jacobian(rate, form.u)])
         )

@@ -11,6 +11,7 @@ import scipy.sparse
 from scipy.sparse.linalg import splu
 
 from odecore.checks import Array, whole
+from odecore.control import watch
 from odecore.control.extremal import COMPARISON, Extremal, NoConvergence, Task
 from odecore.control.formulation import Formulation
 from odecore.control.indirect import MAX_STEPS, require_admissible, with_richardson_error
@@ -124,6 +125,7 @@ class _Action:
         """Newton's method on the discrete Euler-Lagrange equations; the initial state is not varied."""
         w, fixed = self._packed(guess), self.task.form.states
         for _ in range(_ITERATIONS):
+            watch.check()
             gradient, hessian = self._derivatives(w)
             try:
                 change = splu(hessian[fixed:, fixed:]).solve(gradient[fixed:])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from odecore.checks import TINY, Array
+from odecore.checks import Array
 from odecore.numeric.evaluation import Kernel
 from odecore.numeric.graph import ca
 from odecore.systems.model import Model
@@ -21,6 +21,7 @@ class Manifold:
     def __init__(self, model: Model) -> None:
         self._positions, residuals = model.positions, model.invariants
         sizes = ca.vertcat(model.constraint_sizes, ca.SX.ones(len(model.unit_vectors)))
+        self._restricting = np.isin(np.arange(residuals.numel()), model.restricting)
         self._kernel = Kernel(model.function(residuals, sizes, ca.jacobian(residuals, model.x)))
 
     def residuals(self, time: float, state: Array) -> tuple[Array, Array]:
@@ -42,7 +43,10 @@ class Manifold:
         free = ~np.isin(np.arange(len(state)), fixed)
         nearby = state + 0.1 * np.random.default_rng(0).uniform(-1, 1, len(state)) * (state == 0)
         kinematic = (self.residuals(time, nearby)[1][:, moving] != 0).any(axis=1)
-        for rows, columns in ((~kinematic, free & ~moving), (kinematic, free & moving)):
+        for rows, columns in (
+            (~kinematic & self._restricting, free & ~moving),
+            (kinematic & self._restricting, free & moving),
+        ):
 
             def equations(x: Array, rows: np.ndarray = rows) -> tuple[Array, Array]:
                 values, slopes = self.residuals(time, x)
@@ -63,7 +67,7 @@ def gauss_newton(equations: Callable[[Array], tuple[Array, Array]], start: Array
         if not (values.any() and np.isfinite(values).all() and np.isfinite(slopes).all()):
             break
         weights = np.linalg.norm(slopes * np.where(sizes > 0, sizes, np.abs(x)), axis=1)
-        weights = 1 / np.where(weights > _ROUNDING * weights.max(), weights, max(weights.max(), TINY))
+        weights = 1 / np.where(weights > _ROUNDING * weights.max(), weights, weights.max() or 1.0)
         step = sizes * np.linalg.lstsq(weights[:, None] * slopes * sizes, weights * values, rcond=1e-12)[0]
         for halving in range(_HALVINGS):
             tried = equations(trial := x - step / 2**halving)

@@ -69,6 +69,8 @@ class Model:
     constraints: Graph = field(default_factory=lambda: ca.SX(0, 1))
     constraint_sizes: Graph = field(default_factory=lambda: ca.SX(0, 1))
     """The size of the terms that cancel in each constraint."""
+    built_in: int = 0
+    """How many of the last constraints hold at every state, because the state has no room to break them."""
     unit_vectors: tuple[slice, ...] = ()
     """The parts of the state that have length one."""
     loaded: Graph | None = None
@@ -107,6 +109,12 @@ class Model:
     def invariants(self) -> Graph:
         """What vanishes on every physical state: the constraints, then the excess of each unit vector."""
         return ca.vertcat(self.constraints, *(ca.sumsqr(self.x[part]) - 1 for part in self.unit_vectors))
+
+    @property
+    def restricting(self) -> list[int]:
+        """The rows of `invariants` that some state would break."""
+        count = self.constraints.numel()
+        return [*range(count - self.built_in), *range(count, count + len(self.unit_vectors))]
 
     @property
     def size(self) -> int:

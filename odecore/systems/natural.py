@@ -22,7 +22,7 @@ from odecore.symbolic.expressions import (
 )
 from odecore.symbolic.sampling import rank, sample, vanishes
 from odecore.systems.kinematic import KinematicSystem, velocity_symbols
-from odecore.systems.reduced import Parts
+from odecore.systems.reduced import Parts, ambient_symbols
 
 
 class NotNaturalError(InputError):
@@ -35,8 +35,8 @@ def natural_parts(
     rates: Symbolic,
     constraints: Symbolic,
     parameters: Mapping[Any, float],
-) -> tuple[Symbolic, Symbolic, Symbolic]:
-    """(M, V, A) with L = ½ ξᵀ M ξ − V and constraints A ξ."""
+) -> tuple[Symbolic, Symbolic, Symbolic, Symbolic]:
+    """(M, V, A, T) with T = ½ ξᵀ M ξ, L = T − V and constraints A ξ."""
     xi, values = column(as_symbols(rates, "rates")), as_parameters(parameters)
     if len(xi) != space.rank:
         raise InputError(f"this space has {space.rank} velocities, but the rates are {tuple(xi)}")
@@ -57,7 +57,7 @@ def natural_parts(
         raise NotNaturalError(
             "the constraints are affine or nonlinear in the velocities; use a LagrangianSystem"
         )
-    return metric, potential, rows
+    return metric, potential, rows, (lagrangian + potential).xreplace(dict(zip(xi, ambient_symbols(len(xi)))))
 
 
 def planar_reduction(

@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+import sympy as sp
+
 from odecore.geometry.algebroid import Algebroid
 from odecore.numeric.graph import Graph, ca
 from odecore.numeric.linear import along, slope, solve_definite, split, volume
 from odecore.symbolic.expressions import Symbolic
+from odecore.symbolic.translation import bind
 from odecore.systems.dynamics import Dynamics
 from odecore.systems.model import Compiler, GradientForm, Mechanics, Model, Regularity
 from odecore.systems.regularity import DEPENDENT, FRAME_SINGULAR, INDEFINITE, METRIC_SINGULAR
@@ -27,7 +30,13 @@ class Parts(NamedTuple):
     constraints: Symbolic | None
     holonomic: Symbolic
     forces: Symbolic | None
+    kinetic_energy: Symbolic | None
     annihilator: Callable[[], Symbolic]
+
+
+def ambient_symbols(rank: int) -> tuple[Symbolic, ...]:
+    """The components of ξ in a kinetic energy. Their names are no identifiers, so none is taken."""
+    return tuple(sp.Symbol(f"ξ[{index}]") for index in range(rank))
 
 
 class Reduction:
@@ -46,9 +55,22 @@ class Reduction:
         self.M, self.E, self.V = translate(parts.metric), translate(parts.frame), translate(parts.potential)
         self.anchor = translate(space.anchor)
         self.brackets = {pair: translate(value) for pair, value in space.brackets.items()}
-        self.G = self.E.T @ (self.M @ self.E)
         self.xi = ca.SX.sym("xi", space.rank)
+        if parts.kinetic_energy is None:
+            self._momentum = self.M @ self.xi
+            self.T = ca.dot(self.xi, self._momentum) / 2
+        else:
+            self.T = system.translator(self.t, self.x, self.p, **bind(ambient_symbols(space.rank), self.xi))(
+                parts.kinetic_energy
+            )
+            self._momentum = ca.gradient(self.T, self.xi)
+        self.G = ca.triu2symm(ca.triu(self.E.T @ self.momentum(self.E)))
         self.loads = ca.SX(space.rank, 1) if parts.forces is None else translate(parts.forces)
+
+    def momentum(self, velocities: Graph) -> Graph:
+        """M times each column."""
+        columns = ca.horzsplit(ca.densify(velocities))
+        return ca.horzcat(*(ca.substitute(self._momentum, self.xi, column) for column in columns))
 
     def bracket(self, first: Graph, second: Graph) -> Graph:
         value = along(second, self.q, self.anchor @ first) - along(first, self.q, self.anchor @ second)
@@ -59,8 +81,8 @@ class Reduction:
     @cached_property
     def force(self) -> Graph:
         """(M ξ)'_a = ρ_a(L) − s^c_ab ξ^b (M ξ)_c in the absence of constraints."""
-        momentum = self.M @ self.xi
-        force = ca.densify(self.anchor.T @ slope(ca.dot(self.xi, momentum) / 2 - self.V, self.q))
+        momentum = self._momentum
+        force = ca.densify(self.anchor.T @ slope(self.T - self.V, self.q))
         for (a, b), components in self.brackets.items():
             force[a] -= self.xi[b] * ca.dot(components, momentum)
             force[b] += self.xi[a] * ca.dot(components, momentum)
@@ -70,7 +92,11 @@ class Reduction:
         q, y, M, E, G, parts = self.q, self.y, self.M, self.E, self.G, self.parts
         xi = E @ y
         drift = self.anchor @ xi
-        unbalanced = ca.substitute(self.force, self.xi, ca.densify(xi)) - along(M @ xi, q, drift) + self.loads
+        unbalanced = (
+            ca.substitute(self.force, self.xi, ca.densify(xi))
+            - along(self.momentum(xi), q, drift)
+            + self.loads
+        )
         regularity = [
             Regularity(volume(E.T @ E), FRAME_SINGULAR),
             Regularity(volume(G), METRIC_SINGULAR, INDEFINITE),
@@ -93,6 +119,7 @@ class Reduction:
             constraints=constraints,
             constraint_sizes=sizes,
             regularity=tuple(regularity),
+            built_in=0 if parts.constraints is None else parts.constraints.rows,
             unit_vectors=parts.space.unit_vectors,
             loaded=None
             if parts.forces is None

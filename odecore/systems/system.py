@@ -33,14 +33,14 @@ from odecore.symbolic.expressions import (
     tidy,
     vocabulary,
 )
-from odecore.symbolic.sampling import generic_points, nonzero_entries
+from odecore.symbolic.sampling import generic_points, nonzero_entries, vanishes
 from odecore.systems import natural, validation
 from odecore.systems.dynamics import Dynamics
 from odecore.systems.inputs import Forces, Inputs
 from odecore.systems.kinematic import KinematicSystem
 from odecore.systems.manifold import CONSTRAINT_TOLERANCE
 from odecore.systems.model import Model
-from odecore.systems.reduced import Parts, Reduction
+from odecore.systems.reduced import Parts, Reduction, ambient_symbols
 from odecore.systems.velocities import VelocitySubsystem
 
 
@@ -65,6 +65,8 @@ class System(Dynamics):
     parameters: Mapping[Any, float] = field(default_factory=dict)
     forces: Symbolic = None
     holonomic: Symbolic = ()
+    _kinetic_energy: Symbolic = None
+    """½ ξᵀ metric ξ as `from_lagrangian` was given it. For a chain that is far cheaper than the metric."""
 
     def __post_init__(self) -> None:
         space = self.space if isinstance(self.space, Algebroid) else Algebroid.tangent_bundle(self.space)
@@ -89,6 +91,10 @@ class System(Dynamics):
             raise InputError(
                 f"a System may not depend on {', '.join(sorted(misplaced))}; use a LagrangianSystem"
             )
+        if self._kinetic_energy is not None:
+            xi = column(ambient_symbols(space.rank))
+            if not vanishes(xi.T * (metric * xi) / 2 - column([self._kinetic_energy]), {}):
+                settle(self, _kinetic_energy=None)
         if self.holonomic:
             drift = jacobian(self.holonomic, space.coordinates) * space.anchor * frame
             for row, _ in nonzero_entries(drift, parameters):
@@ -151,8 +157,19 @@ class System(Dynamics):
         """From kinetic minus potential energy and constraint expressions, in the ambient `rates`."""
         space = space if isinstance(space, Algebroid) else Algebroid.tangent_bundle(space)
         parameters = {} if parameters is None else parameters
-        metric, potential, rows = natural.natural_parts(lagrangian, space, rates, constraints, parameters)
-        system = cls(space, metric, potential, rows, frame, velocities=velocities, parameters=parameters)
+        metric, potential, rows, energy = natural.natural_parts(
+            lagrangian, space, rates, constraints, parameters
+        )
+        system = cls(
+            space,
+            metric,
+            potential,
+            rows,
+            frame,
+            velocities=velocities,
+            parameters=parameters,
+            _kinetic_energy=energy,
+        )
         if forces is None:
             return system
         xi = as_symbols(rates, "rates")
@@ -259,7 +276,7 @@ class System(Dynamics):
     @property
     def _parts(self) -> Parts:
         given = (self.metric, self.frame, self.potential, self.constraints, self.holonomic, self.forces)
-        return Parts(self.space, *given, lambda: self.annihilator)
+        return Parts(self.space, *given, self._kinetic_energy, lambda: self.annihilator)
 
     def constraint_name(self, index: int) -> str:
         count = len(self.holonomic)
