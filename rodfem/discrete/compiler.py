@@ -51,14 +51,14 @@ _loaded: dict[str, Library] = {}
 
 def cache_directory() -> Path:
     home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("RODFEM_CACHE") or Path(home) / "rodfem")
+    return Path(os.environ.get("RODFEM_CACHE") or Path(home) / "rodfem").expanduser().absolute()
 
 
 def find_compiler() -> list[str]:
     beside_python = Path(sys.executable).with_name("gcc")
     for command in (shlex.split(os.environ.get("CC", "")), [str(beside_python)], ["gcc"], ["cc"]):
-        if command and shutil.which(command[0]):
-            return command
+        if command and (found := shutil.which(os.path.expanduser(command[0]))):
+            return [os.path.abspath(found), *command[1:]]  # it runs in another directory
     raise RodfemError("no C compiler was found; put gcc on PATH or name one in CC")
 
 
