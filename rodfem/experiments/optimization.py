@@ -16,6 +16,7 @@ from rodfem.model.values import count, number, positive
 from rodfem.parallel import Comm, alone, communicator, together
 
 _FEASIBLE = 1e-4
+_REACH = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +44,9 @@ class _Problem:
         self,
         build: Build,
         start: dict[str, float],
-        bounds: Mapping[str, Any],
+        bounds: Mapping[str, tuple[float | None, float | None]],
         measures: list[Objective],
-        settings: Any,
+        settings: Mapping[str, Any],
     ) -> None:
         for name in bounds.keys() - start.keys():
             raise unknown_name("parameter in bounds", name, start)
@@ -80,7 +81,7 @@ class _Problem:
 
 
 def _descend(problem: _Problem, simulations: int, accuracy: float, comm: Comm) -> bool:
-    from scipy.optimize import minimize
+    from scipy.optimize import OptimizeResult, minimize
 
     known: dict[bytes, tuple[Array, Array]] = {}
     scales = dict(zip(problem.names, problem.scale))
@@ -102,24 +103,44 @@ def _descend(problem: _Problem, simulations: int, accuracy: float, comm: Comm) -
             problem.history.append(found.value)
         return known[x.tobytes()]
 
-    first = problem.start / problem.scale
-    value, slope = at(first)
-    # Scaled so that the first step is half of a parameter's scale.
-    unit = 2 * np.linalg.norm(slope[0]) or 1.0
+    low, high = problem.low / problem.scale, problem.high / problem.scale
     limits = [{"type": "ineq", "fun": lambda x: at(x)[0][1:], "jac": lambda x: at(x)[1][1:]}]
-    try:
-        outcome = minimize(
+
+    def search(first: Array, reach: float) -> OptimizeResult:
+        """Scaled so that the first step is `reach`, in units of the parameters' scales."""
+        value, (slope, *_) = at(first)
+        held = np.where(slope > 0, first - low, high - first) <= accuracy
+        unit = np.linalg.norm(slope[~held]) / reach or 1.0
+        return minimize(
             lambda x: (at(x)[0][0] / unit, at(x)[1][0] / unit),
             first,
             jac=True,
             method="SLSQP",
-            bounds=list(zip(problem.low / problem.scale, problem.high / problem.scale)),
+            bounds=list(zip(low, high)),
             constraints=limits if len(value) > 1 else [],
-            options={"ftol": accuracy, "maxiter": simulations},
+            options={"ftol": accuracy * (2 * reach) ** 2, "maxiter": simulations},
         )
+
+    # SLSQP stops when the objective falls little beside its first slope, which in a flat valley is
+    # far from the floor. So it starts again, with the slope that is left, until that gains nothing.
+    try:
+        found, reach = search(problem.start / problem.scale, 0.5), _REACH
+        converged = bool(found.success)
+        while converged and reach > accuracy:
+            try:
+                here, found = found.x, search(found.x, reach)
+            except (InputError, SolveError):  # it reached parameters at which the model fails
+                reach /= 10
+                continue
+            before, after = at(here)[0][0], at(found.x)[0][0]
+            if (
+                before - after <= accuracy * abs(before)
+                or (abs(found.x - here) <= accuracy * abs(here)).all()
+            ):
+                break
+        return converged
     except _Spent:
         return False
-    return bool(outcome.success)
 
 
 def _evolve(problem: _Problem, simulations: int, accuracy: float, comm: Comm, seed: int) -> bool:
