@@ -2,7 +2,6 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +14,6 @@ from rodfem.model.component import Component, Input, OnRod, choice, time_slope, 
 from rodfem.model.ground import LAWS
 from rodfem.model.rod import Rod
 from rodfem.model.values import Value, assign, direction, items, positive, profiles, vector
-
-MAX_TRIANGLES = 2_000_000
 
 
 class Feature(NamedTuple):
@@ -166,27 +163,9 @@ class TriangleMesh(Obstacle):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        import pyvista
+        from rodfem.model.triangles import triangulated
 
-        surface = self.surface
-        if isinstance(surface, str | Path):
-            if Path(surface).suffix.lower() in (".pkl", ".pickle"):
-                raise InputError(f"{surface} is a pickle, which can run code; save it as .stl, .ply or .vtp")
-            try:
-                surface = pyvista.read(surface)
-            except (OSError, ValueError, RuntimeError) as error:
-                raise InputError(f"cannot read the surface {str(self.surface)!r}: {error}") from None
-        if not isinstance(surface, pyvista.DataSet | pyvista.MultiBlock):
-            raise InputError(
-                f"surface must be a pyvista data set or a file name, not {type(surface).__name__}"
-            )
-        surface = surface.extract_surface(algorithm="dataset_surface").triangulate()
-        if not 0 < surface.n_cells <= MAX_TRIANGLES or not surface.is_all_triangles:
-            raise InputError(f"surface must hold from 1 to {MAX_TRIANGLES:,} triangles and nothing else")
-        if not np.isfinite(surface.points).all():
-            raise InputError("surface has a point that is not finite; repair the mesh")
-        surface.points = np.array(surface.points, dtype=float)
-        assign(self, surface=surface)
+        assign(self, surface=triangulated(self.surface))
 
     @cached_property
     def _corners(self) -> Array:
