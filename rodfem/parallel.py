@@ -1,10 +1,13 @@
 """Errors under MPI: shared when they are expected, and fatal to the whole job when they are not."""
 
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
 from types import TracebackType
 from typing import Any
 
@@ -12,17 +15,28 @@ from rodfem.errors import RodfemError
 
 Comm = Any  # an mpi4py communicator
 _alone = ContextVar("alone", default=False)
+_LAUNCHERS = ("PMI_", "PMIX_RANK", "OMPI_COMM_WORLD_")
+
+
+def _default(mpi: Any) -> Comm:
+    if mpi.COMM_WORLD.size > 1 and not isinstance(sys.excepthook, _Abort):
+        sys.excepthook = _Abort(sys.excepthook, mpi.COMM_WORLD)
+    return mpi.COMM_SELF if _alone.get() else mpi.COMM_WORLD
 
 
 def communicator(comm: Comm = None) -> Comm:
-    """`comm`, or else all ranks."""
+    """`comm`, or else all ranks. Starts MPI and PETSc."""
     try:
-        from mpi4py import MPI
+        default = _default(import_module("mpi4py.MPI"))
+        import_module("petsc4py.PETSc")
     except ImportError:
         raise RodfemError(MISSING_STACK) from None
-    if MPI.COMM_WORLD.size > 1 and not isinstance(sys.excepthook, _Abort):
-        sys.excepthook = _Abort(sys.excepthook, MPI.COMM_WORLD)
-    return comm if comm is not None else MPI.COMM_SELF if _alone.get() else MPI.COMM_WORLD
+    if threading.current_thread() is threading.main_thread():
+        # PETSc takes these over as it starts, and aborts on them. Python remembers what they did before.
+        for number in (signal.SIGPIPE, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM, signal.SIGURG):
+            if (handler := signal.getsignal(number)) is not None:
+                signal.signal(number, handler)
+    return default if comm is None else comm
 
 
 @contextmanager
@@ -93,23 +107,29 @@ def largest(comm: Comm, array: Any) -> Any:
     return array
 
 
-def launched_by_mpi() -> bool:
-    return any(os.getenv(name, "1") != "1" for name in ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE"))
+def several_ranks(comm: Comm = None) -> Comm:
+    """`comm`, or else all ranks; None if that is one process. Only MPI can tell.
+
+    A launcher reaches MPI through variables, so a process with none of them need not start it.
+    """
+    if not comm:  # or freed
+        if "mpi4py.MPI" not in sys.modules and not any(name.startswith(_LAUNCHERS) for name in os.environ):
+            return None
+        if (mpi := import_module("mpi4py.MPI")).Is_finalized() or not mpi.Is_initialized():
+            return None
+        comm = _default(mpi)
+    return comm if comm.size > 1 else None
 
 
-def is_first_rank() -> bool:
-    mpi = sys.modules.get("mpi4py.MPI")
-    if mpi is not None and mpi.Is_initialized() and not mpi.Is_finalized():
-        return bool(mpi.COMM_WORLD.rank == 0)
-    return os.getenv("OMPI_COMM_WORLD_RANK", os.getenv("PMI_RANK", "0")) == "0"
+def is_first_rank(comm: Comm = None) -> bool:
+    return (ranks := several_ranks(comm)) is None or ranks.rank == 0
 
 
 def by_one_rank(action: Callable[[], object], comm: Comm = None) -> None:
     """Collective: the first rank acts, and the others wait for it and share its error."""
-    if comm is None and not launched_by_mpi():
+    if (comm := several_ranks(comm)) is None:
         action()
         return
-    comm = communicator(comm)
     with together(comm):
         if comm.rank == 0:
             action()

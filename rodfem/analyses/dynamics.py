@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from rodfem.analyses.run import Run
 from rodfem.errors import InputError, SolveError
 from rodfem.model.model import Model
-from rodfem.parallel import Comm
+from rodfem.parallel import Comm, communicator
 from rodfem.results.result import Frame, Result, check_resolution
 from rodfem.storage.durable import CHECKPOINT_INTERVAL, FilePath
 
@@ -55,9 +55,11 @@ def simulate(
             found += due
             if progress is not None:
                 progress(run.stepper.time)
-        result = Result.of(run.layout, found, run.facts(), model)
+        result = Result.of(run.layout, found, run.facts(), model, communicator(comm))
         check_resolution(result)
     except SolveError as error:
-        error.partial = Result.of(run.layout, found, run.facts(), model) if found else None
+        error.partial = (
+            Result.of(run.layout, found, run.facts(), model, communicator(comm)) if found else None
+        )
         raise
     return result

@@ -171,7 +171,7 @@ class Equilibrium:
     def result(self, found: list[Frame], **facts: object) -> Result:
         layout = frames.layout(self.system)
         layout = replace(layout, supports=layout.supports[: len(self.model.supports)])
-        return Result.of(layout, found, facts | vars(self.newton.effort), self.model)
+        return Result.of(layout, found, facts | vars(self.newton.effort), self.model, self.system.comm)
 
 
 def _negative(blocks: Array) -> int:

@@ -90,7 +90,7 @@ class Forward:
             found = self.tape.run(stops, steps, progress)
             timing = {"setup_seconds": ready - launched, "solve_seconds": clock.perf_counter() - ready}
             self.result = Result.of(
-                frames.layout(self.system), found, timing | vars(self.newton.effort), model
+                frames.layout(self.system), found, timing | vars(self.newton.effort), model, self.system.comm
             )
             self.steps = tuple(self.tape.ends)
         self._from_result = settings.get("start") is not None

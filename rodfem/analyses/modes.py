@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rodfem import lie
 from rodfem.analyses.eigen import Spectrum
 from rodfem.analyses.equilibrium import Equilibrium
 from rodfem.analyses.statics import raise_loads
@@ -20,35 +19,9 @@ from rodfem.model.component import Component
 from rodfem.model.model import Model
 from rodfem.parallel import Comm
 from rodfem.results.result import Result, check_resolution
+from rodfem.storage.outcomes import Modes
 
 MAX_MODES = 500
-
-
-@dataclass(frozen=True, eq=False)
-class Modes:
-    """Motions exp((growth rate + i · angular frequency) t), by rising frequency.
-
-    `shapes` is complex (modes, nodes, 6): each node's small rotation and shift in world axes.
-    """
-
-    angular_frequencies: Array
-    growth_rates: Array
-    shapes: Any
-    equilibrium: Result
-
-    def animation(self, mode: int, amplitude: float = 0.1, frames: int = 40) -> Result:
-        """One cycle of a mode, with a largest shift of `amplitude` rod lengths, as a result to draw."""
-        shape = self.shapes[values.count(mode, "mode", 0, len(self.shapes) - 1)]
-        phases = np.arange(values.count(frames, "frames")) / frames
-        motion = (
-            values.positive(amplitude, "amplitude")
-            * (np.exp(2j * np.pi * phases)[:, None, None] * shape).real
-        )
-        data = {name: np.repeat(array[-1:], frames, axis=0) for name, array in self.equilibrium.data.items()}
-        data["pose"][..., :4] = lie.multiply(lie.exp(motion[..., :3]), data["pose"][..., :4])
-        data["pose"][..., 4:] += motion[..., 3:]
-        data["time"] = phases * 2 * np.pi / (self.angular_frequencies[mode] or 2 * np.pi)
-        return Result(self.equilibrium.layout, data, {}, self.equilibrium.model)
 
 
 @dataclass(frozen=True, eq=False)

@@ -151,7 +151,8 @@ def solve_periodic(
     multipliers = (
         np.linalg.eigvals(over.arnoldi(vector, image, probe, 1e-5)[1]) if probe.any() else np.zeros(1)
     )
-    result = Result.of(frames.layout(over.stepper.system), over.run(vector, every_step=True), {}, model)
+    system = over.stepper.system
+    result = Result.of(frames.layout(system), over.run(vector, every_step=True), {}, model, system.comm)
     check_resolution(result)
     ends = result[[0, -1]].center_of_mass
     return PeriodicGait(result, ends[1] - ends[0], multipliers[np.argsort(-abs(multipliers))])

@@ -17,7 +17,7 @@ from rodfem.model.values import non_negative
 from rodfem.parallel import Comm, communicator, largest, raise_together, together
 from rodfem.results.layout import Layout
 from rodfem.results.result import Result, check_resolution
-from rodfem.storage.durable import FilePath, as_path
+from rodfem.storage.durable import FilePath, as_path, remove_leftovers
 from rodfem.storage.provenance import describe
 from rodfem.storage.result_file import ResultWriter, read_contents
 from rodfem.storage.results import Source, description_of, load_result, result_from, result_path
@@ -89,7 +89,7 @@ class _Recording:
     def _load(self) -> Result:
         self.comm.Barrier()
         with together(self.comm):
-            result = load_result(self.path)
+            result = load_result(self.path, comm=self.comm)
         return replace(result, model=self.run.stepper.system.model)
 
     def finish(self, progress: Progress) -> Result:
@@ -163,7 +163,7 @@ def take_up(
     comm, file = communicator(comm), result_path(path).absolute()
     with together(comm):
         contents = read_contents(file)
-        stored = result_from(contents, file)
+        stored = result_from(contents, file, comm)
         if model is not None and "model" in stored.facts:
             _check_model(model, stored.facts["model"], file)
         finished = stored.facts["status"] == "finished"
@@ -176,6 +176,7 @@ def take_up(
                 raise InputError(f"{file} was written from Python; continue it with resume(path, model)")
             model = model_of_scenario(stored.facts["scenario"])
     if finished or model is None:
+        remove_leftovers(file)
         return replace(stored, model=model)
     run = Run(model, **contents.description["run"]["settings"], comm=comm)
     _check_mesh(stored.layout, run.layout, file)

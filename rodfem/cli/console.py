@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rodfem.parallel import Comm, communicator, is_first_rank, launched_by_mpi
+from rodfem.parallel import Comm, communicator, is_first_rank, several_ranks
 
 _PATIENCE = 5.0  # seconds that a failed rank waits for the others to fail too
 _BAR_WIDTH = 30
@@ -16,8 +16,8 @@ _failures: Comm = None
 def join_ranks() -> None:
     """Collective: a communicator kept for failures, on which no solve can be waiting."""
     global _failures
-    if launched_by_mpi() and _failures is None:
-        _failures = communicator().Dup()
+    if _failures is None and (ranks := several_ranks()):
+        _failures = ranks.Dup()
 
 
 def say(text: str) -> None:

@@ -4,12 +4,16 @@ import argparse
 import itertools
 import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import rodfem
 from rodfem.cli import console, inputs, outputs, run
 from rodfem.errors import InputError, unknown_name
 from rodfem.parallel import communicator
+from rodfem.storage.durable import replacing
+
+if TYPE_CHECKING:
+    from rodfem.model.model import Model
+    from rodfem.results.result import Result
 
 _STANDARD_GRAVITY = 9.81
 PICTURES = ("movie.mp4", "page.html")
@@ -23,8 +27,12 @@ def demos() -> dict[str, Path]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", nargs="?", help="the demo to run; with none, list them")
     inputs.add_set_option(parser)
-    parser.add_argument("--out", metavar="DIR", type=Path, help="write the results here [NAME-results]")
-    parser.add_argument("--copy", metavar="FILE", type=Path, help="only copy its scenario to FILE, to edit")
+    parser.add_argument(
+        "--out", metavar="DIR", type=inputs.path, help="write the results here [NAME-results]"
+    )
+    parser.add_argument(
+        "--copy", metavar="FILE", type=inputs.path, help="only copy its scenario to FILE, to edit"
+    )
     parser.add_argument("--no-movie", action="store_true", help="leave out the MP4, which is slow to draw")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results, or FILE")
 
@@ -36,7 +44,8 @@ def _purpose(path: Path) -> str:
 
 def _copy(source: Path, target: Path, overwrite: bool) -> None:
     outputs.require_new(target, overwrite)
-    target.write_bytes(source.read_bytes())
+    with replacing(target, overwrite) as scratch:
+        scratch.write_bytes(source.read_bytes())
 
 
 def _unused_directory(name: str) -> Path:
@@ -44,22 +53,29 @@ def _unused_directory(name: str) -> Path:
     return communicator().bcast(next(path for path in names if not path.exists()))
 
 
-def _gravity(model: Any) -> float:
+def _gravity(model: "Model") -> float:
+    from rodfem.model.ground import Friction
+    from rodfem.model.loads import Gravity
+    from rodfem.model.values import profile
+
     for load in model.loads:
-        if isinstance(load, rodfem.Friction):
-            return float(load.gravity.constant)
-        if isinstance(load, rodfem.Gravity) and None not in (g := [a.constant for a in load.acceleration]):
+        if isinstance(load, Friction):
+            return float(profile(load.gravity, "gravity")(0.0, 0.0, model.rods[0].length))
+        if isinstance(load, Gravity) and None not in (g := [a.constant for a in load.acceleration]):
             return math.hypot(*g)
     return _STANDARD_GRAVITY
 
 
-def gait_figures(model: Any, summary: dict[str, Any], result: Any) -> list[str]:
+def gait_figures(model: "Model", summary: dict[str, Any], result: "Result") -> list[str]:
     """For a body that drives itself, speed and cost of transport between the last two samples."""
-    held = any(isinstance(support, rodfem.Support) for support in model.supports)
+    from rodfem.experiments.gait import gait
+    from rodfem.model.supports import Support
+
+    held = any(isinstance(support, Support) for support in model.supports)
     if held or not model.actuators or len(summary["samples"]) < 2:
         return []
     start, end = (sample["time"] for sample in summary["samples"][-2:])
-    found, length = rodfem.gait(result, start, end, _gravity(model)), max(rod.length for rod in model.rods)
+    found, length = gait(result, start, end, _gravity(model)), max(rod.length for rod in model.rods)
     lines = [
         f"speed              {found.speed:.4g} m/s ({found.speed / length:.3g} lengths/s), "
         f"from t = {start:g} to {end:g} s"
@@ -85,6 +101,7 @@ def execute(options: argparse.Namespace) -> None:
         outputs.on_first_rank(lambda: _copy(known[options.name], options.copy, options.overwrite))
         console.say(f"wrote {options.copy}; run it with `rodfem run {options.copy}`")
         return
+    from rodfem.pictures.rendering import render
     from rodfem.results.result import result_of
 
     scenario = inputs.read_scenario(known[options.name], options)
@@ -96,7 +113,7 @@ def execute(options: argparse.Namespace) -> None:
     console.say("\n".join([*figures, timing]) if figures else run.readable(summary))
     pictures = PICTURES[options.no_movie :]
     for name in reversed(pictures):
-        rodfem.render(outcome, out / name, title=options.name.replace("_", " ").capitalize(), **STYLE)
+        render(outcome, out / name, title=options.name.replace("_", " ").capitalize(), **STYLE)
     console.say(
         "wrote "
         + ", ".join(str(out / name) for name in (*pictures, outputs.RESULT, outputs.SERIES, outputs.SUMMARY))

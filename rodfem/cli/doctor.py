@@ -9,10 +9,10 @@ import tempfile
 from math import cos, dist, sin
 from pathlib import Path
 
-import rodfem
+from rodfem import __version__
 from rodfem.cli import console
 from rodfem.errors import RodfemError
-from rodfem.parallel import MISSING_STACK, launched_by_mpi
+from rodfem.parallel import MISSING_STACK, several_ranks
 
 _PATIENCE = 180  # seconds for each check
 
@@ -43,15 +43,21 @@ def _petsc() -> str:
 
 
 def _compiler() -> str:
+    from rodfem.analyses.statics import solve_static
     from rodfem.discrete.compiler import cache_directory, find_compiler
+    from rodfem.model.loads import PointLoad
+    from rodfem.model.materials import Stiffness
+    from rodfem.model.model import Model
+    from rodfem.model.rod import Rod
+    from rodfem.model.supports import Clamp
 
     with tempfile.TemporaryDirectory() as directory:  # a warm cache would hide a broken compiler
         Path(directory, "check.c").write_text("#include <math.h>\ndouble f(double x) { return sin(x); }\n")
         command = [*find_compiler(), "-shared", "-fPIC", "check.c", "-o", "check.so", "-lm"]
         subprocess.run(command, cwd=directory, check=True)
-    rod = rodfem.Rod.straight(1.0, stiffness=rodfem.Stiffness(1e4, 1e4, 1e4, 1, 1, 1), elements=4)
-    load = rodfem.PointLoad(rod.end, moment=(0, 0, 1))
-    result = rodfem.solve_static(rodfem.Model(rod, loads=load, supports=rodfem.Clamp(rod.start)))
+    rod = Rod.straight(1.0, stiffness=Stiffness(1e4, 1e4, 1e4, 1, 1, 1), elements=4)
+    load = PointLoad(rod.end, moment=(0, 0, 1))
+    result = solve_static(Model(rod, loads=load, supports=Clamp(rod.start)))
     if not (miss := dist(result.position(rod.end)[0], (sin(1), 1 - cos(1), 0))) < 1e-6:
         raise RodfemError(f"a rod bent into an arc misses its tip by {miss:.2g}")
     return (
@@ -90,7 +96,7 @@ def _check(name: str) -> tuple[bool, str]:
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=_PATIENCE, input="")
     except (OSError, subprocess.TimeoutExpired) as error:
-        return False, f"{getattr(error, 'strerror', 'no answer')}. {remedy}"
+        return False, f"{error.strerror if isinstance(error, OSError) else 'no answer'}. {remedy}"
     if done.returncode == 0 and done.stdout.strip():
         return True, done.stdout.strip().splitlines()[-1]
     lines = [line for line in done.stderr.splitlines() if line.strip("- ")] or [f"status {done.returncode}"]
@@ -98,9 +104,9 @@ def _check(name: str) -> tuple[bool, str]:
 
 
 def execute(options: argparse.Namespace) -> int:
-    if launched_by_mpi():
+    if several_ranks():
         raise RodfemError("doctor starts its own ranks; run it without mpirun")
-    console.say(f"rodfem {rodfem.__version__} on Python {sys.version.split()[0]}")
+    console.say(f"rodfem {__version__} on Python {sys.version.split()[0]}")
     failed = False
     for name in _CHECKS:
         passed, detail = _check(name)

@@ -1,15 +1,14 @@
 """Write a result as CSV or for ParaView."""
 
 import argparse
-from pathlib import Path
 
-from rodfem.cli import console
+from rodfem.cli import console, inputs
 from rodfem.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="a result file, or a run's directory")
-    parser.add_argument("out", metavar="OUT", type=Path, help="a name that ends in .csv or .pvd")
+    parser.add_argument("file", metavar="FILE", type=inputs.path, help="a result file, or a run's directory")
+    parser.add_argument("out", metavar="OUT", type=inputs.path, help="a name that ends in .csv or .pvd")
     parser.add_argument("--overwrite", action="store_true", help="replace OUT")
 
 

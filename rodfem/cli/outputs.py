@@ -4,11 +4,14 @@ import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rodfem.errors import InputError
 from rodfem.parallel import by_one_rank, communicator
 from rodfem.storage.durable import replacing
+
+if TYPE_CHECKING:
+    from rodfem.results.result import Result
 
 RESULT, SUMMARY, SERIES = "result.h5", "summary.json", "series.pvd"
 #: All that a run may leave behind, as patterns. Nothing else in the directory is ever touched.
@@ -52,7 +55,7 @@ def remove_derived(directory: Path) -> None:
             path.unlink()
 
 
-def write(directory: Path, result: Any, summary: dict[str, Any] | None) -> None:
+def write(directory: Path, result: "Result", summary: dict[str, Any] | None) -> None:
     """The series and the summary, which comes last to show that all is there. A failed run has none."""
     from rodfem.pictures.paraview import write_paraview
 

@@ -1,16 +1,16 @@
 """Draw a scenario's outcome, or a result file, as PNG, MP4, GIF or HTML."""
 
 import argparse
-from pathlib import Path
 
-import rodfem
-from rodfem.cli import console, outputs, view
+from rodfem.cli import console, inputs, outputs, view
 from rodfem.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     view.add_arguments(parser)
-    parser.add_argument("out", metavar="OUT", type=Path, help="the file to write; its suffix picks the kind")
+    parser.add_argument(
+        "out", metavar="OUT", type=inputs.path, help="the file to write; its suffix picks the kind"
+    )
     parser.add_argument("--time", type=float, help="the moment that a PNG shows [the end]")
     parser.add_argument("--size", nargs=2, type=int, metavar=("WIDTH", "HEIGHT"), help="in pixels")
     parser.add_argument("--seconds", type=float, help="how long a movie plays")
@@ -30,8 +30,8 @@ def execute(options: argparse.Namespace) -> None:
         if style:
             raise InputError(f"--plot takes no --{next(iter(style))}; remove one of them")
         plots.check_request(options.plot, options.out)
-        rodfem.plot(view.outcome_to_draw(options), options.plot, options.out)
+        plots.plot(view.outcome_to_draw(options), options.plot, options.out)
     else:
         rendering.check_request(options.out, style)
-        rodfem.render(view.outcome_to_draw(options), options.out, **style)
+        rendering.render(view.outcome_to_draw(options), options.out, **style)
     console.say(f"wrote {options.out}")

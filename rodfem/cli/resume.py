@@ -2,21 +2,22 @@
 
 import argparse
 from contextlib import nullcontext
-from pathlib import Path
 
-from rodfem.cli import console, outputs, run
+from rodfem.cli import console, inputs, outputs, run
 from rodfem.errors import InputError
 from rodfem.parallel import communicator, together
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="DIR_OR_FILE", type=Path, help="a run's directory, or its result.h5")
+    parser.add_argument(
+        "path", metavar="DIR_OR_FILE", type=inputs.path, help="a run's directory, or its result.h5"
+    )
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     run.add_interval_option(parser)
 
 
 def execute(options: argparse.Namespace) -> None:
-    from rodfem.scenario.stored import stored_scenario
+    from rodfem.scenario.stored import resume, stored_scenario
     from rodfem.storage.results import load_result, result_path
 
     with together(communicator()):
@@ -27,18 +28,12 @@ def execute(options: argparse.Namespace) -> None:
         scenario = stored_scenario(facts["scenario"])
         # A file under another name is no longer the result of the directory that it lies in.
         derive = file.name == outputs.RESULT and not file.with_name(outputs.SUMMARY).exists()
-    from rodfem.scenario.stored import resume
-
     given = options.checkpoint_interval
     interval = {} if given is None else {"checkpoint_interval": given}
     failing = run.keeping_frames(file.parent) if derive else nullcontext()
     with failing, console.progress_bar(scenario.analysis.duration) as progress:
         result = resume(file, progress=progress, **interval)
     summary = scenario.summary(result)
-    for name in ("angular_frequencies", "growth_rates"):
-        if name in facts:
-            summary[name] = facts[name].tolist()
-    summary |= {name: facts[name] for name in ("objective", "gradient") if name in facts}
     if derive:
         outputs.on_first_rank(lambda: outputs.write(file.parent, result, summary))
     if facts["status"] == "finished":

@@ -11,6 +11,7 @@ from rodfem.errors import SolveError
 
 if TYPE_CHECKING:
     from rodfem.scenario.scenario import Scenario
+    from rodfem.storage.outcomes import Outcome
 
 _FINDINGS = {
     "angular_frequencies": "angular frequencies",
@@ -22,9 +23,11 @@ _FINDINGS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="a TOML scenario")
+    parser.add_argument("file", metavar="FILE", type=inputs.path, help="a TOML scenario")
     inputs.add_set_option(parser)
-    parser.add_argument("--out", metavar="DIR", type=Path, help="write the results here; by default, nowhere")
+    parser.add_argument(
+        "--out", metavar="DIR", type=inputs.path, help="write the results here; by default, nowhere"
+    )
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
     add_interval_option(parser)
@@ -36,7 +39,7 @@ def add_interval_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _numbers(value: Any) -> str:
+def _numbers(value: float | list[float]) -> str:
     return "  ".join(f"{x:12.6g}" for x in (value if isinstance(value, list) else [value]))
 
 
@@ -76,7 +79,7 @@ def keeping_frames(out: Path) -> Iterator[None]:
 
 def run_scenario(
     scenario: "Scenario", out: Path | None, overwrite: bool, checkpoint_interval: float | None = None
-) -> tuple[Any, dict[str, Any]]:
+) -> tuple["Outcome", dict[str, Any]]:
     """Collective: the outcome and its summary, written to `out` if there is one."""
     from rodfem.results.result import result_of
     from rodfem.scenario.recording import record_scenario

@@ -5,7 +5,6 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rodfem.cli import console, inputs
@@ -39,7 +38,7 @@ def _variation(text: str) -> tuple[str, list[float]]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="a TOML scenario")
+    parser.add_argument("file", metavar="FILE", type=inputs.path, help="a TOML scenario")
     parser.add_argument(
         "--vary",
         metavar="NAME=VALUES",
@@ -49,11 +48,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a parameter's values, as a,b,c or start:stop:count; repeat it for all combinations",
     )
     inputs.add_set_option(parser)
-    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help=f"write {TABLE} here")
+    parser.add_argument("--out", metavar="DIR", type=inputs.path, required=True, help=f"write {TABLE} here")
     parser.add_argument("--overwrite", action="store_true", help="start afresh, and replace an earlier table")
 
 
-def _flat(name: str, value: Any, labels: Any = None) -> Iterator[tuple[str, float]]:
+def _flat(name: str, value: Any, labels: str = "") -> Iterator[tuple[str, float]]:
     if isinstance(value, dict):
         for key, entry in value.items():
             yield from _flat(f"{name}.{key}", entry, labels)
@@ -76,7 +75,7 @@ def measures(scenario: "Scenario") -> dict[str, float]:
 
         times = sorted(set(analysis.times or ()))
         found = gait(result_of(outcome), *(times[-2:] if len(times) > 1 else ()))
-        row |= {name: getattr(found, name) for name in _GAIT}
+        row |= {name: vars(found)[name] for name in _GAIT}
     sample = summary.pop("samples")[-1]
     for name, rod in sample.pop("rods").items():
         for station, position in zip(analysis.stations, rod["positions"]):

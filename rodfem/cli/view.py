@@ -2,15 +2,17 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import rodfem
 from rodfem.cli import inputs
 from rodfem.errors import InputError
 
+if TYPE_CHECKING:
+    from rodfem.storage.outcomes import Outcome
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="a TOML scenario or a result file")
+    parser.add_argument("file", metavar="FILE", type=inputs.path, help="a TOML scenario or a result file")
     inputs.add_set_option(parser)
     parser.add_argument("--color", metavar="FIELD", help="the field to colour by, or a colour [curvature]")
     parser.add_argument(
@@ -27,10 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def style(options: argparse.Namespace, *more: str) -> dict[str, Any]:
     names = ("color", "show", "camera", "follow", "mode", "title", *more)
-    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    return {name: value for name, value in vars(options).items() if name in names and value is not None}
 
 
-def outcome_to_draw(options: argparse.Namespace) -> Any:
+def outcome_to_draw(options: argparse.Namespace) -> "Outcome":
     """Collective: what a result file or a run's directory holds, or else the outcome of a scenario."""
     path = options.file
     if path.is_dir() or path.suffix.lower() in (".h5", ".hdf5") or _starts_as_hdf5(path):
@@ -51,8 +53,8 @@ def _starts_as_hdf5(path: Path) -> bool:
 
 def execute(options: argparse.Namespace) -> None:
     from rodfem.pictures.style import Style
-    from rodfem.pictures.window import require_display
+    from rodfem.pictures.window import require_display, view
 
     Style.of(style(options))
     require_display()
-    rodfem.view(outcome_to_draw(options), **style(options))
+    view(outcome_to_draw(options), **style(options))

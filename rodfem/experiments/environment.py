@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rodfem.errors import InputError
 from rodfem.experiments.simulation import Observation, Simulation
 from rodfem.lie import Array
+from rodfem.model.component import Component
 from rodfem.model.model import Model
 from rodfem.model.values import positive
 
@@ -29,7 +31,7 @@ class Environment(gymnasium.Env[Array, Array]):
     def __init__(
         self,
         model: Model,
-        actions: Mapping[tuple[Any, str], tuple[Any, Any]],
+        actions: Mapping[tuple[Component | str, str], tuple[ArrayLike, ArrayLike]],
         reward: Callable[[Observation, Observation], float],
         *,
         interval: float,
@@ -62,6 +64,8 @@ class Environment(gymnasium.Env[Array, Array]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
+        generator = self.np_random.bit_generator  # unseeded, each rank has its own
+        generator.state = self.simulation._comm.bcast(generator.state)
         self.simulation.reset(int(self.np_random.integers(2**32)))
         self._last = self.simulation.observe()
         return self._flat(), {}

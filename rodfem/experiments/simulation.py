@@ -1,5 +1,6 @@
 """A run that a script drives: observe, set inputs, advance, and go back."""
 
+import copy
 import json
 import math
 from collections.abc import Callable, Mapping
@@ -85,6 +86,7 @@ class Simulation:
         self._stepper = Stepper(
             model, 0.0, scheme=scheme, step=step, tolerance=tolerance, start=start, comm=comm
         )
+        self._settings = {"tolerance": tolerance, "step": step, "scheme": scheme, "start": start}
         self._layout, self._comm = frames.layout(self._stepper.system), self._stepper.system.comm
         self._readers = {name: sensor.reader(self._stepper) for name, sensor in self._sensors.items()}
         self._changes: dict[int, dict[str, Any]] = {}
@@ -190,7 +192,9 @@ class Simulation:
     def result(self) -> Result:
         """The frames so far, or the present one if none are recorded. `data["sensor NAME"]` has readings."""
         found = self._frames or [self._frame()]
-        result = Result.of(self._layout, found, dict(vars(self._stepper.newton.effort)), self.model)
+        result = Result.of(
+            self._layout, found, dict(vars(self._stepper.newton.effort)), self.model, self._comm
+        )
         check_resolution(result)
         return result
 
@@ -240,3 +244,24 @@ class Simulation:
         """Go back to t = 0 and the model's own inputs, with another seed for the noise if given."""
         self._initial["counters"][0] = self._seed if seed is None else count(seed, "seed", 0)
         self.restore(self._initial)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Collective. The solver does not travel: it is built again, on the default communicator."""
+        arguments = {"model": self.model, "sensors": self._sensors, "record": self._record}
+        arguments |= {"controller": self._controller, "rate": self._rate, **self._settings}
+        return {
+            "arguments": arguments,
+            "now": self.snapshot(),
+            "first": self._initial,
+            "frames": self._frames,
+        }
+
+    def __setstate__(self, state: dict[str, Any], comm: Comm = None) -> None:
+        Simulation.__init__(self, **state["arguments"], comm=comm)
+        self.restore(state["now"])
+        self._initial, self._frames = state["first"], list(state["frames"])
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Simulation":
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__setstate__(copy.deepcopy(self.__getstate__(), memo), self._comm)
+        return twin

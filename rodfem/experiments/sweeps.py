@@ -12,6 +12,8 @@ import numpy as np
 
 from rodfem.errors import InputError, RodfemError
 from rodfem.parallel import Comm, alone, communicator, together
+from rodfem.storage.durable import FilePath
+from rodfem.storage.sweep_journal import Journal
 
 MAX_RUNS = 1_000_000
 ERROR_COLUMN = "error"
@@ -19,7 +21,7 @@ _RESERVED = (ERROR_COLUMN, "rodfem_format")
 Row = dict[str, Any]
 
 
-def _plain(value: Any, name: Any) -> Any:
+def _plain(value: object, name: object) -> float | str:
     if not isinstance(name, str) or name in (*_RESERVED, "comm"):
         raise InputError(f"a parameter cannot be named {name!r}; choose other text")
     value = value.item() if isinstance(value, np.generic) else value
@@ -31,7 +33,7 @@ def _plain(value: Any, name: Any) -> Any:
     return value
 
 
-def _points(grid: Any) -> list[Row]:
+def _points(grid: object) -> list[Row]:
     if isinstance(grid, Mapping):
         for name, values in grid.items():
             if isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
@@ -49,7 +51,7 @@ def _points(grid: Any) -> list[Row]:
     return [{name: _plain(value, name) for name, value in point.items()} for point in points]
 
 
-def _takes_comm(function: Any, point: Row) -> bool:
+def _takes_comm(function: object, point: Row) -> bool:
     """Also refuses parameters that the function does not take, which would fail every run."""
     if not callable(function):
         raise InputError(f"sweep needs a function, not {reprlib.repr(function)}")
@@ -105,7 +107,7 @@ def _turns(comm: Comm, count: int) -> Iterator[int]:
     machine.Free()
 
 
-def _table(points: list[Row], rows: list[Row]) -> dict[str, Any]:
+def _table(points: list[Row], rows: list[Row]) -> dict[str, np.ndarray]:
     table = {name: np.array([point[name] for point in points]) for name in points[0]}
     for name in dict.fromkeys(name for row in rows for name in row if name != ERROR_COLUMN):
         table[name] = np.array([row.get(name, math.nan) for row in rows])
@@ -115,19 +117,17 @@ def _table(points: list[Row], rows: list[Row]) -> dict[str, Any]:
 def sweep(
     function: Callable[..., Mapping[str, float]],
     grid: Mapping[str, Any] | Sequence[Mapping[str, Any]],
-    out: Any = None,
+    out: FilePath | None = None,
     *,
     overwrite: bool = False,
     comm: Comm = None,
-) -> dict[str, Any]:
+) -> dict[str, np.ndarray]:
     """Collective: columns by name, with a row for each point of the grid, on every rank.
 
     `function(**parameters)` runs on one rank and returns a dict of numbers. A run that fails has
     NaN for those, and its message in the column "error". With `out`, the table is written there as
     CSV, and the same call continues a sweep that was interrupted.
     """
-    from rodfem.storage.sweep_journal import Journal
-
     comm, points = communicator(comm), _points(grid)
     takes_comm = _takes_comm(function, points[0])
     journal = None if out is None else Journal(out, comm.rank)

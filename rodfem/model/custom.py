@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import ufl
@@ -22,6 +21,7 @@ from rodfem.model.component import (
     place,
     user_inputs,
 )
+from rodfem.model.frozen import FrozenDict
 from rodfem.model.loads import OutsideLoad
 from rodfem.model.rod import Place
 from rodfem.model.values import assign, number
@@ -52,12 +52,12 @@ class _Written(Component):
         super().__post_init__()
         if not callable(self.law):
             raise InputError(f"law must be a function of the section, not {self.law!r}")
-        assign(self, parameters=MappingProxyType(user_inputs(self.parameters)))
+        assign(self, parameters=FrozenDict(user_inputs(self.parameters)))
         if not isinstance(self.states, Mapping) or not all(
             isinstance(state, InternalState) for state in self.states.values()
         ):
             raise InputError("states must be a dict such as {'activation': InternalState(rate)}")
-        assign(self, states=MappingProxyType(dict(self.states)))
+        assign(self, states=FrozenDict(self.states))
         reserved = {"source", "level", "max_moment", "max_force"}
         for name in [*self.parameters, *self.states]:
             if name in reserved or (name in self.parameters and name in self.states):
@@ -138,7 +138,7 @@ class StoredEnergy(OnRod):
         super().__post_init__()
         if not callable(self.energy):
             raise InputError(f"energy must be a function of the strain, not {self.energy!r}")
-        assign(self, parameters=MappingProxyType(user_inputs(self.parameters)))
+        assign(self, parameters=FrozenDict(user_inputs(self.parameters)))
         for name, value in self.parameters.items():
             if any(part.uses_time for part in (value if isinstance(value, tuple) else (value,))):
                 raise InputError(f"a stored energy cannot change in time, as {name} does; use Stiffening")

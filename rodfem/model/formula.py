@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
-from types import MappingProxyType
 from typing import Any, cast
 
 import numpy as np
@@ -26,6 +25,7 @@ from rodfem.model.expressions import (
     in_time,
     kinks,
 )
+from rodfem.model.frozen import FrozenDict
 
 MAX_LENGTH = 200_000
 MAX_DEPTH = 100
@@ -172,7 +172,7 @@ class Formula:
             raise InputError(f"formula {shown!r}: {error}") from None
         vars(self).update(
             text=text,
-            parameters=MappingProxyType(parser.used),
+            parameters=FrozenDict(parser.used),
             variables=frozenset(parser.variables),
             _tree=tree,
             _compiled=compiled,

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import Colormap, LinearSegmentedColormap
 
 from rodfem.errors import InputError
 from rodfem.lie import Array
 from rodfem.results.result import Result
+from rodfem.results.rod import RodResult
 
+Field = Callable[[RodResult, Array], Array]
 _NOISE = 1e-6  # of a field's size
 
 
@@ -18,7 +21,7 @@ def _size(vectors: Array) -> Array:
 
 
 #: Labels, and functions of a rod's result and arc lengths. `displacement` needs more, so it has none.
-FIELDS: dict[str, tuple[str, Any]] = {
+FIELDS: dict[str, tuple[str, Field | None]] = {
     "curvature": ("curvature", lambda rod, s: _size(rod.strain(s)[..., 1:3])),
     "curvature2": ("curvature about d2", lambda rod, s: rod.strain(s)[..., 1]),
     "curvature3": ("curvature about d3", lambda rod, s: rod.strain(s)[..., 2]),
@@ -44,10 +47,7 @@ class Coloring:
     limits: tuple[float, float]
 
     @property
-    def colormap(self) -> Any:
-        from matplotlib import colormaps
-        from matplotlib.colors import LinearSegmentedColormap
-
+    def colormap(self) -> Colormap:
         if self.limits[0] != -self.limits[1]:
             return colormaps["viridis"]
         colors = ["#123f8c", "#3f9bd0", "#e8dfc0", "#f08a3c", "#a8172b"]
@@ -71,9 +71,9 @@ def _limits(low: float, high: float) -> tuple[float, float]:
 
 def coloring(
     result: Result,
-    field: str | Callable[..., Any],
+    field: str | Field,
     stations: Mapping[str, Array],
-    limits: Any,
+    limits: tuple[float, float] | None,
     rest: Result | None,
 ) -> Coloring:
     """Displacement is from the last frame of `rest`, or else from the stress-free shape."""

@@ -13,12 +13,13 @@ from matplotlib.colors import to_rgb
 from rodfem.pictures.parts import Part
 from rodfem.pictures.scene import Scene
 from rodfem.pictures.style import INK, PAPER, PICTURE_FORMAT, STAMP, Style
+from rodfem.storage.outcomes import Outcome
 
 MAX_MOMENTS = 200
 
 
-def _packed(array: Any, kind: str) -> str:
-    return base64.b64encode(np.asarray(array).astype(kind).tobytes()).decode()
+def _packed(array: np.ndarray, kind: str) -> str:
+    return base64.b64encode(array.astype(kind).tobytes()).decode()
 
 
 def _part(part: Part, scene: Scene) -> dict[str, Any]:
@@ -34,7 +35,9 @@ def _part(part: Part, scene: Scene) -> dict[str, Any]:
         "corners": part.cells.shape[1],
         "shift": None if part.shift is None else (part.shift / scene.size).tolist(),
         "color": [round(255 * x) for x in to_rgb(part.color)],
-        **{name: getattr(part, name) for name in ("opacity", "width", "lit")},
+        "opacity": part.opacity,
+        "width": part.width,
+        "lit": part.lit,
     }
     if part.values is not None and scene.coloring is not None:
         levels = np.interp([part.values(i) for i in moments], scene.coloring.limits, (0, 255))
@@ -42,7 +45,7 @@ def _part(part: Part, scene: Scene) -> dict[str, Any]:
     return entry
 
 
-def page(outcome: Any, style: Style) -> str:
+def page(outcome: Outcome, style: Style) -> str:
     scene, labelled = Scene(outcome, style, MAX_MOMENTS, coarse=True), "labels" in style.show
     coloring, captions = scene.coloring, scene.timeline.captions
     data = {

@@ -1,30 +1,38 @@
 """A result as a ParaView series: a .pvd index, and each rod in each frame as .vtp."""
 
+import shutil
 from pathlib import Path
-from typing import Any
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
+from rodfem.lie import Array
 from rodfem.parallel import is_first_rank
 from rodfem.pictures.surfaces import Skin, stations
+from rodfem.pictures.timeline import frames_of
 from rodfem.results.result import Result
-from rodfem.storage.durable import FilePath
+from rodfem.results.rod import RodResult
+from rodfem.storage.durable import FilePath, as_path, replacing
+from rodfem.storage.outcomes import Outcome
 
 SERIES_FORMAT = 1
-_FIELDS = ("velocity", "angular_velocity", "strain", "stress", "contact_force")
 _BATCH = 50_000  # stations, over all the frames that are read at once
 
 
-def _fields(rod: Any, s: Any) -> dict[str, Any]:
+def _fields(rod: RodResult, s: Array) -> dict[str, Array]:
     frames = rod.frame(s)
-    axes = {f"d{i + 1}": frames[:, :, i] for i in range(3)}
-    return {"s": np.tile(s, (len(frames), 1)), **{name: getattr(rod, name)(s) for name in _FIELDS}, **axes}
+    fields = {"s": np.tile(s, (len(frames), 1)), "velocity": rod.velocity(s)}
+    fields |= {"angular_velocity": rod.angular_velocity(s), "strain": rod.strain(s), "stress": rod.stress(s)}
+    return fields | {"contact_force": rod.contact_force(s)} | {f"d{i + 1}": frames[:, :, i] for i in range(3)}
 
 
 def _write_rod(result: Result, name: str, stem: Path, surface: bool) -> None:
     import pyvista
+    from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
+    writer = vtkXMLPolyDataWriter()
+    writer.SetDataModeToBinary()
+    writer.WriteToOutputStringOn()  # on a full disk, VTK says nothing or aborts
     layout = result.layout.rods[name]
     s = stations(layout, 2 * layout.nodes.size) if surface else result.rod(name).s
     skin, batch = Skin(layout, s), max(1, _BATCH // len(s))
@@ -41,27 +49,38 @@ def _write_rod(result: Result, name: str, stem: Path, surface: bool) -> None:
             for field, values in fields.items():
                 mesh.point_data[field] = values[i, skin.station] if surface else values[i]
             mesh.field_data["rodfem_format"] = [SERIES_FORMAT]
-            mesh.save(f"{stem}_{first + i:04d}.vtp")
+            writer.SetInputData(mesh)
+            writer.Write()
+            Path(f"{stem}_{first + i:04d}.vtp").write_text(writer.GetOutputString(), "utf-8")
 
 
-def write_paraview(result: Result, path: FilePath, *, surface: bool = False) -> None:
+def write_paraview(result: Outcome, path: FilePath, *, surface: bool = False) -> None:
     """Writes `path` and a directory named like it. Frames are numbered if their times do not rise.
 
     Each rod is its centre line, which carries the `radius` for ParaView's Tube filter, or with
     `surface` the skin of its true section.
     """
-    if not is_first_rank():
+    index, result = as_path(path), frames_of(result)
+    if not is_first_rank(result.comm):
         return
-    index = Path(path)
     folder = index.with_suffix("")
-    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(index, overwrite=True) as scratch:
+        for part, name in enumerate(result.layout.rods):
+            _write_rod(result, name, scratch.with_name(f"rod{part}"), surface)
+        pieces = list(scratch.parent.iterdir())
+        scratch.write_text(_index(result, folder), "utf-8")
+        # Only a whole series takes the place of an earlier one.
+        folder.mkdir(parents=True, exist_ok=True)
+        for piece in pieces:
+            shutil.move(piece, folder / piece.name)
+
+
+def _index(result: Result, folder: Path) -> str:
     times = result.times if (np.diff(result.times) > 0).all() else np.arange(len(result))
-    for part, name in enumerate(result.layout.rods):
-        _write_rod(result, name, folder / f"rod{part}", surface)
     entries = []
     for frame, time in enumerate(times):
         for part in range(len(result.layout.rods)):
             relative = quoteattr(f"{folder.name}/rod{part}_{frame:04d}.vtp")
             entries.append(f'<DataSet timestep="{float(time)!r}" part="{part}" file={relative}/>')
     head = f'<?xml version="1.0"?>\n<VTKFile type="Collection" version="0.1" rodfem_format="{SERIES_FORMAT}">'
-    index.write_text("\n".join([head, "<Collection>", *entries, "</Collection>", "</VTKFile>\n"]), "utf-8")
+    return "\n".join([head, "<Collection>", *entries, "</Collection>", "</VTKFile>\n"])

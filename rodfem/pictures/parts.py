@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ class Part:
 
     name: str
     points: Array | Callable[[int], Array]
-    cells: Any
+    cells: np.ndarray
     color: str
     values: Callable[[int], Array] | None = None
     shift: Array | None = None
@@ -32,7 +31,7 @@ class Part:
         return points if self.shift is None else points + self.shift[moment]
 
 
-def chain(count: int) -> Any:
+def chain(count: int) -> np.ndarray:
     """The segments that join points in turn."""
     return np.c_[np.arange(count - 1), np.arange(1, count)]
 

@@ -1,20 +1,23 @@
 """Plots of results and of sweeps, as matplotlib figures."""
 
 import inspect
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from rodfem.errors import InputError, unknown_name
+from rodfem.model.rod import Place, Rod
 from rodfem.parallel import is_first_rank
-from rodfem.pictures.fields import FIELDS, coloring
+from rodfem.pictures.fields import FIELDS, Field, coloring
 from rodfem.pictures.style import INK, STAMP, check_target
 from rodfem.pictures.timeline import frames_of, is_timed
 from rodfem.results.result import Result
+from rodfem.storage.durable import FilePath, replacing
 
 #: Each kind of file, and the entry of its metadata that takes the format's version.
 _SUFFIXES = {".png": "Comment", ".pdf": "Subject", ".svg": "Description"}
@@ -25,26 +28,32 @@ def _thinned(result: Result, most: int) -> Result:
     return result[np.unique(np.linspace(0, len(result) - 1, most).round().astype(int))]
 
 
-def _clock(result: Result) -> tuple[Any, str]:
+def _clock(result: Result) -> tuple[np.ndarray, str]:
     if len(result) < 2:
         raise InputError("this plot needs more than one frame; run a dynamic or a path analysis")
     return (result.times, "time") if is_timed(result) else (np.arange(len(result)), "step")
 
 
-def _kymograph(axes: Any, result: Result, *, field: Any = "curvature", rod: Any = None) -> None:
+def _color_bar(axes: Axes, colored: ScalarMappable, label: str) -> None:
+    axes.figure.colorbar(colored, label=label).ax.spines["outline"].set_visible(False)
+
+
+def _kymograph(
+    axes: Axes, result: Result, *, field: str | Field = "curvature", rod: Rod | str | None = None
+) -> None:
     if not callable(field) and field not in FIELDS:
         raise unknown_name("field", field, FIELDS)
     result = _thinned(result, 1000)
     (clock, label), fields = _clock(result), result.rod(rod or next(iter(result.layout.rods)))
     s = np.linspace(0, fields.length, 161)
     found = coloring(result, field, {fields.name: s}, None, None)
-    look = {"cmap": found.colormap, "clim": found.limits, "shading": "gouraud", "rasterized": True}
-    mesh = axes.pcolormesh(clock, s / fields.length, found.values[fields.name].T, **look)
-    axes.figure.colorbar(mesh, label=found.label).outline.set_visible(False)
+    look: dict[str, Any] = {"cmap": found.colormap, "clim": found.limits, "rasterized": True}
+    mesh = axes.pcolormesh(clock, s / fields.length, found.values[fields.name].T, shading="gouraud", **look)
+    _color_bar(axes, mesh, found.label)
     axes.set(xlabel=label, ylabel="s / L")
 
 
-def _path(axes: Any, result: Result, *, plane: str | None = None) -> None:
+def _path(axes: Axes, result: Result, *, plane: str | None = None) -> None:
     if plane not in (None, "xy", "xz", "yz"):
         raise unknown_name("plane", plane, ("xy", "xz", "yz"))
     some = _thinned(result, 7)
@@ -62,7 +71,7 @@ def _path(axes: Any, result: Result, *, plane: str | None = None) -> None:
     axes.legend(frameon=False)
 
 
-def _energy(axes: Any, result: Result) -> None:
+def _energy(axes: Axes, result: Result) -> None:
     (clock, label), ledger = _clock(result), vars(result.energy)
     largest = max(abs(values).max() for values in ledger.values())
     for name, values in ledger.items():
@@ -74,7 +83,7 @@ def _energy(axes: Any, result: Result) -> None:
     axes.figure.legend(frameon=False, loc="outside right center")
 
 
-def _load_displacement(axes: Any, result: Result, *, at: Any = None) -> None:
+def _load_displacement(axes: Axes, result: Result, *, at: Place | None = None) -> None:
     if "load_factor" not in result.data or not np.ptp(result.load_factors):
         raise InputError("the load factor of this result does not change; run a path or a buckling analysis")
     if at is None:
@@ -95,7 +104,7 @@ def _load_displacement(axes: Any, result: Result, *, at: Any = None) -> None:
     axes.legend(frameon=False)
 
 
-def _column(table: Mapping[str, Any], name: str) -> Any:
+def _column(table: Mapping[str, Any], name: str) -> np.ndarray:
     if name not in table:
         raise unknown_name("column", name, table)
     try:
@@ -104,7 +113,7 @@ def _column(table: Mapping[str, Any], name: str) -> Any:
         raise InputError(f"column {name!r} does not hold numbers; choose another") from None
 
 
-def _sweep(axes: Any, table: Any, *, x: str, value: str, y: str | None = None) -> None:
+def _sweep(axes: Axes, table: Any, *, x: str, value: str, y: str | None = None) -> None:
     if not hasattr(table, "keys"):
         raise InputError(
             f"a sweep plot needs a mapping of column names to arrays, not a {type(table).__name__}"
@@ -124,15 +133,15 @@ def _sweep(axes: Any, table: Any, *, x: str, value: str, y: str | None = None) -
     if min(len(xs), len(ys)) > 1 and len(xs) * len(ys) <= 1.5 * len(values):
         grid = np.full((len(ys), len(xs)), np.nan)
         grid[j, i] = values
-        colored = axes.pcolormesh(xs, ys, grid, shading="nearest")
+        colored: ScalarMappable = axes.pcolormesh(xs, ys, grid, shading="nearest")
     else:
         colored = axes.scatter(across, up, c=values, s=60)
     if (failed := ~np.isfinite(values)).any():
         axes.plot(across[failed], up[failed], "x", color=_ACCENT)
-    axes.figure.colorbar(colored, label=value).outline.set_visible(False)
+    _color_bar(axes, colored, value)
 
 
-KINDS: dict[str, Any] = {
+KINDS: dict[str, Callable[..., None]] = {
     "kymograph": _kymograph,
     "path": _path,
     "energy": _energy,
@@ -150,14 +159,15 @@ class _Plot(Figure):
         return buffer.getvalue()
 
 
-def check_request(kind: str, path: Any) -> None:
+def check_request(kind: str, path: FilePath | None) -> None:
     if kind not in KINDS:
         raise unknown_name("plot", kind, KINDS)
     if path is not None:
         check_target(path, _SUFFIXES)
 
 
-def plot(outcome: Any, kind: str, path: str | os.PathLike[str] | None = None, **options: Any) -> Figure:
+@rc_context({"text.parse_math": False})  # names stay text
+def plot(outcome: Any, kind: str, path: FilePath | None = None, **options: Any) -> Figure:
     """A figure, which rank 0 also writes to `path` as PNG, PDF or SVG.
 
     The kinds, with their options: kymograph (field, rod), path (plane), energy, load-displacement (at),
@@ -173,7 +183,10 @@ def plot(outcome: Any, kind: str, path: str | os.PathLike[str] | None = None, **
         raise InputError(f"the {kind} plot: {error}; its options are: {', '.join(known) or 'none'}") from None
     KINDS[kind](axes, data, **options)
     axes.spines[["top", "right"]].set_visible(False)
-    if path is not None and is_first_rank():
+    if path is not None and is_first_rank(data.comm if isinstance(data, Result) else None):
         target = check_target(path, _SUFFIXES)
-        figure.savefig(target, metadata={_SUFFIXES[target.suffix.lower()]: STAMP})
+        with replacing(target, overwrite=True) as scratch:
+            figure.savefig(
+                scratch, format=target.suffix[1:].lower(), metadata={_SUFFIXES[target.suffix.lower()]: STAMP}
+            )
     return figure

@@ -1,63 +1,71 @@
 """Pictures and movies in files."""
 
-import os
+import subprocess
+import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rodfem.errors import InputError, RodfemError
+import numpy as np
+from PIL import Image, PngImagePlugin
+
+from rodfem.errors import InputError
 from rodfem.parallel import is_first_rank
 from rodfem.pictures.page import page
 from rodfem.pictures.scene import Scene
 from rodfem.pictures.stage import Stage
 from rodfem.pictures.style import MAX_FRAMES, STAMP, Style, check_target
+from rodfem.pictures.timeline import frames_of
+from rodfem.storage.durable import FilePath, replacing
+from rodfem.storage.outcomes import Outcome
 
 SUFFIXES = (".png", ".mp4", ".gif", ".html")
 _GIF_PIXELS = 10**9  # a GIF is put together in memory
+_GIF_FPS = 50.0  # its delays are whole hundredths of a second, and players stretch one of them to ten
 
 
-def _png(images: Iterator[Any], path: Path, style: Style) -> None:
-    from PIL import Image, PngImagePlugin
-
+def _png(images: Iterator[np.ndarray], path: Path, style: Style) -> None:
     notes = PngImagePlugin.PngInfo()
     notes.add_text("Comment", STAMP)
-    Image.fromarray(next(images)).save(path, pnginfo=notes)
+    Image.fromarray(next(images)).save(path, "PNG", pnginfo=notes)
 
 
-def _gif(images: Iterator[Any], path: Path, style: Style) -> None:
-    from PIL import Image
-
+def _gif(images: Iterator[np.ndarray], path: Path, style: Style) -> None:
     first, *rest = (Image.fromarray(image).quantize(method=Image.Quantize.FASTOCTREE) for image in images)
-    first.save(path, save_all=True, append_images=rest, duration=1000 / style.fps, loop=0, comment=STAMP)
+    delays = 10 * np.diff(np.floor(np.arange(len(rest) + 2) * 100 / style.fps + 0.5).astype(int))
+    first.save(
+        path, "GIF", save_all=True, append_images=rest, duration=delays.tolist(), loop=0, comment=STAMP
+    )
 
 
-def _mp4(images: Iterator[Any], path: Path, style: Style) -> None:
-    import imageio_ffmpeg
+def _mp4(images: Iterator[np.ndarray], path: Path, style: Style) -> None:
+    """imageio-ffmpeg's own writer does not tell how the encoder ended."""
+    from imageio_ffmpeg import get_ffmpeg_exe
 
-    options = [
-        "-metadata",
-        f"comment={STAMP}",
-        "-crf",
-        "18",
-        "-preset",
-        "veryfast",
-        "-movflags",
-        "+faststart",
-    ]
-    settings = {"fps": style.fps, "quality": None, "macro_block_size": 2, "output_params": options}
-    with closing(imageio_ffmpeg.write_frames(str(path), style.size, **settings)) as movie:
-        movie.send(None)
-        for image in images:
-            movie.send(image.tobytes())
-    if not path.exists():
-        raise RodfemError(
-            "ffmpeg wrote no movie; check that the directory is writable, and run `rodfem doctor`"
+    source = "-v error -xerror -f rawvideo -pix_fmt rgb24 -s {}x{} -r {} -i -".format(*style.size, style.fps)
+    even = "-vf scale=2*ceil(iw/2):2*ceil(ih/2) -pix_fmt yuv420p"
+    coding = "-crf 18 -preset veryfast -movflags +faststart -f mp4 -metadata"
+    command = [get_ffmpeg_exe(), *f"{source} {even} {coding}".split(), f"comment={STAMP}", str(path)]
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        with (
+            suppress(BrokenPipeError),
+            subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log) as encoder,
+        ):
+            assert encoder.stdin is not None
+            encoder.stdin.writelines(image.tobytes() for image in images)
+        log.seek(0)
+        said = " ".join(log.read().split())[-200:]
+    if encoder.wait() or said or next(images, None) is not None:
+        raise OSError(
+            f"ffmpeg did not finish the movie; it ended with status {encoder.returncode}. {said}".strip()
         )
 
 
-def _write(outcome: Any, path: Path, style: Style) -> None:
-    kind = path.suffix.lower()
+def _write(outcome: Outcome, path: Path, kind: str, style: Style) -> None:
+    if kind == ".gif":
+        style = replace(style, fps=min(style.fps, _GIF_FPS))
     if kind == ".html":
         path.write_text(page(outcome, style), encoding="utf-8")
         return
@@ -71,24 +79,20 @@ def _write(outcome: Any, path: Path, style: Style) -> None:
         )
 
 
-def check_request(path: Any, options: dict[str, Any]) -> tuple[Path, Style]:
+def check_request(path: FilePath, options: dict[str, Any]) -> tuple[Path, Style]:
     target, style = check_target(path, SUFFIXES), Style.of(options)
     if style.time is not None and target.suffix.lower() != ".png":
         raise InputError("time picks the moment of a PNG; for a shorter movie, pass result[a:b]")
     return target, style
 
 
-def render(outcome: Any, path: str | os.PathLike[str], **options: Any) -> Path:
-    """Draws a result or modes as PNG, MP4, GIF or HTML, by the suffix of `path`. Only rank 0 draws.
+def render(outcome: Outcome, path: FilePath, **options: Any) -> Path:
+    """Draws a result or modes as PNG, MP4, GIF or HTML, by the suffix of `path`. Its rank 0 draws.
 
     The options are color, limits, show, camera, follow, mode, title, time, size, seconds and fps.
     """
     target, style = check_request(path, options)
-    if is_first_rank():
-        unfinished = target.absolute().with_name(f".{os.getpid()}-{target.name}")
-        try:
-            _write(outcome, unfinished, style)
-            unfinished.replace(target)
-        finally:
-            unfinished.unlink(missing_ok=True)
+    if is_first_rank(frames_of(outcome).comm):
+        with replacing(target, overwrite=True) as scratch:
+            _write(outcome, scratch, target.suffix.lower(), style)
     return target

@@ -16,6 +16,7 @@ from rodfem.pictures.surfaces import Skin, beside, stations
 from rodfem.pictures.timeline import Timeline
 from rodfem.results.result import Result
 from rodfem.results.scenery import SCENERY_FORMAT, scenery_of
+from rodfem.storage.outcomes import Outcome
 
 _AXES = ("#d1495b", "#2a9d58", "#2f6fd0")
 
@@ -44,7 +45,7 @@ class Scene:
     A `coarse` scene has fewer vertices, for a page that must carry them all.
     """
 
-    def __init__(self, outcome: Any, style: Style, most: int, coarse: bool = False) -> None:
+    def __init__(self, outcome: Outcome, style: Style, most: int, coarse: bool = False) -> None:
         self.style, self.timeline = style, Timeline(outcome, style, most)
         line, rods = self.timeline, self.timeline.result.layout.rods
         budget = min(400 if coarse else 4000, 2_000_000 // len(line))

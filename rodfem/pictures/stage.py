@@ -20,7 +20,7 @@ def has_display() -> bool:
     return sys.platform != "linux" or any(os.getenv(name) for name in ("DISPLAY", "WAYLAND_DISPLAY"))
 
 
-def new_plotter(size: Any, off_screen: bool) -> Any:
+def new_plotter(size: tuple[int, int], off_screen: bool) -> Any:
     if not has_display():  # or VTK tries X first, and warns
         os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkEGLRenderWindow")
     import pyvista
@@ -47,7 +47,7 @@ class Stage:
         self._point_camera(0)
         self.show(0)
 
-    def _local(self, points: Any) -> Any:
+    def _local(self, points: np.ndarray) -> np.ndarray:
         return (points - self.scene.focus[0]) / self.scene.size
 
     def _add(self, part: Part) -> Any:
@@ -78,7 +78,9 @@ class Stage:
         return mesh
 
     def _text(self, text: str, x: float, y: float, size: float) -> Any:
-        actor = self.plotter.add_text(text.replace("$", r"\$"), position=(x, y), viewport=True, render=False)
+        # VTK takes $ for mathematics, and | for a column of a table however it is escaped.
+        plain = text.replace("$", r"\$").replace("|", "\N{DIVIDES}")
+        actor = self.plotter.add_text(plain, position=(x, y), viewport=True, render=False)
         _lettering(actor.GetTextProperty(), size * self.scene.style.size[1])
         return actor
 
@@ -130,10 +132,10 @@ class Stage:
         self._moment = moment
         self.plotter.reset_camera_clipping_range()
 
-    def image(self, moment: int) -> Any:
+    def image(self, moment: int) -> np.ndarray:
         self.show(moment)
         self.plotter.render()
-        return self.plotter.screenshot(return_img=True)
+        return np.asarray(self.plotter.screenshot(return_img=True))
 
 
 def _shade(mesh: Any) -> None:

@@ -5,9 +5,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from matplotlib.colors import is_color_like
+
 from rodfem.errors import InputError, unknown_name
 from rodfem.model.values import assign, count, items, number, positive, vector
 from rodfem.pictures.fields import FIELDS
+from rodfem.storage.durable import FilePath, as_path
 
 PICTURE_FORMAT = 1
 #: Stored in every picture's metadata.
@@ -24,14 +27,14 @@ class Style:
     """Each option is explained in docs/pictures.md. None leaves the choice to the picture."""
 
     color: Any = None
-    limits: Any = None
-    show: Any = PARTS[:4]
+    limits: tuple[float, float] | None = None
+    show: tuple[str, ...] = PARTS[:4]
     camera: Any = None
     follow: bool | None = None
     mode: int | None = None
     title: str = ""
     time: float | None = None
-    size: Any = (960, 540)
+    size: tuple[int, int] = (960, 540)
     seconds: float | None = None
     fps: float = 25.0
 
@@ -44,8 +47,6 @@ class Style:
         return cls(**options)
 
     def __post_init__(self) -> None:
-        from matplotlib.colors import is_color_like
-
         named = isinstance(self.color, str) and self.color in FIELDS
         if not (self.color is None or named or callable(self.color) or is_color_like(self.color)):
             raise unknown_name("field or colour", self.color, FIELDS)
@@ -72,8 +73,8 @@ class Style:
             raise InputError(f"a movie has at most 240 fps and {MAX_FRAMES:,} frames; lower fps or seconds")
 
 
-def check_target(path: Any, suffixes: Collection[str]) -> Path:
-    target = Path(path).expanduser()
+def check_target(path: FilePath, suffixes: Collection[str]) -> Path:
+    target = as_path(path)
     if target.suffix.lower() not in suffixes:
         raise InputError(f"cannot tell what to write from the name {target}; end it in {', '.join(suffixes)}")
     if not target.parent.is_dir() or target.is_dir():

@@ -1,34 +1,21 @@
 """A result at even moments, between its stored frames."""
 
-from typing import Any
-
 import numpy as np
 
 from rodfem.errors import InputError
 from rodfem.lie import Array
 from rodfem.pictures.style import Style
 from rodfem.results.result import Result, result_of
+from rodfem.storage.outcomes import Modes, Outcome, SavedModes
 
 
-def frames_of(outcome: Any) -> Result:
+def frames_of(outcome: Outcome) -> Result:
     result = result_of(outcome)
     if not isinstance(result, Result):
         raise InputError(f"cannot draw a {type(outcome).__name__}; pass what an analysis returns")
     if not len(result):
         raise InputError("the result has no frames to draw; select at least one")
     return result
-
-
-def _with_modes(outcome: Any) -> Any:
-    """A result file keeps modes as facts of their equilibrium."""
-    if not isinstance(outcome, Result) or "mode_shapes" not in outcome.facts:
-        return outcome
-    from rodfem.analyses.modes import Modes
-
-    found = (
-        np.asarray(outcome.facts[name]) for name in ("angular_frequencies", "growth_rates", "mode_shapes")
-    )
-    return Modes(next(found), next(found), next(found), outcome[:])
 
 
 def is_timed(result: Result) -> bool:
@@ -39,10 +26,10 @@ def is_timed(result: Result) -> bool:
 class Timeline:
     """`result` keeps only the frames that are needed; `resampled` takes its arrays to the moments."""
 
-    def __init__(self, outcome: Any, style: Style, most: int) -> None:
-        self.whole, caption, outcome = frames_of(outcome), "", _with_modes(outcome)
+    def __init__(self, outcome: Outcome, style: Style, most: int) -> None:
+        self.whole, caption = frames_of(outcome), ""
         self.rest: Result | None = None
-        if hasattr(outcome, "animation"):
+        if isinstance(outcome, Modes | SavedModes):
             frequencies = outcome.angular_frequencies
             mode = int(np.argmax(frequencies > 0)) if style.mode is None else style.mode
             self.rest, self.whole = self.whole, outcome.animation(mode, frames=48)

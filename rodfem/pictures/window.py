@@ -10,6 +10,8 @@ from rodfem.pictures.page import page
 from rodfem.pictures.scene import Scene
 from rodfem.pictures.stage import Stage, has_display
 from rodfem.pictures.style import INK, Style
+from rodfem.pictures.timeline import frames_of
+from rodfem.storage.outcomes import Outcome
 
 
 def require_display() -> None:
@@ -49,10 +51,10 @@ def add_slider(stage: Stage) -> Any:
     return slider
 
 
-def view(outcome: Any, **options: Any) -> None:
+def view(outcome: Outcome, **options: Any) -> None:
     """Opens a result or modes in a window with a time slider; in Jupyter, inline. Options as for `render`."""
     style = Style.of(options)
-    if not is_first_rank():
+    if not is_first_rank(frames_of(outcome).comm):
         return
     if _in_notebook():
         from IPython.display import display

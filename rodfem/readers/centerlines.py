@@ -2,21 +2,26 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import compress
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rodfem.errors import InputError, unknown_name
 from rodfem.lie import Array
+from rodfem.model.frozen import Entry, FrozenDict
 from rodfem.model.rod import Place
 from rodfem.model.shapes import MAX_POINTS, Shape, spline
 from rodfem.model.values import Value, items, positive
 from rodfem.readers import chains, line_mesh
-from rodfem.readers.delimited import FilePath, decode, read_bytes
+from rodfem.readers.delimited import FilePath, decode, naming, read_bytes
 from rodfem.readers.point_tables import PointTable
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PchipInterpolator
 
 MAX_BYTES = 50_000_000
 _SAME_PLACE = 1e-9  # of the line's size
@@ -31,25 +36,11 @@ class Centerline:
     radius: Value | None
 
 
-class _Names(Mapping[str, Any]):
+class _Names(FrozenDict[Entry]):
     """A read-only mapping that lists its names when asked for another."""
 
-    def __init__(self, what: str, entries: dict[str, Any]) -> None:
-        self._what, self._entries = what, entries
-
-    def __getitem__(self, name: str) -> Any:
-        if name not in self._entries:
-            raise _UnknownName(str(unknown_name(self._what, name, self._entries)))
-        return self._entries[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def __len__(self) -> int:
-        return len(self._entries)
-
-    def __repr__(self) -> str:
-        return repr(self._entries)
+    def __missing__(self, name: str) -> NoReturn:
+        raise _UnknownName(str(unknown_name("name", name, self)))
 
 
 class _UnknownName(InputError, KeyError):
@@ -73,21 +64,13 @@ class Network:
 class _Radius:
     """Monotone cubics between the samples: smooth, and never outside their range."""
 
-    curve: Any
+    curve: "PchipInterpolator"
 
-    def __call__(self, s: Any) -> Array:
+    def __call__(self, s: ArrayLike) -> Array:
         return self.curve(np.clip(s, 0.0, self.curve.x[-1]))
 
     def __repr__(self) -> str:
         return f"<radius through {len(self.curve.x)} samples>"
-
-
-@contextmanager
-def _naming(what: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{what}: {error}") from None
 
 
 def read_centerline(
@@ -96,7 +79,7 @@ def read_centerline(
     columns: Sequence[str | None] | None = None,
     unit: str | None = None,
     decimal: str | None = None,
-    normal: Any = None,
+    normal: ArrayLike | None = None,
     twist: Value = 0,
     closed: bool | None = None,
 ) -> Centerline:
@@ -105,7 +88,7 @@ def read_centerline(
     `columns` (each "x", "y", "z", "radius", "diameter" or None), `unit` and `decimal` settle what
     the file leaves in doubt. By default the line is closed if it ends on its first point.
     """
-    with _naming(path):
+    with naming(path):
         if decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
         text = decode(read_bytes(path, MAX_BYTES))
@@ -115,20 +98,27 @@ def read_centerline(
         lengths, lines = table.lengths(unit), [row.line for row in table.rows]
         points = np.stack([lengths.get(axis, np.zeros(len(lines))) for axis in "xyz"], axis=1)
         near = _SAME_PLACE * np.ptp(points, axis=0).max()
-        _check_order(points, lines, near)
+        new = np.append(True, np.linalg.norm(np.diff(points, axis=0), axis=1) > near)
+        for name in lengths.keys() & {"radius", "diameter"}:
+            if (step := ~new[1:] & (np.diff(lengths[name]) != 0)).any():
+                raise InputError(
+                    f"line {lines[np.argmax(step) + 1]} repeats the point before it with another {name}; "
+                    "keep one of them, or make two rods for a step"
+                )
+        points, lines = points[new], list(compress(lines, new))
+        lengths = {name: values[new] for name, values in lengths.items()}
+        _check_order(points, lines)
         if closed is None:
             closed = bool(np.linalg.norm(points[-1] - points[0]) <= near)
         shape, arcs = spline(points, normal, twist, closed)
         return Centerline(shape, _radius(lengths, lines, arcs))
 
 
-def _check_order(points: Array, lines: list[int], near: float) -> None:
+def _check_order(points: Array, lines: list[int]) -> None:
     if len(points) < 2:
         raise InputError(f"holds one point, on line {lines[0]}; a line needs at least two")
     chords = np.diff(points, axis=0)
     sizes = np.linalg.norm(chords, axis=1)
-    if (sizes <= near).any():
-        raise InputError(f"line {lines[np.argmax(sizes <= near) + 1]} repeats the point before it; remove it")
     back = np.sum(chords[1:] * chords[:-1], axis=1) < math.cos(_SHARPEST_TURN) * sizes[1:] * sizes[:-1]
     if back.any():
         raise InputError(
@@ -151,7 +141,7 @@ def _radius(lengths: dict[str, Array], lines: list[int], arcs: Array) -> Value |
     return _Radius(PchipInterpolator(arcs, np.resize(radii, len(arcs))))
 
 
-def _numbered(name: str, parts: Sequence[Any], into: dict[str, Any]) -> None:
+def _numbered(name: str, parts: Sequence[Entry], into: dict[str, Entry]) -> None:
     for index, part in enumerate(parts, 1):
         key = name if len(parts) == 1 else f"{name}_{index}"
         if key in into:
@@ -172,7 +162,7 @@ def read_gmsh(
     `kink_angle` radians at one node is always a corner. Coordinates are multiplied by `scale`.
     A cell in several physical curves goes to the largest; `groups` names those to read, by priority.
     """
-    with _naming(path):
+    with naming(path):
         scale, kink_angle = positive(scale, "scale"), positive(kink_angle, "kink_angle")
         chosen = None if groups is None else [str(name) for name in items(groups, "groups")]
         mesh = line_mesh.parse(read_bytes(path, MAX_BYTES))
@@ -191,7 +181,7 @@ def read_gmsh(
         shapes: dict[str, Shape] = {}
         places: dict[int, list[Place]] = defaultdict(list)
         for name, (nodes, closed) in pieces.items():
-            with _naming(f"curve {name!r}"):
+            with naming(f"curve {name!r}"):
                 shapes[name], arcs = spline(scale * np.array([mesh.nodes[n] for n in nodes]), None, 0, closed)
             for node, s in zip(nodes, arcs):
                 places[node].append(Place(name, s))
@@ -202,4 +192,4 @@ def read_gmsh(
                 raise InputError(f"point {name!r} is on no curve; make it the end of one, or drop its group")
             _numbered(name, [places[node][0] for node in members], points)
         junctions = tuple(tuple(group) for _, group in sorted(places.items()) if len(group) > 1)
-        return Network(_Names("curve", shapes), _Names("point", points), junctions)
+        return Network(_Names(shapes), _Names(points), junctions)

@@ -5,7 +5,8 @@ import csv
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +38,15 @@ class Row(NamedTuple):
     text: str
 
 
+@contextmanager
+def naming(where: object) -> Iterator[None]:
+    """Says where an input error was found."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
 def read_bytes(path: FilePath, limit: int) -> bytes:
     if not isinstance(path, str | os.PathLike):
         raise InputError("this is not a file name; give a path")
@@ -44,7 +54,8 @@ def read_bytes(path: FilePath, limit: int) -> bytes:
         with Path(path).expanduser().open("rb") as file:
             data = file.read(limit + 1)
     except (OSError, ValueError) as error:
-        raise InputError(f"cannot be read ({getattr(error, 'strerror', error)}); check the path") from None
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"cannot be read ({reason}); check the path") from None
     if len(data) > limit:
         raise InputError(f"is larger than the limit of {limit // 10**6} MB; save fewer points")
     return data

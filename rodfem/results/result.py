@@ -1,5 +1,6 @@
 """The outcome of an analysis: a sequence of frames, in memory or in a file."""
 
+import copy
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ import numpy as np
 
 from rodfem.errors import AccuracyWarning, InputError, SolveError, unknown_name
 from rodfem.lie import Array
+from rodfem.parallel import Comm
 from rodfem.results.layout import Layout
 from rodfem.results.rod import RodResult
 
@@ -36,7 +38,29 @@ class Ledger:
     remainder: Array
 
 
-class _Selection(Mapping[str, Any]):
+class LazyFrames(Mapping[str, Any]):
+    """Arrays by name, of which some frames can be read without the rest."""
+
+    def __init__(self, data: Mapping[str, Any]) -> None:
+        self._data = data
+
+    def rows(self, name: str, frames: Any) -> Array:
+        return np.asarray(self[name][frames])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._data
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class _Selection(LazyFrames):
     """Some frames of stored arrays, read when asked for."""
 
     def __init__(self, data: Mapping[str, Any], frames: Any) -> None:
@@ -45,34 +69,37 @@ class _Selection(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._read:
-            distinct, order = np.unique(self._frames, return_inverse=True)
-            self._read[name] = np.asarray(self._data[name][distinct])[order]
+            data, frames = self._data, self._frames
+            self._read[name] = data.rows(name, frames) if isinstance(data, LazyFrames) else data[name][frames]
         return self._read[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._data)
-
-    def __len__(self) -> int:
-        return len(self._data)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """Every array has one entry for each frame; `result[i]` or `result[a:b]` keeps only some.
 
-    `data` holds the raw arrays by name, and `facts` what the analysis found besides.
+    `data` holds the raw arrays by name, and `facts` what the analysis found besides. Rank 0 of
+    `comm`, the analysis's communicator, writes its files and pictures.
     """
 
     layout: Layout
     data: Mapping[str, Any]
     facts: Mapping[str, Any] = field(default_factory=dict)
     model: Any = None
+    comm: Comm = None
 
     @classmethod
-    def of(cls, layout: Layout, frames: Sequence[Frame], facts: Mapping[str, Any], model: Any) -> "Result":
-        return cls(
-            layout, {name: np.array([frame[name] for frame in frames]) for name in frames[0]}, facts, model
-        )
+    def of(
+        cls, layout: Layout, frames: Sequence[Frame], facts: Mapping[str, Any], model: Any, comm: Comm = None
+    ) -> "Result":
+        data = {name: np.array([frame[name] for frame in frames]) for name in frames[0]}
+        return cls(layout, data, facts, model, comm)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"comm": None}  # a communicator means nothing in another process
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Result":
+        return type(self)(**copy.deepcopy(self.__getstate__(), memo) | {"comm": self.comm})
 
     def __len__(self) -> int:
         return len(self.data["time"])

@@ -3,15 +3,16 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Any
 
 from rodfem.analyses.schemes import SCHEMES
 from rodfem.errors import InputError, unknown_name
 from rodfem.model.component import choice
+from rodfem.model.frozen import FrozenDict
 from rodfem.model.model import Model
 from rodfem.model.values import count, items, non_negative, number, positive
-from rodfem.scenario.tables import Scope, Table, naming, table, take_kind
+from rodfem.readers.delimited import naming
+from rodfem.scenario.tables import Scope, Table, table, take_kind
 
 TABLES = ("analysis", "report", "gradient")
 #: The keys of each kind of analysis, besides `kind` and `planar`.
@@ -142,4 +143,4 @@ def read_analysis(document: Table, model: Model, scope: Scope) -> Analysis:
                 raise InputError("it needs a static analysis, or a dynamic one without from_equilibrium")
             if kind == "static" and "times" in settings:
                 raise InputError("a static gradient is taken at t = 0; remove times from [analysis]")
-    return Analysis(kind, MappingProxyType(settings), from_equilibrium, times, fractions, **gradient)
+    return Analysis(kind, FrozenDict(settings), from_equilibrium, times, fractions, **gradient)

@@ -1,6 +1,6 @@
 """The model of a scenario. A table's keys are the fields of the class that its kind names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rodfem.errors import InputError, unknown_name
@@ -8,10 +8,11 @@ from rodfem.model import actuators, fluids, ground, loads, muscles, obstacles, s
 from rodfem.model.component import Component
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
+from rodfem.readers.delimited import naming
 from rodfem.scenario.rods import read_network, read_rod
-from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, naming, shown, tables, take_kind
+from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, shown, tables, take_kind
 
-KINDS: dict[str, dict[str, Any]] = {
+KINDS: dict[str, dict[str, type[Component]]] = {
     "actuator": {
         "stress": actuators.Stress,
         "curvature": actuators.Curvature,
@@ -93,7 +94,7 @@ class _Components:
             )
         name, _, end = value.rpartition(".")
         if name in self.rods and end in ("start", "end"):
-            return getattr(self.rods[name], end)
+            return self.rods[name].start if end == "start" else self.rods[name].end
         if value in self.points:
             return self.points[value]
         ends = [f"{name}.{end}" for name in self.rods for end in ("start", "end")]
@@ -127,7 +128,7 @@ class _Components:
         return scope.make(kind, given)
 
 
-def implied_length(rods: Any) -> float | None:
+def implied_length(rods: Sequence[Rod]) -> float | None:
     """What L means in a table that names no rod."""
     return rods[0].length if len(rods) == 1 else None
 
@@ -135,7 +136,7 @@ def implied_length(rods: Any) -> float | None:
 def read_model(document: Table, scope: Scope, planar: bool) -> Model:
     rods: list[Rod] = []
     points: dict[str, Place] = {}
-    groups: dict[str, list[Any]] = {group: [] for group in _GROUPS.values()}
+    groups: dict[str, list[Component]] = {group: [] for group in _GROUPS.values()}
     for where, given in tables(document, "rod"):
         with naming(where):
             rods.append(read_rod(given, scope))

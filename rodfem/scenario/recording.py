@@ -1,14 +1,15 @@
 """A scenario run into a result file."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import rodfem
 from rodfem.analyses.recording import Progress, record
 from rodfem.analyses.run import Run
+from rodfem.analyses.statics import solve_static
 from rodfem.errors import SolveError
 from rodfem.scenario.scenario import Scenario
 from rodfem.storage.durable import CHECKPOINT_INTERVAL
+from rodfem.storage.outcomes import Outcome
 from rodfem.storage.results import save_result
 
 
@@ -19,7 +20,7 @@ def record_scenario(
     frames: int,
     checkpoint_interval: float | None,
     progress: Progress,
-) -> Any:
+) -> Outcome:
     """Collective: the outcome of `scenario.run`. Only a plain dynamic run is written as it goes."""
     analysis = scenario.analysis
     try:
@@ -27,12 +28,11 @@ def record_scenario(
             outcome = scenario.run(progress=progress if analysis.objective is None else None, frames=frames)
             save_result(outcome, path, overwrite=overwrite, scenario=scenario)
             return outcome
-        start = rodfem.solve_static(scenario.model) if analysis.from_equilibrium else None
+        start = solve_static(scenario.model) if analysis.from_equilibrium else None
     except SolveError as error:
         if (partial := error.partial) is not None:
             facts = {**partial.facts, "status": "failed", "error": str(error)}
-            failed = rodfem.Result(partial.layout, partial.data, facts, partial.model)
-            save_result(failed, path, overwrite=overwrite, scenario=scenario)
+            save_result(replace(partial, facts=facts), path, overwrite=overwrite, scenario=scenario)
         raise
     settings = {"frame_rate": frames / analysis.duration, **analysis.settings}
     run = Run(scenario.model, start=start, **settings)

@@ -8,8 +8,9 @@ from rodfem.model.rod import Place, Rod
 from rodfem.model.sections import Circle, Ellipse, Rectangle, Tube
 from rodfem.model.shapes import Shape
 from rodfem.model.supports import Joint
-from rodfem.model.values import positive
-from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, naming, table, take_kind
+from rodfem.model.values import Value, positive
+from rodfem.readers.delimited import naming
+from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, table, take_kind
 
 SECTIONS = {"circle": Circle, "tube": Tube, "rectangle": Rectangle, "ellipse": Ellipse}
 #: The keys of each way to give a shape, under the key that selects it.
@@ -23,7 +24,7 @@ _BODY_KEYS = [key for key in keys_of(Rod)[0] if key not in ("shape", "name")]
 _NETWORK_KEYS = ("file", "scale", "kink_angle", "groups")
 
 
-def _shape(given: Table, scope: Scope) -> tuple[Shape, Any]:
+def _shape(given: Table, scope: Scope) -> tuple[Shape, Value | None]:
     """A shape, and the radius if its file has one."""
     way = next((key for key in SHAPES if key in given), None)
     if way is None:
@@ -52,7 +53,7 @@ def _initial(given: Table, own: Table, scope: Scope) -> Shape:
     return _shape(given, scope)[0]
 
 
-def _section(given: Table, radius: Any, scope: Scope) -> Any:
+def _section(given: Table, radius: Value | None, scope: Scope) -> Any:
     section = SECTIONS[take_kind(given, SECTIONS, "shape")]
     if radius is not None and section in (Circle, Tube) and "radius" not in given:
         return scope.make(section, given, radius=radius)
@@ -65,7 +66,7 @@ def _stiffness(given: Table, scope: Scope) -> Stiffness:
     return scope.make(Stiffness, given)
 
 
-def _rod(name: str, shape: Shape, radius: Any, given: Table, own_shape: Table, scope: Scope) -> Rod:
+def _rod(name: str, shape: Shape, radius: Value | None, given: Table, own_shape: Table, scope: Scope) -> Rod:
     scope = scope.on(shape.length)
     readers = {
         "section": lambda part: _section(part, radius, scope),

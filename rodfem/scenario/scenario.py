@@ -2,36 +2,28 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-import rodfem
 from rodfem.errors import InputError, unknown_name
+from rodfem.model.frozen import FrozenDict
 from rodfem.model.model import Model
 from rodfem.model.values import assign
 from rodfem.parallel import Comm
-from rodfem.readers.delimited import FilePath, decode, read_bytes
+from rodfem.readers.delimited import FilePath, decode, naming, read_bytes
 from rodfem.results.result import Result
 from rodfem.scenario import analysis as scenario_analysis
 from rodfem.scenario import model as scenario_model
 from rodfem.scenario.analysis import Analysis, read_analysis, read_planar
 from rodfem.scenario.summary import summarize
-from rodfem.scenario.tables import Scope, named_files, naming, parse_toml, resolve_parameters, shown, table
+from rodfem.scenario.tables import Scope, named_files, parse_toml, resolve_parameters, shown, table
+from rodfem.storage.outcomes import Differentiated, Outcome
 
 SCENARIO_FORMAT = 1
 MAX_BYTES = 5_000_000
 _TABLES = ("format", "parameters", *scenario_model.TABLES, *scenario_analysis.TABLES)
-_SOLVERS = {
-    "dynamic": "simulate",
-    "static": "solve_static",
-    "modes": "solve_modes",
-    "buckling": "solve_buckling",
-    "path": "follow_path",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +62,11 @@ class Scenario:
         assign(
             self,
             directory=scope.directory,
-            overrides=MappingProxyType(dict(self.overrides)),
-            parameters=MappingProxyType(parameters),
+            overrides=FrozenDict(self.overrides),
+            parameters=FrozenDict(parameters),
             model=model,
             analysis=read_analysis(document, model, scope.on(scenario_model.implied_length(model.rods))),
         )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Scenario, (self.text, self.directory, dict(self.overrides))
 
     def with_parameters(self, parameters: Mapping[str, float | str]) -> "Scenario":
         """The same scenario with other values for some parameters; formulas of them follow."""
@@ -105,21 +94,22 @@ class Scenario:
             # The adjoint takes frames only where steps end, and `frame_rate` interpolates within them.
             settings.pop("frame_rate", None)
             return self._gradient(analysis.objective, settings)
-        solve = getattr(rodfem, _SOLVERS[analysis.kind])
         if not analysis.from_equilibrium:
-            return solve(self.model, **settings)
-        start = rodfem.solve_static(self.model, comm=comm)
-        result = solve(self.model, start=start, **settings)
+            return _solver(analysis.kind)(self.model, **settings)
+        start = _solver("static")(self.model, comm=comm)
+        result = _solver("dynamic")(self.model, start=start, **settings)
         timing = {name: result.facts[name] + start.facts[name] for name in ("setup_seconds", "solve_seconds")}
         return replace(result, facts={**result.facts, **timing})
 
-    def _gradient(self, objective: str, settings: dict[str, Any]) -> Any:
+    def _gradient(self, objective: str, settings: dict[str, Any]) -> Differentiated:
+        from rodfem.analyses.gradients import gradient
+
         def build(values: Mapping[str, float]) -> Model:
             # A parameter that is a formula of others must go on following them.
             return self.with_parameters({k: v for k, v in values.items() if v != self.parameters[k]}).model
 
         values = {name: self.parameters[name] for name in self.analysis.varied}
-        found = import_module("rodfem.analyses.gradients").gradient(build, values, objective, **settings)
+        found = gradient(build, values, objective, **settings)
         for name in values if self.analysis.duration is not None else ():
             if slope := self._duration_slope(name):
                 found.gradient[name] += slope * _final_rate(found.result[-1], objective)
@@ -147,9 +137,23 @@ class Scenario:
         values = {"overrides": dict(self.overrides), "parameters": dict(self.parameters)}
         return {"text": self.text, **values, "files": files}
 
-    def summary(self, outcome: Any) -> dict[str, Any]:
+    def summary(self, outcome: Outcome) -> dict[str, Any]:
         """What [report] asks of the outcome of `run`, as plain data for JSON."""
         return summarize(outcome, self.analysis.times, self.analysis.stations)
+
+
+def _solver(kind: str) -> Callable[..., Any]:
+    """Imported late: a run in time need not wait for the others' sparse algebra."""
+    if kind == "dynamic":
+        from rodfem.analyses.dynamics import simulate
+
+        return simulate
+    from rodfem.analyses.continuation import follow_path, solve_buckling
+    from rodfem.analyses.modes import solve_modes
+    from rodfem.analyses.statics import solve_static
+
+    solvers: dict[str, Callable[..., Any]] = {"static": solve_static, "modes": solve_modes}
+    return (solvers | {"buckling": solve_buckling, "path": follow_path})[kind]
 
 
 def _final_rate(last: Result, objective: str) -> float:

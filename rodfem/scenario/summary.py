@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rodfem.errors import SolveError
 from rodfem.results.result import Result, result_of
+from rodfem.storage.outcomes import Outcome, findings
 
 SUMMARY_FORMAT = 1
 
 
-def _plain(value: Any, name: str) -> Any:
+def _plain(value: ArrayLike, name: str) -> Any:
     array = np.asarray(value, dtype=float)
     if not np.isfinite(array).all():
         raise SolveError(f"the result's {name} is not finite; check the sizes and units of the inputs")
@@ -46,21 +48,18 @@ def _samples(result: Result, stations: Sequence[float]) -> list[dict[str, Any]]:
     return [at(frame, groups) for frame in range(len(result))]
 
 
-def summarize(outcome: Any, times: Sequence[float] | None, stations: Sequence[float]) -> dict[str, Any]:
+def summarize(outcome: Outcome, times: Sequence[float] | None, stations: Sequence[float]) -> dict[str, Any]:
     """Samples at `times`, in their order, or else at the last frame."""
     result = result_of(outcome)
-    stored, facts = result.times, result.facts
+    stored, facts = result.times, {**result.facts, **findings(outcome)}
     frames = [-1] if times is None else [int(abs(stored - time).argmin()) for time in times]
     summary: dict[str, Any] = {"format": SUMMARY_FORMAT, "samples": _samples(result[frames], stations)}
-    for name in ("angular_frequencies", "growth_rates"):
-        if hasattr(outcome, name):
-            summary[name] = _plain(getattr(outcome, name), name)
-    for name in ("critical_load_factor", "limit_load_factors"):
+    for name in ("angular_frequencies", "growth_rates", "critical_load_factor", "limit_load_factors"):
         if name in facts:
             summary[name] = _plain(facts[name], name)
-    if hasattr(outcome, "gradient"):
-        summary["objective"] = _plain(outcome.value, "objective")
-        summary["gradient"] = {name: _plain(value, "gradient") for name, value in outcome.gradient.items()}
+    if "gradient" in facts:
+        summary["objective"] = _plain(facts["objective"], "objective")
+        summary["gradient"] = {name: _plain(value, "gradient") for name, value in facts["gradient"].items()}
     if "stable" in facts:
         summary["stable"] = result.stable
     summary["spatial_error"] = _plain(result.spatial_error(), "spatial error")

@@ -5,7 +5,6 @@ import re
 import reprlib
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 from rodfem.errors import InputError, unknown_name
 from rodfem.model.formula import Formula, check_parameter
 from rodfem.model.values import number
+from rodfem.readers.delimited import naming
 
 Table = dict[str, Any]
 MAX_PARAMETERS = 10_000
@@ -24,15 +24,6 @@ _FLAGS = frozenset({"closed", "planar", "switch", "from_equilibrium"})
 _FILES = frozenset({"centerline", "file", "surface"})
 _MATRICES = frozenset({"matrix", "rotary", "points"})
 _NEED_CODE = frozenset({"kernel", "pattern", "relief"})
-
-
-@contextmanager
-def naming(where: object) -> Iterator[None]:
-    """Says where an input error was found."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
 
 
 def parse_toml(text: str) -> Table:
@@ -49,12 +40,12 @@ def parse_toml(text: str) -> Table:
         ) from None
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     """A value as the file spells it."""
     return str(value).lower() if isinstance(value, bool) else reprlib.repr(value)
 
 
-def table(value: Any) -> Table:
+def table(value: object) -> Table:
     if not isinstance(value, dict):
         raise InputError(f"must be one table of keys and values, not {shown(value)}")
     return dict(value)
@@ -94,11 +85,23 @@ def take_kind(given: Table, kinds: Collection[str], key: str = "kind") -> str:
     return kind
 
 
-def keys_of(description: Any) -> tuple[list[str], list[str]]:
+def keys_of(description: type) -> tuple[list[str], list[str]]:
     """The fields of a dataclass that a file can give, and those that it must."""
     fields = [f for f in dataclasses.fields(description) if f.name not in _NEED_CODE and f.name[0] != "_"]
     fields.sort(key=lambda f: bool(f.kw_only))
     return [f.name for f in fields], [f.name for f in fields if f.default is dataclasses.MISSING]
+
+
+def _named_in(text: str) -> list[str]:
+    return re.findall(r"(?<![\w.])[^\W\d]\w*", text)
+
+
+def _formula(text: str, parameters: Mapping[str, float]) -> Formula:
+    """A formula checks every parameter that it is given, and there may be thousands."""
+    try:
+        return Formula(text, {name: parameters[name] for name in _named_in(text) if name in parameters})
+    except InputError:  # with all of them, it can match another spelling or suggest one
+        return Formula(text, parameters)
 
 
 def resolve_parameters(given: Table, changes: Mapping[str, Any]) -> dict[str, float]:
@@ -110,7 +113,7 @@ def resolve_parameters(given: Table, changes: Mapping[str, Any]) -> dict[str, fl
             raise unknown_name("parameter", name, given)
     written = {**given, **changes}
     uses = {
-        name: written.keys() & re.findall(r"(?<![\w.])[^\W\d]\w*", value) if isinstance(value, str) else set()
+        name: written.keys() & _named_in(value) if isinstance(value, str) else set()
         for name, value in written.items()
     }
     try:
@@ -122,7 +125,7 @@ def resolve_parameters(given: Table, changes: Mapping[str, Any]) -> dict[str, fl
         value = written[name]
         if isinstance(value, str):
             with naming(name):
-                formula = Formula(value, values)
+                formula = _formula(value, values)
             if formula.variables:
                 raise InputError(f"parameter {name!r} must be one number, so it cannot use s, t or L")
             value = float(formula())
@@ -170,7 +173,7 @@ class Scope:
             return [self._real(f"{key}[{i}]", entry, depth - 1) for i, entry in enumerate(value)]
         if isinstance(value, str):
             with naming(key):
-                formula = Formula(value, self.parameters)
+                formula = _formula(value, self.parameters)
             if formula.variables - ({"L"} if self.length else set()):
                 return formula
             return number(float(formula(L=self.length)), f"{key} = {value!r}")
@@ -179,7 +182,7 @@ class Scope:
         return number(value, key)
 
 
-def named_files(value: Any) -> Iterator[str]:
+def named_files(value: object) -> Iterator[str]:
     if isinstance(value, list):
         for entry in value:
             yield from named_files(entry)

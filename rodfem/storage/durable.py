@@ -4,10 +4,11 @@ import errno
 import fcntl
 import glob
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from rodfem.errors import InputError, RodfemError
 
@@ -16,7 +17,7 @@ FilePath = str | os.PathLike[str]
 CHECKPOINT_INTERVAL = 5.0
 
 
-def as_path(path: Any) -> Path:
+def as_path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike) or not Path(path).name:
         raise InputError(f"{path!r} is not a file name; give a path")
     return Path(path).expanduser()
@@ -29,16 +30,24 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
         if not overwrite:
             raise InputError(f"{path} exists already; choose another name, or ask to overwrite it")
         with path.open("rb") as file:
-            lock(file.fileno(), path, fcntl.LOCK_SH)
+            refuse_busy(file.fileno(), path)
 
 
-def lock(descriptor: int, path: Path, kind: int = fcntl.LOCK_EX) -> None:
-    """Held until the file is closed or the process dies. Some network file systems have no locks."""
+def lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
+    """False if another holds it. Held until the file is closed or the process dies."""
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except OSError as error:
-        if error.errno in (errno.EAGAIN, errno.EACCES):
-            raise InputError(f"another run is writing {path}; wait for it, or stop it") from None
+    except OSError as error:  # some network file systems have no locks
+        return error.errno not in (errno.EAGAIN, errno.EACCES)
+    return True
+
+
+def refuse_busy(descriptor: int, path: Path) -> None:
+    """Readers, such as HDF5's, share their lock; a writer does not."""
+    if not lock(descriptor, fcntl.LOCK_SH):
+        raise InputError(
+            f"another run is writing {path}, or a program has opened it to write; wait for it, or stop it"
+        )
 
 
 @contextmanager
@@ -51,7 +60,7 @@ def writing(path: Path) -> Iterator[None]:
         ) from None
 
 
-def write_at(descriptor: int, data: Any, offset: int) -> None:
+def write_at(descriptor: int, data: bytes, offset: int) -> None:
     left = memoryview(data)
     while left:
         done = os.pwrite(descriptor, left, offset)
@@ -59,32 +68,40 @@ def write_at(descriptor: int, data: Any, offset: int) -> None:
 
 
 @contextmanager
+def _opened(path: str | Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
 def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
-    """A name to write under. If the block succeeds, that file is synced and becomes `path`."""
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    """A name to write under, alone in a new directory. If the block succeeds, that file becomes `path`."""
+    target = Path(os.path.realpath(path))  # a link stays a link
     with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield scratch
-            _sync(scratch)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        remove_leftovers(target)
+        folder = tempfile.TemporaryDirectory(".partial", f".{target.name}.", target.parent, True)
+        with folder as name, _opened(name) as held:
+            lock(held)
+            yield (scratch := Path(name, target.name))
+            with _opened(scratch) as descriptor:
+                os.fsync(descriptor)
             if not overwrite:
                 refuse_existing(path, overwrite)
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
-    with suppress(OSError):  # not every file system can sync a directory
-        _sync(path.parent)
+            with suppress(OSError):
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+    with suppress(OSError), _opened(target.parent) as descriptor:  # not every file system syncs a directory
+        os.fsync(descriptor)
 
 
 def remove_leftovers(path: Path) -> None:
-    """Deletes what a killed `replacing` left beside `path`."""
-    for scratch in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
-        scratch.unlink(missing_ok=True)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    """Deletes what a killed `replacing` left beside `path`. One that is under way holds a lock."""
+    target = Path(os.path.realpath(path))
+    for left in target.parent.glob(f".{glob.escape(target.name)}.*.partial"):
+        with suppress(OSError), _opened(left) as descriptor:
+            if lock(descriptor):
+                shutil.rmtree(left) if left.is_dir() else left.unlink()

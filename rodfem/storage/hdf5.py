@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 import h5py
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rodfem.errors import InputError, RodfemError
 from rodfem.storage.durable import write_at
@@ -58,7 +59,7 @@ class Image(io.RawIOBase):
 
 
 @contextmanager
-def creating(image: Image, content: str, version: int) -> Iterator[Any]:
+def creating(image: Image, content: str, version: int) -> Iterator[h5py.File]:
     # From this version on, HDF5 puts checksums on its own structures.
     with h5py.File(image, "w", libver=("v110", "v110"), alignment_threshold=1, alignment_interval=16) as file:
         file.attrs["rodfem_content"], file.attrs["rodfem_format"] = np.bytes_(content), version
@@ -69,15 +70,15 @@ def link_name(name: str) -> str:
     return quote(name, safe=" ") if name.strip(".") else "%" + name
 
 
-def reserve(group: Any, name: str, shape: tuple[int, ...], dtype: Any) -> int:
+def reserve(file: h5py.File, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> int:
     """Makes a dataset in one piece without writing to it. Returns its offset in the file."""
     plan = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     plan.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-    dataset = group.create_dataset(link_name(name), shape, dtype, dcpl=plan, fill_time="never")
+    dataset = file.create_dataset(name, shape, dtype, dcpl=plan, fill_time="never")
     return dataset.id.get_offset() if dataset.size else 0
 
 
-def write_tree(file: Any, name: str, tree: Mapping[str, Any]) -> None:
+def write_tree(file: h5py.File, name: str, tree: Mapping[str, Any]) -> None:
     """Nested plain data as JSON. Each array in it becomes a dataset, at the path of its keys."""
 
     def plain(value: Any, where: str) -> Any:
@@ -96,25 +97,25 @@ def write_tree(file: Any, name: str, tree: Mapping[str, Any]) -> None:
     _write_checked(file, name, np.array(json.dumps(plain(tree, "")).encode()))
 
 
-def _write_checked(file: Any, name: str, array: Any) -> None:
+def _write_checked(file: h5py.File, name: str, array: np.ndarray) -> None:
     file.create_dataset(name, data=array).attrs["crc32"] = np.uint32(zlib.crc32(array.tobytes()))
 
 
-def _read_checked(file: Any, name: str) -> Any:
+def _read_checked(file: h5py.File, name: str) -> np.ndarray:
     dataset = own_dataset(file, name)
     if zlib.crc32((array := dataset[...]).tobytes()) != dataset.attrs["crc32"]:
         raise ValueError(f"the checksum of {name} is wrong")
     return array
 
 
-def read_tree(file: Any, name: str) -> dict[str, Any]:
+def read_tree(file: h5py.File, name: str) -> dict[str, Any]:
     def restored(entry: dict[str, Any]) -> Any:
         return _read_checked(file, entry[_DATASET]) if entry.keys() == {_DATASET} else entry
 
     return json.loads(_read_checked(file, name).item(), object_hook=restored)
 
 
-def own_dataset(file: Any, name: str) -> Any:
+def own_dataset(file: h5py.File, name: str) -> h5py.Dataset:
     """HDF5 lets a dataset stand for the content of any other file, which ours never do."""
     dataset = file[name]
     if dataset.file != file or dataset.external or dataset.is_virtual:
@@ -123,12 +124,12 @@ def own_dataset(file: Any, name: str) -> Any:
 
 
 @contextmanager
-def reading(path: Path, content: str, version: int) -> Iterator[tuple[Any, Any]]:
+def reading(path: Path, content: str, version: int) -> Iterator[tuple[h5py.File, io.FileIO]]:
     """The HDF5 file and the plain one under it. Whatever goes wrong in the block is blamed on the file."""
     try:
         raw = path.open("rb", buffering=0)
     except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
+        reason = error.strerror if isinstance(error, OSError) else error
         raise InputError(f"{path} cannot be read ({reason}); check the path") from None
     with raw:
         if not (start := raw.read(len(_SIGNATURE))):
@@ -140,9 +141,9 @@ def reading(path: Path, content: str, version: int) -> Iterator[tuple[Any, Any]]
             with h5py.File(raw, "r") as file:
                 if file.attrs.get("rodfem_content") not in (content, content.encode()):
                     raise InputError(foreign)
-                if (found := int(file.attrs["rodfem_format"])) != version:
+                if (found := int(file.attrs["rodfem_format"])) > version:
                     raise InputError(
-                        f"{path} has format {found}, but this rodfem reads format {version}; upgrade rodfem"
+                        f"{path} has format {found}, but this rodfem reads up to {version}; upgrade rodfem"
                     )
                 yield file, raw
         except RodfemError:

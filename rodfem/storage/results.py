@@ -4,7 +4,7 @@ import platform
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import h5py
 import numpy as np
@@ -13,10 +13,14 @@ from rodfem import __version__
 from rodfem.errors import InputError
 from rodfem.parallel import Comm, by_one_rank
 from rodfem.results.layout import Layout, RodLayout
-from rodfem.results.result import Result
+from rodfem.results.result import Result, result_of
 from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing
+from rodfem.storage.outcomes import Outcome, findings, kind_with
 from rodfem.storage.provenance import describe
 from rodfem.storage.result_file import Contents, ResultWriter, read_contents
+
+if TYPE_CHECKING:
+    from rodfem.model.model import Model
 
 RESULT_NAME = "result.h5"
 
@@ -34,7 +38,7 @@ def result_path(path: FilePath) -> Path:
 
 
 def description_of(
-    layout: Layout, facts: Mapping[str, Any], model: Any, duration: float, scenario: Source | None
+    layout: Layout, facts: Mapping[str, Any], model: "Model | None", duration: float, scenario: Source | None
 ) -> dict[str, Any]:
     """The part of a file that does not change as the run goes."""
     versions = {"rodfem": __version__, "python": platform.python_version()}
@@ -55,36 +59,28 @@ def description_of(
     return {"facts": known, "layout": {**vars(layout), "rods": rods}}
 
 
-def result_from(contents: Contents, path: Path) -> Result:
+def result_from(contents: Contents, path: Path, comm: Comm = None) -> Result:
     try:
         stored, record = contents.description["layout"], contents.record
         rods = {rod["name"]: RodLayout(**rod) for rod in stored["rods"]}
         layout = Layout(rods, stored["reference"], tuple(stored["supports"]))
-        return Result(layout, contents.frames, contents.description["facts"] | record["facts"])
+        facts = contents.description["facts"] | record["facts"]
+        return kind_with(facts)(layout, contents.frames, facts, comm=comm)
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}); copy it again from where it was written") from None
 
 
-def load_result(path: FilePath) -> Result:
-    """The result in a file, or in a run's directory. Frames are read from disk as they are used."""
+def load_result(path: FilePath, *, comm: Comm = None) -> Result:
+    """The result in a file, or in a run's directory. Frames are read from disk as they are used.
+
+    `comm` holds the ranks that load it, if they are not all; its first writes the result's pictures.
+    """
     file = result_path(path)
-    return result_from(read_contents(file), file)
-
-
-def _with_findings(outcome: Any) -> tuple[Result, dict[str, Any]]:
-    if isinstance(outcome, Result):
-        return outcome, {}
-    if hasattr(outcome, "angular_frequencies"):
-        names = {"angular_frequencies": "angular_frequencies", "growth_rates": "growth_rates"}
-        names["mode_shapes"] = "shapes"
-        return outcome.equilibrium, {fact: getattr(outcome, name) for fact, name in names.items()}
-    if hasattr(outcome, "gradient") and hasattr(outcome, "result"):
-        return outcome.result, {"objective": outcome.value, "gradient": outcome.gradient}
-    raise InputError(f"a {type(outcome).__name__} cannot be saved; give a result, modes or a gradient")
+    return result_from(read_contents(file), file, comm)
 
 
 def save_result(
-    result: Any,
+    result: Outcome,
     path: FilePath,
     *,
     overwrite: bool = False,
@@ -92,13 +88,15 @@ def save_result(
     comm: Comm = None,
 ) -> None:
     """Collective: writes a result, modes or a gradient, with the `scenario` that it came from, if any."""
-    target, (frames, findings) = as_path(path), _with_findings(result)
+    target, frames = as_path(path), result_of(result)
+    if not isinstance(result, Outcome):
+        raise InputError(f"a {type(result).__name__} cannot be saved; give a result, modes or a gradient")
     if not len(frames):
         raise InputError("the result has no frames, so there is nothing to save")
 
     def save() -> None:
         refuse_existing(target, overwrite)
-        facts, data = {"status": "finished", **frames.facts, **findings}, frames.data
+        facts, data = {"status": "finished", **frames.facts, **findings(result)}, dict(frames.data)
         description = description_of(frames.layout, facts, frames.model, float(frames.times.max()), scenario)
         with replacing(target, overwrite) as scratch:
             first = {name: data[name][0] for name in data}
@@ -109,4 +107,4 @@ def save_result(
                 writer.flush()
                 writer.commit({"facts": {}}, {})
 
-    by_one_rank(save, comm)
+    by_one_rank(save, comm or frames.comm)

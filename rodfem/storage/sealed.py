@@ -12,10 +12,10 @@ import numpy as np
 from rodfem.errors import InputError
 
 _HEAD = struct.Struct("<IQQ")  # CRC-32 of all that follows, bytes of JSON, bytes of arrays
-Arrays = dict[str, Any]
+Arrays = dict[str, np.ndarray]
 
 
-def storable(value: Any, name: object) -> Any:
+def storable(value: object, name: object) -> np.ndarray:
     array = np.asarray(value)
     if not isinstance(name, str) or array.dtype.kind not in "biufcSU":
         raise InputError(f"{name!r} cannot be stored; give arrays of numbers or text, each under a name")

@@ -4,7 +4,6 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 
 class Terminated(SystemExit):
@@ -24,7 +23,7 @@ def deferred_signals() -> Iterator[list[int]]:
     """The signals received so far. A second Ctrl-C does not wait."""
     received: list[int] = []
 
-    def note(number: int, _: Any) -> None:
+    def note(number: int, _: object) -> None:
         if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt
         received.append(number)

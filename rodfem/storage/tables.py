@@ -1,9 +1,9 @@
 """Tables of numbers as CSV."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,26 +11,37 @@ from rodfem.errors import InputError
 from rodfem.parallel import Comm, by_one_rank
 from rodfem.results.result import Result
 from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing
+from rodfem.storage.sealed import Arrays
 
 TABLE_FORMAT = 1
 #: A column, since a comment line would trip spreadsheets and most readers.
 FORMAT_COLUMN = "rodfem_format"
 _NODES_AT_ONCE = 50_000
+_FORMULA = re.compile(r"\s*[=+@-](?![\d.]+(?:e[+-]?\d+)?\Z)")
 
 
-def write_table(blocks: Iterable[Mapping[str, Any]], path: Path, overwrite: bool) -> None:
+def _as_text(cell: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def write_table(blocks: Iterable[Mapping[str, np.ndarray]], path: Path, overwrite: bool) -> None:
     """Each block has some rows of the same columns."""
     refuse_existing(path, overwrite)
     with replacing(path, overwrite) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         for number, block in enumerate(blocks):
             if number == 0:
-                writer.writerow([*block, FORMAT_COLUMN])
-            writer.writerows((*row, TABLE_FORMAT) for row in zip(*(c.tolist() for c in block.values())))
+                writer.writerow([*map(_as_text, block), FORMAT_COLUMN])
+            columns = (
+                map(_as_text, c.tolist()) if c.dtype.kind == "U" else c.tolist() for c in block.values()
+            )
+            writer.writerows((*row, TABLE_FORMAT) for row in zip(*columns))
 
 
-def _columns(result: Result, stations: Sequence[float]) -> dict[str, Any]:
-    vectors = {name: getattr(result, name) for name in ("center_of_mass", "momentum", "angular_momentum")}
+def _columns(result: Result, stations: Sequence[float]) -> Arrays:
+    vectors = {"center_of_mass": result.center_of_mass, "momentum": result.momentum}
+    vectors["angular_momentum"] = result.angular_momentum
     for name, rod in result.layout.rods.items():
         for station in stations:
             label = {0: "start", 1: "end"}.get(station, f"{station:.12g}")  # type: ignore[call-overload]
@@ -65,8 +76,8 @@ def export_csv(
         raise InputError(f"stations must be values of s/L from 0 to 1, not {stations!r}")
     rows = max(1, _NODES_AT_ONCE // len(result.layout.reference))
 
-    def blocks() -> Iterator[dict[str, Any]]:
+    def blocks() -> Iterator[Arrays]:
         for first in range(0, len(result), rows):
             yield _columns(result[first : first + rows], np.atleast_1d(stations).tolist())
 
-    by_one_rank(lambda: write_table(blocks(), as_path(path), overwrite), comm)
+    by_one_rank(lambda: write_table(blocks(), as_path(path), overwrite), comm or result.comm)

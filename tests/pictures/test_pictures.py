@@ -1,6 +1,7 @@
 """Pictures, checked by their geometry and their pixels."""
 
 import json
+import resource
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,7 +14,7 @@ import pytest
 import pyvista
 import ufl
 from numpy.testing import assert_allclose
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import rodfem as rf
 from rodfem.cli import main
@@ -169,9 +170,60 @@ def test_a_bad_request_is_explained_and_writes_nothing(throw, tmp_path, name, op
     assert not list(tmp_path.iterdir())
 
 
-def test_only_the_first_rank_draws(throw, tmp_path, monkeypatch):
-    monkeypatch.setattr("rodfem.pictures.rendering.is_first_rank", lambda: False)
-    assert not rf.render(throw, tmp_path / "a.png").exists()
+@pytest.mark.parametrize("fps", [60, 30])
+def test_a_gif_lasts_as_long_as_was_asked(throw, tmp_path, fps):
+    options = SMALL | {"size": (96, 64), "follow": False, "seconds": 0.5, "fps": fps}
+    gif = Image.open(rf.render(throw, tmp_path / "a.gif", **options))
+    delays = [frame.info["duration"] for frame in ImageSequence.Iterator(gif)]
+    assert sum(delays) == 500 and min(delays) >= 20
+
+
+@pytest.mark.parametrize(
+    "fault", ["ulimit -f 1; trap '' XFSZ; {} \"$@\"", 'head -c 60000 | {} "$@"; kill -9 $$']
+)
+def test_a_movie_cut_short_leaves_the_earlier_one(throw, tmp_path, monkeypatch, fault):
+    (encoder := tmp_path / "ffmpeg").write_text(
+        f"#!/bin/sh\n{fault.format(imageio_ffmpeg.get_ffmpeg_exe())}\n"
+    )
+    encoder.chmod(0o755)
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", str(encoder))
+    (path := tmp_path / "a.mp4").write_text("earlier")
+    with pytest.raises(rf.RodfemError, match="cannot write .*a.mp4.*did not finish"):
+        rf.render(throw, path, seconds=1, fps=4, **SMALL | {"size": (96, 64)})
+    assert path.read_bytes() == b"earlier" and len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("name", ["a.pvd", "a.svg"])
+def test_a_full_disk_leaves_the_earlier_files(throw, tmp_path, name):
+    def write():
+        path = tmp_path / name
+        return rf.write_paraview(throw, path) if name == "a.pvd" else rf.plot(throw, "energy", path)
+
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    write()
+    before, usual = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (max(map(len, before.values())) // 2, usual[1]))
+    try:
+        with pytest.raises(rf.RodfemError, match="cannot write"):
+            write()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert files() == before
+
+
+def test_words_stay_words(throw, tmp_path):
+    def width(title):
+        path = rf.render(
+            throw, tmp_path / "a.png", title=title, **SMALL | {"show": "labels", "size": (640, 360)}
+        )
+        return np.ptp(np.nonzero(np.asarray(Image.open(path))[:50, :, 0] < 150)[1])
+
+    plain = width("u u")
+    assert width("|u| |u|") > 1.3 * plain and width("$u$ $u$") > 1.3 * plain
+    rf.plot({"$a^$": [1, 2], "v": [3, 4]}, "sweep", tmp_path / "a.svg", x="$a^$", value="v")
+    assert "$a^$" in (tmp_path / "a.svg").read_text()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

@@ -66,6 +66,11 @@ def test_spellings(read, name):
     check(read(SPELLINGS[name]))
 
 
+@pytest.mark.parametrize("row", ROWS)
+def test_a_repeated_point_counts_once(read, row):
+    check(read(PLAIN.replace(row, f"{row}\n{row}\n{row}")))
+
+
 def test_options_settle_doubts(read):
     check(read("# in mm\n" + MILLIMETRES, unit="mm"))
     check(read("a,b,c,d,e\n" + numbered(ROWS), columns=(None, "x", "y", "z", "radius")))
@@ -83,7 +88,7 @@ REFUSALS = {
     "line 1: .*#N/A": BODY.replace("0.5,0,-1,0.04", "#N/A,#N/A,#N/A,#N/A"),
     "line 5, column 1": PLAIN + "Total,2,3,4\n",
     "line 2: 'n/a": PLAIN.replace(ROWS[0], "n/a,n/a,n/a,n/a"),
-    "line 5 repeats": PLAIN + ROWS[-1],
+    "line 5 repeats .* another radius": PLAIN + ROWS[-1].replace("0.02", "0.01"),
     "double back": PLAIN + ROWS[0],
     "greater than zero": PLAIN.replace("0.036", "0"),
     "'raduis'": PLAIN.replace("radius", "raduis"),

@@ -4,6 +4,7 @@ import pytest
 
 import rodfem as rf
 from rodfem.cli import main
+from rodfem.model import formula
 
 GOOD = """[parameters]
 a = 1.0
@@ -72,3 +73,12 @@ def test_a_bad_override_is_refused(tmp_path, capsys, setting, cause):
 def test_files_saved_on_windows(tmp_path, encoding):
     (tmp_path / "a.toml").write_bytes(GOOD.replace("beam", "bäm").replace("\n", "\r\n").encode(encoding))
     assert rf.load_scenario(tmp_path / "a.toml").model.rods[0].name == "bäm"
+
+
+def test_formulas_of_parameters_load_in_linear_time(monkeypatch):
+    checked, check = [], formula.check_parameter
+    monkeypatch.setattr(formula, "check_parameter", lambda *pair: checked.append(1) or check(*pair))
+    chain = "\n".join(f'p{i} = "p{i - 1} + 1"' for i in range(1, 2000))
+    rod = 'length = "p1999"\nstiffness = { EA = 1, GA2 = 1, GA3 = 1, GJ = 1, EI2 = 1, EI3 = 1 }'
+    scenario = rf.Scenario(f'[parameters]\np0 = 1\n{chain}\n[[rod]]\n{rod}\n[analysis]\nkind = "static"')
+    assert scenario.model.rods[0].length == 2000 and len(checked) < 3 * 2000

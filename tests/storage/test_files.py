@@ -1,7 +1,6 @@
 """Result files, checkpoint files and exports."""
 
 import csv
-import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from releases import programs
 
 import rodfem as rf
 from rodfem.cli import main
@@ -69,13 +69,23 @@ def test_export_to_paraview(tmp_path):
     assert (tmp_path / "fall.pvd").read_text().count("<DataSet") == 3
 
 
-def test_saved_modes(unbroken, tmp_path):
-    from rodfem.analyses.modes import Modes
+def test_modes_gradients_and_paths_load_as_what_they_were(tmp_path):
+    def reloaded(outcome):
+        rf.save_result(outcome, tmp_path / "a.h5", overwrite=True)
+        assert isinstance(loaded := rf.load_result(tmp_path / "a.h5"), rf.Result)
+        return loaded
 
-    shapes = np.full((2, len(unbroken.layout.reference), 6), 1 + 2j)
-    rf.save_result(Modes(np.array([1.0, 2.0]), np.zeros(2), shapes, unbroken[0]), tmp_path / "modes.h5")
-    facts = rf.load_result(tmp_path / "modes.h5").facts
-    assert facts["angular_frequencies"].tolist() == [1, 2] and (facts["mode_shapes"] == shapes).all()
+    modes = programs.STEADY["modes"]()
+    for loaded in (reloaded(modes), reloaded(reloaded(modes))):
+        np.testing.assert_array_equal(loaded.angular_frequencies, modes.angular_frequencies)
+        np.testing.assert_array_equal(loaded.facts["mode_shapes"], modes.shapes)
+        np.testing.assert_array_equal(loaded.animation(1).data["pose"], modes.animation(1).data["pose"])
+        np.testing.assert_array_equal(loaded[-1].rod().position(), modes.equilibrium.rod().position())
+    found = reloaded(rf.load_result(Path(programs.__file__).parent / "1" / "gradient.h5"))
+    assert (found.value, found.gradient) == (found.result.facts["objective"], found.facts["gradient"])
+    path = rf.follow_path(programs.cantilever({"E": 1e7}), until=0.5)
+    loaded = reloaded(path)
+    assert loaded.stable and loaded.load_factors[-1] == 0.5 and loaded.limit_load_factors.size == 0
 
 
 def test_nothing_is_overwritten_unasked(snake, unbroken, tmp_path):
@@ -107,8 +117,8 @@ def test_bad_files(tmp_path):
             rf.load_result(path)
     path.write_bytes(whole)
     with h5py.File(path, "r+") as file:
-        file.attrs["rodfem_format"] = 2
-    with pytest.raises(rf.InputError, match="format 2.*upgrade"):
+        file.attrs["rodfem_format"] = 3
+    with pytest.raises(rf.InputError, match="format 3.*upgrade"):
         rf.load_result(path)
     h5py.File(path, "w").close()
     with pytest.raises(rf.InputError, match="not a rodfem result"):
@@ -181,10 +191,20 @@ def test_checkpoint_files(tmp_path):
         rf.load_checkpoint(FORMAT_1)
 
 
-def test_the_manuals_examples(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
-    examples, names = re.findall(r"```python\n(.*?)```", page, re.DOTALL), {}
+def test_text_in_a_table_is_no_formula(tmp_path):
+    rod = rf.Rod.straight(0.3, rf.Circle(0.005), programs.RUBBER, elements=2, name="=1+1")
+    rf.export_csv(rf.solve_static(rf.Model(rod, supports=rf.Clamp(rod.start, name="@a"))), tmp_path / "a.csv")
+    header = next(csv.reader((tmp_path / "a.csv").read_text().splitlines()))
+    assert {"'=1+1.end.x", "'@a.force.x", "time"} <= set(header)
+    rf.sweep(lambda word: {"+y": -1.0}, {"word": ["=A1", "-2.5", "-x"]}, tmp_path / "b.csv")
+    rows = [row[:2] for row in csv.reader((tmp_path / "b.csv").read_text().splitlines())]
+    assert rows == [["word", "'+y"], ["'=A1", "-1.0"], ["-2.5", "-1.0"], ["'-x", "-1.0"]]
+
+
+def test_a_home_directory_is_expanded(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
-    assert "assert " in "".join(examples)
-    for example in examples:
-        exec(compile(example, "results.md", "exec"), names)
+    rf.write_paraview(rf.load_result(FORMAT_1), "~/a.pvd")
+    assert [main(["export", str(FORMAT_1), "~/b.pvd"]) for _ in range(2)] == [0, 1]
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert sorted(path.name for path in (tmp_path / "home").iterdir()) == ["a", "a.pvd", "b", "b.pvd"]

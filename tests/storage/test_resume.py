@@ -6,6 +6,7 @@ import resource
 import signal
 from dataclasses import replace
 
+import h5py
 import numpy as np
 import pytest
 
@@ -152,3 +153,21 @@ def test_two_runs_cannot_write_one_file(snake, tmp_path):
         tried.append(True)
 
     assert len(recorded(snake, path, once_after(1.0, intrude), 1e9)) == 201 and tried
+
+
+def test_a_link_stays_a_link(snake, unbroken, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (link := tmp_path / "link.h5").symlink_to(real := stopped(snake, tmp_path / "disk" / "run.h5"))
+    real.chmod(0o600)
+    rf.resume(link, snake.model)
+    assert_whole(rf.load_result(real), unbroken)
+    rf.save_result(unbroken[:3], link, overwrite=True)
+    assert link.is_symlink() and len(rf.load_result(real)) == 3 and real.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_reader_does_not_stop_a_resume(snake, unbroken, tmp_path):
+    path = stopped(snake, tmp_path / "run.h5")
+    with h5py.File(path, "r", locking=True) as reader:
+        before = reader["frames/time"][...]
+        assert_whole(rf.resume(path, snake.model), unbroken)
+        np.testing.assert_array_equal(reader["frames/time"][...], before)
