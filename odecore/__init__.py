@@ -22,6 +22,8 @@ from odecore.errors import (
     SolveError,
     UnreachableError,
 )
+from odecore.gaits.gait import Gait
+from odecore.gaits.optimal import optimal_gait
 from odecore.geometry.algebroid import Algebroid
 from odecore.geometry.groups import SE2, SE3, SO3
 from odecore.importing.mechanics import from_mechanics
@@ -29,10 +31,13 @@ from odecore.integrators.constrained import LagrangeDAlembert, Rattle
 from odecore.integrators.discrete_gradient import DiscreteGradient
 from odecore.integrators.partitioned import StormerVerlet, SymplecticEuler
 from odecore.integrators.runge_kutta import Gauss, RungeKutta
+from odecore.loading import load
 from odecore.simulation.discrete_birkhoff import DiscreteBirkhoff
 from odecore.simulation.events import Event
 from odecore.simulation.simulate import simulate
 from odecore.simulation.trajectory import Trajectory
+from odecore.stability.branch import Branch, steady_branch
+from odecore.stability.linearization import Linearization, linearize, steady_motion
 from odecore.systems.first_order import FirstOrderSystem
 from odecore.systems.inputs import Accelerations, Forces, Inputs
 from odecore.systems.kinematic import KinematicSystem
@@ -44,6 +49,7 @@ __all__ = [
     "AccuracyWarning",
     "Algebroid",
     "Birkhoffian",
+    "Branch",
     "Collocation",
     "ConstraintError",
     "ControlProblem",
@@ -53,6 +59,7 @@ __all__ = [
     "FirstOrderSystem",
     "Forces",
     "FrameError",
+    "Gait",
     "Gauss",
     "InputError",
     "Inputs",
@@ -60,6 +67,7 @@ __all__ = [
     "LQRTracker",
     "LagrangeDAlembert",
     "LagrangianSystem",
+    "Linearization",
     "MetricError",
     "OdecoreError",
     "Rattle",
@@ -82,6 +90,11 @@ __all__ = [
     "birkhoff",
     "catalogue",
     "from_mechanics",
+    "linearize",
+    "load",
+    "optimal_gait",
     "simulate",
     "solve",
+    "steady_branch",
+    "steady_motion",
 ]

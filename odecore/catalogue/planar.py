@@ -85,11 +85,13 @@ def snakeboard(
     rotor_inertia: Any = 0.1,
     axle_inertia: Any = 0.01,
     half_length: Any = 0.5,
+    friction: Any = 0.0,
 ) -> System:
     """A board with a rotor at angle psi, and axles steered by phi in front and −phi behind.
 
     State (psi, phi, v, psi_dot, phi_dot). The axles' centres roll at speed v, so the board advances at
     v cos(phi) and turns at v sin(phi) / half_length. `inertia` excludes the rotor's and the axles' own.
+    Each axle resists with `friction` times v.
     """
     constants = Constants()
     m, J = constants.positive("m", mass, "mass"), constants.positive("J", inertia, "inertia")
@@ -97,6 +99,7 @@ def snakeboard(
     axle = constants.positive("J_axle", axle_inertia, "axle_inertia")
     l = constants.positive("l", half_length, "half_length")
     _, phi = shape = sp.symbols("psi phi")
+    drag = 0 if friction == 0 else 2 * constants.positive("c", friction, "friction") * sp.Symbol("v")
     sin, cos = sp.sin(phi), sp.cos(phi)
     return System(
         Algebroid.principal_bundle(SE2, shape),
@@ -105,4 +108,5 @@ def snakeboard(
         frame=[[cos, 0, 0], [0, 0, 0], [sin / l, 0, 0], [0, 1, 0], [0, 0, 1]],
         velocities="v psi_dot phi_dot",
         parameters=constants.values,
+        forces=None if drag == 0 else [-drag * cos, 0, -drag * l * sin, 0, 0],
     )

@@ -11,10 +11,10 @@ from odecore.control.diagnosis import give_up, require_clear
 from odecore.control.direct import Collocation
 from odecore.control.extremal import Minimum, NoConvergence, Task
 from odecore.control.finishing import SHOOTING, Finisher, Method, Outcome, distinct, verified
-from odecore.control.guesses import Guesser, Line
+from odecore.control.guesses import Guess, Guesser, Line
 from odecore.control.problem import ControlProblem
 from odecore.control.rollout import independent_rows
-from odecore.control.scales import estimate
+from odecore.control.scales import estimate, measured
 from odecore.control.search import Search
 from odecore.errors import SolveError, UnreachableError
 
@@ -22,8 +22,9 @@ MESHES = (8, 20, 48)
 _CHECKING_STARTS = 4
 
 
-def prepared(problem: ControlProblem) -> Line:
-    scales, start, end = estimate(problem)
+def prepared(problem: ControlProblem, typical: Guess | None = None) -> Line:
+    """Sizes come from a `typical` path if there is one, and else from the statement."""
+    scales, start, end = estimate(problem) if typical is None else measured(problem, *typical)
     task = Task(problem, scales, ())
     require_clear(task, start, end)
     return Line(replace(task, rows=independent_rows(task, end)), start, end)

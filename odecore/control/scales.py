@@ -1,5 +1,6 @@
 """Typical sizes of a problem's quantities, so that no tolerance depends on its units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,6 +85,16 @@ def estimate(problem: ControlProblem) -> tuple[Scales, Array, Array]:
         scales = completed(problem, start, end, states, np.minimum(inputs, reach))
         options.append(((max(1.0, float((inputs / reach).max()) / 2), scales.cost), scales, start, end))
     return min(options, key=lambda option: option[0])[1:]
+
+
+def measured(
+    problem: ControlProblem, states: Callable[[Array], Array], inputs: Callable[[Array], Array]
+) -> tuple[Scales, Array, Array]:
+    """As `estimate`, from a path that shows the size of every component."""
+    s = np.linspace(0, 1, 4 * _PROBES)
+    y_sizes, u_sizes = (_nonzero(np.abs(curve(s)).max(axis=0)) for curve in (states, inputs))
+    start, end = states(s[[0, -1]])
+    return completed(problem, start, end, problem.formulation.remembering(y_sizes), u_sizes), start, end
 
 
 def completed(problem: ControlProblem, start: Array, end: Array, states: Array, inputs: Array) -> Scales:

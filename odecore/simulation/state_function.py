@@ -36,10 +36,10 @@ class StateFunction:
             self.callback = (lambda t, x: given(t)) if self.is_signal else given
         else:
             model = system.parametric
-            self._graph = ca.SX(system.graph(as_column(given, system.vocabulary, what, count)))
-            self.formula = system.model.function(self._graph)
+            self.graph = ca.SX(system.graph(as_column(given, system.vocabulary, what, count)))
+            self.formula = system.model.function(self.graph)
             self._batched = Batched(self.formula)
-            self.is_signal = not ca.depends_on(self._graph, ca.vertcat(model.x, model.p))
+            self.is_signal = not ca.depends_on(self.graph, ca.vertcat(model.x, model.p))
 
     def at(self, time: float, state: Array) -> Array:
         if self.callback is None:
@@ -79,7 +79,7 @@ class StateFunction:
     @cached_property
     def _slopes(self) -> Batched:
         model = self.system.model
-        return Batched(model.function(ca.jacobian(self._graph, ca.vertcat(model.t, model.x, model.p))))
+        return Batched(model.function(ca.jacobian(self.graph, ca.vertcat(model.t, model.x, model.p))))
 
 
 def _takes_state(given: Callable[..., Any], what: str) -> bool:

@@ -56,18 +56,25 @@ class Manifold:
         return state
 
 
-def gauss_newton(equations: Callable[[Array], tuple[Array, Array]], start: Array, sizes: Array) -> Array:
+def gauss_newton(
+    equations: Callable[[Array], tuple[Array, Array]],
+    start: Array,
+    sizes: Array,
+    row_sizes: Array | None = None,
+) -> Array:
     """Damped steps of least norm toward a zero, for as long as they help. The caller judges the result.
 
     `equations` gives residuals and their Jacobian. Steps are measured in `sizes`, so a zero holds one fixed.
+    Residuals are measured in `row_sizes`, by default those of the Jacobian's rows.
     """
     x = np.array(start)
     values, slopes = equations(x)
     for _ in range(_ITERATIONS):
         if not (values.any() and np.isfinite(values).all() and np.isfinite(slopes).all()):
             break
-        weights = np.linalg.norm(slopes * np.where(sizes > 0, sizes, np.abs(x)), axis=1)
-        weights = 1 / np.where(weights > _ROUNDING * weights.max(), weights, weights.max() or 1.0)
+        norms = np.linalg.norm(slopes * np.where(sizes > 0, sizes, np.abs(x)), axis=1)
+        norms = np.where(norms > _ROUNDING * norms.max(), norms, norms.max() or 1.0)
+        weights = 1 / (norms if row_sizes is None else row_sizes)
         step = sizes * np.linalg.lstsq(weights[:, None] * slopes * sizes, weights * values, rcond=1e-12)[0]
         for halving in range(_HALVINGS):
             tried = equations(trial := x - step / 2**halving)

@@ -1,0 +1,1 @@
+"""Optimal periodic locomotion in the plane."""
