@@ -1,5 +1,6 @@
 """The triangles of a surface, from a pyvista data set or from a file that pyvista reads."""
 
+import codecs
 import hashlib
 import os
 import tempfile
@@ -42,13 +43,16 @@ def _triangles(surface: object) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _whole(path: Path, folder: str) -> Path:
-    """VTK's readers of STL and PLY do not notice that a file ends early."""
+    """VTK misses a line after a byte-order mark, and the early end of an STL or a PLY file."""
     data, kind = path.read_bytes(), path.suffix.lower()
+    if not data:
+        raise ValueError("it is empty")
     count = int.from_bytes(data[80:84], "little")
     if kind == ".stl" and b"\0" in data[80:134] and len(data) < 84 + 50 * count:
         raise ValueError(f"it ends before its {count:,} triangles do")
-    if kind == ".ply":  # as text or as bytes, this is no point's index
-        (path := Path(folder, path.name)).write_bytes(data + b" -1" * 8 + b"\n")
+    if kind in (".obj", ".ply"):
+        no_index = b" -1" * 8 + b"\n" if kind == ".ply" else b""  # neither as text nor as bytes
+        (path := Path(folder, path.name)).write_bytes(data.removeprefix(codecs.BOM_UTF8) + no_index)
     return path
 
 
@@ -64,7 +68,7 @@ def _read(path: Path) -> tuple[np.ndarray, np.ndarray]:
     except InputError:
         raise
     except Exception as error:
-        reason = str(error).partition("\n")[0].rstrip(".")
+        reason = "VTK's reader met an error" if isinstance(error, Warning) else error
         raise InputError(f"{reason}; check that it is whole, or save it again") from None
 
 

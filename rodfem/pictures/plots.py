@@ -18,6 +18,7 @@ from rodfem.pictures.style import INK, STAMP, check_target
 from rodfem.pictures.timeline import frames_of, is_timed
 from rodfem.results.result import Result
 from rodfem.storage.durable import FilePath, replacing
+from rodfem.storage.outcomes import Outcome
 
 #: Each kind of file, and the entry of its metadata that takes the format's version.
 _SUFFIXES = {".png": "Comment", ".pdf": "Subject", ".svg": "Description"}
@@ -167,7 +168,9 @@ def check_request(kind: str, path: FilePath | None) -> None:
 
 
 @rc_context({"text.parse_math": False})  # names stay text
-def plot(outcome: Any, kind: str, path: FilePath | None = None, **options: Any) -> Figure:
+def plot(
+    outcome: Outcome | Mapping[str, Any], kind: str, path: FilePath | None = None, **options: Any
+) -> Figure:
     """A figure, which rank 0 also writes to `path` as PNG, PDF or SVG.
 
     The kinds, with their options: kymograph (field, rod), path (plane), energy, load-displacement (at),

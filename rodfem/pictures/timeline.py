@@ -9,7 +9,7 @@ from rodfem.results.result import Result, result_of
 from rodfem.storage.outcomes import Modes, Outcome, SavedModes
 
 
-def frames_of(outcome: Outcome) -> Result:
+def frames_of(outcome: object) -> Result:
     result = result_of(outcome)
     if not isinstance(result, Result):
         raise InputError(f"cannot draw a {type(outcome).__name__}; pass what an analysis returns")

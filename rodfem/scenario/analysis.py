@@ -43,7 +43,7 @@ class Analysis:
         return self.settings.get("duration")
 
 
-def _some(value: Any, name: str) -> list[float]:
+def _some(value: object, name: str) -> list[float]:
     if not (entries := items(value, name)):
         raise InputError(f"{name} is empty; list at least one, or leave it out")
     return [non_negative(entry, name) for entry in entries]
@@ -55,19 +55,19 @@ def _up_to(values: list[float], most: float, name: str, limits: str) -> tuple[fl
     return tuple(min(value, most) for value in values)
 
 
-def _rising(value: Any, name: str) -> list[float]:
+def _rising(value: object, name: str) -> list[float]:
     times = _some(value, name)
     if times != sorted(times):
         raise InputError(f"{name} must rise, unlike {times}")
     return times
 
 
-def _scheme(value: Any, name: str) -> Any:
+def _scheme(value: object, name: str) -> object:
     choice(value, name, SCHEMES)
     return value
 
 
-_CHECKS: dict[str, Callable[[Any, str], Any]] = {
+_CHECKS: dict[str, Callable[[object, str], object]] = {
     "duration": positive,
     "step": positive,
     "tolerance": positive,
@@ -94,7 +94,7 @@ def _settings(given: Table, scope: Scope) -> tuple[str, Table]:
     return kind, {key: _CHECKS[key](value, key) if key in _CHECKS else value for key, value in values.items()}
 
 
-def _times(kind: str, settings: Table, asked: Any) -> tuple[float, ...] | None:
+def _times(kind: str, settings: Table, asked: object) -> tuple[float, ...] | None:
     """The times to report, which are added to those that the analysis solves for."""
     times = None if asked is None else _some(asked, "times")
     if kind == "dynamic":

@@ -1,7 +1,6 @@
 """The model of a scenario. A table's keys are the fields of the class that its kind names."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from rodfem.errors import InputError, unknown_name
 from rodfem.model import actuators, fluids, ground, loads, muscles, obstacles, supports
@@ -78,12 +77,12 @@ class _Components:
     def __init__(self, rods: Mapping[str, Rod], points: Mapping[str, Place], scope: Scope) -> None:
         self.rods, self.points, self.scope = rods, points, scope
 
-    def rod(self, name: Any) -> Rod:
+    def rod(self, name: str) -> Rod:
         if self.scope.value("rod", name) not in self.rods:
             raise unknown_name("rod", name, self.rods)
         return self.rods[name]
 
-    def place(self, value: Any) -> Place:
+    def place(self, value: object) -> Place:
         if isinstance(value, dict):
             check_keys(value, ("rod", "s"), ("s",) if len(self.rods) == 1 else ("rod", "s"))
             rod = self.rod(value.get("rod", next(iter(self.rods))))

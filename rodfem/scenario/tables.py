@@ -168,7 +168,7 @@ class Scope:
             raise InputError(f"{key} must be {wanted}, not {shown(value)}")
         return self.directory / value if key in _FILES else value
 
-    def _real(self, key: str, value: Any, depth: int) -> Any:
+    def _real(self, key: str, value: object, depth: int) -> Any:
         if isinstance(value, list) and depth:
             return [self._real(f"{key}[{i}]", entry, depth - 1) for i, entry in enumerate(value)]
         if isinstance(value, str):

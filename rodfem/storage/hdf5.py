@@ -81,7 +81,7 @@ def reserve(file: h5py.File, name: str, shape: tuple[int, ...], dtype: DTypeLike
 def write_tree(file: h5py.File, name: str, tree: Mapping[str, Any]) -> None:
     """Nested plain data as JSON. Each array in it becomes a dataset, at the path of its keys."""
 
-    def plain(value: Any, where: str) -> Any:
+    def plain(value: object, where: str) -> object:
         if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
             return {key: plain(entry, f"{where}/{link_name(key)}") for key, entry in value.items()}
         if isinstance(value, list | tuple):

@@ -22,7 +22,9 @@ class Journal:
         self.folder = self.table.with_name(f"{self.table.name}.runs")
         self._plan, self._own = self.folder / "plan.json", self.folder / f"rank-{rank}.jsonl"
 
-    def open(self, function: str, points: Sequence[Mapping[str, Any]], overwrite: bool) -> dict[int, Any]:
+    def open(
+        self, function: str, points: Sequence[Mapping[str, Any]], overwrite: bool
+    ) -> dict[int, dict[str, Any]]:
         """The rows that an earlier start of the same sweep finished, by their number."""
         grid = hashlib.sha256(json.dumps(points, sort_keys=True).encode()).hexdigest()
         plan = json.dumps({"format": JOURNAL_FORMAT, "function": function, "grid": grid})
@@ -40,7 +42,7 @@ class Journal:
             scratch.write_text(plan)
         return {}
 
-    def _rows(self) -> dict[int, Any]:
+    def _rows(self) -> dict[int, dict[str, Any]]:
         rows = {}
         for file in self.folder.glob("rank-*.jsonl"):
             for line in file.read_bytes().splitlines():
