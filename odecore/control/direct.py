@@ -6,7 +6,7 @@ import numpy as np
 
 from odecore.checks import Array, whole
 from odecore.control.extremal import Extremal, NoConvergence, Task
-from odecore.control.transcription import collocate
+from odecore.control.transcription import recollocate
 from odecore.numeric.polynomials import gauss_points, lagrange_slopes, mesh_points, subdivided
 
 MAX_INTERVALS = 400
@@ -14,11 +14,13 @@ _ROUNDS = 30
 _MOST_PARTS = 6
 _GAP_ALLOWANCE = 30
 _MARKED = 0.03
+_DISTANCES = (1e-5, 1e-3)
+_LOOSEST = 1e-6
 
 
 @dataclass(frozen=True)
 class Collocation:
-    """Direct Gauss collocation with IPOPT. The mesh is refined unless `intervals` fixes it."""
+    """Direct Gauss collocation by interior points. The mesh is refined unless `intervals` fixes it."""
 
     degree: int = 5
     intervals: int | None = None
@@ -31,35 +33,36 @@ class Collocation:
     def finish(self, task: Task, guess: Extremal, tolerance: float) -> Extremal:
         """Refine where the dynamics or a path constraint is missed, then compare with the bisected mesh."""
         if self.intervals is not None:
-            path = self._solve(task, guess, np.linspace(0, 1, self.intervals + 1))
-            fine = self._solve(task, path, subdivided(path.mesh, 2))
+            path = self._solve(task, guess, np.linspace(0, 1, self.intervals + 1), 1.0, 0.0)
+            fine = self._solve(task, path, subdivided(path.mesh, 2), 1.0, 0.0)
             change = abs(fine.cost - path.cost) / task.scales.cost
             return replace(
                 path,
                 error=max(2 * change, path.distance(fine, task.scales), defect(task, path)),
             )
-        mesh = guess.mesh
+        # A finished path lies on a bisected mesh, and the last step here will bisect again.
+        mesh = (
+            guess.mesh
+            if np.isnan(guess.error) or guess.route != "collocation"
+            else np.append(guess.mesh[:-1:2], 1.0)
+        )
+        error = 1.0
         for _ in range(_ROUNDS):
-            guess = coarse = self._solve(task, guess, mesh)
+            guess = coarse = self._solve(task, guess, mesh, error, tolerance)
             drift, violation = _misses(task, coarse)
             error = float(max(drift.max(), violation.max()))
-            parts = np.maximum(
-                _parts(drift / tolerance / 2**self.degree, self.degree + 1), _parts(violation / tolerance, 2)
-            )
+            parts = np.maximum(_parts(drift / tolerance, self.degree + 1), _parts(violation / tolerance, 2))
             if parts.max() == 1:
-                guess = fine = self._solve(task, coarse, subdivided(mesh, 2))
-                drift, violation = (miss.reshape(-1, 2).max(axis=1) for miss in _misses(task, fine))
+                guess = fine = self._solve(task, coarse, subdivided(mesh, 2), error, tolerance)
                 gaps, change = _gaps(task, coarse, fine), abs(fine.cost - coarse.cost) / task.scales.cost
-                error = max(change, drift.max(), violation.max(), gaps.sum() / _GAP_ALLOWANCE)
-                if error <= tolerance:
-                    return replace(fine, error=float(error))
-                parts = np.maximum(
-                    _parts(drift / tolerance, self.degree + 1), _parts(violation / tolerance, 2)
+                # Either may be the nearer to a path constraint between its nodes.
+                miss, path = min(
+                    (defect(task, fine), fine), (error, coarse), key=lambda pair: pair[0] > tolerance
                 )
-                if parts.max() == 1:
-                    parts = np.where(
-                        gaps >= _MARKED * gaps.max(), np.clip(_parts(gaps / tolerance, 2), 2, 4), 1
-                    )
+                error = max(change, miss, gaps.sum() / _GAP_ALLOWANCE)
+                if error <= tolerance:
+                    return replace(path, error=float(error))
+                parts = np.where(gaps >= _MARKED * gaps.max(), np.clip(_parts(gaps / tolerance, 2), 2, 4), 1)
             mesh = subdivided(mesh, parts)
             if len(mesh) > MAX_INTERVALS:
                 break
@@ -68,8 +71,9 @@ class Collocation:
             "loosen the tolerance, or smooth the cost"
         )
 
-    def _solve(self, task: Task, guess: Extremal, mesh: Array) -> Extremal:
-        return collocate(task, guess.states, guess.inputs, mesh, self.degree, "refine")
+    def _solve(self, task: Task, guess: Extremal, mesh: Array, error: float, tolerance: float) -> Extremal:
+        distance = float(np.clip(error, *_DISTANCES))
+        return recollocate(task, guess, mesh, self.degree, distance, min(tolerance, _LOOSEST))
 
 
 def defect(task: Task, path: Extremal) -> float:

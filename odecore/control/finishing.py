@@ -13,7 +13,7 @@ from odecore.control.extremal import Extremal, Minimum, NoConvergence, Task
 from odecore.control.hamiltonian import HamiltonianField
 from odecore.control.indirect import Shooting, touches_limits
 from odecore.control.search import DEGREE, FAR, Search
-from odecore.control.transcription import collocate
+from odecore.control.transcription import collocate, recollocate
 from odecore.control.variational import Variational
 from odecore.control.workers import in_order
 from odecore.errors import SolveError
@@ -23,9 +23,10 @@ Method = Collocation | Shooting | Variational
 SHOOTING, COLLOCATION = Shooting(), Collocation()
 _MOST_MINIMA = 6
 _MOST_CONSTRAINED_MINIMA = 3
+_FEWEST_MINIMA = 2
 _MOST_FAILURES = 2
 _CONTENDER = 0.2
-_SCREENED_CONTENDER = 1e-3
+_SCREENED_CONTENDER = 2e-3
 _ROUGH = 1e-4
 _UNDER_RESOLVED = 0.05
 _SAME_PATH = 1e-3
@@ -68,6 +69,8 @@ class Finisher:
             reach = _CONTENDER
             if self.method is None and len(candidates) > 1 and _is_limited(candidates[0]):
                 candidates, reach = self._screened(candidates), _SCREENED_CONTENDER
+            if search.is_costly:
+                candidates = candidates[: max(_FEWEST_MINIMA, _contenders(candidates))]
             self._finish_all(candidates, reach, outcome)
             self._perfect(outcome)
         except watch.Expired:
@@ -87,19 +90,19 @@ class Finisher:
 
     def _screened(self, candidates: list[Minimum]) -> list[Minimum]:
         """Refinement is slow, so rank the contenders on a finer mesh before it."""
-        lead = candidates[0].path.cost
-        count = sum(
-            c.path.cost < lead + _CONTENDER * c.task.scales.cost for c in candidates[: 2 * _MOST_MINIMA]
-        )
+        count = _contenders(candidates)
 
         def finer(candidate: Minimum) -> Minimum:
             try:
-                return Minimum(candidate.task, _on_finer_mesh(candidate.task, candidate.path))
+                task, path = candidate.task, candidate.path
+                return Minimum(
+                    task, recollocate(task, path, subdivided(path.mesh, 3), COLLOCATION.degree, 1e-2, _ROUGH)
+                )
             except NoConvergence:
                 return candidate
 
         kept = list(in_order(finer, candidates[:count], self.workers))
-        return distinct(kept + candidates[count:], _SAME_SCREENED)
+        return distinct(kept + (candidates[count:] if count < 2 * _MOST_MINIMA else []), _SAME_SCREENED)
 
     def _finish_all(self, candidates: list[Minimum], reach: float, outcome: Outcome) -> None:
         """Each round trusts the best cost known, and the next takes up what that proves to have left out."""
@@ -188,6 +191,12 @@ def _worthwhile(
             )
         )
     return jobs
+
+
+def _contenders(candidates: list[Minimum]) -> int:
+    """How many of the first candidates might prove the best."""
+    leading = candidates[: 2 * _MOST_MINIMA]
+    return sum(c.path.cost < leading[0].path.cost + _CONTENDER * c.task.scales.cost for c in leading)
 
 
 def _is_limited(candidate: Minimum) -> bool:

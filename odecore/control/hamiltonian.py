@@ -36,7 +36,9 @@ class _Functions:
         given = [form.s, z, form.u, form.data, scale]
         self.values = Batched(function(given, [u, rate / scale, cost, convexity]))
         self.rates = Batched(function(given, [rate / scale]))
-        self.slopes = Batched(function(given, [ca.jacobian(rate / scale, z)]))
+        self.slopes = Batched(
+            ca.Function("slopes", given, [ca.densify(ca.jacobian(self.rates.function(*given), z))])
+        )
 
         nu, end_scale = ca.SX.sym("nu", len(rows)), ca.SX.sym("end_scale", len(rows))
         terminal, ends = function([form.y, form.data], [form.terminal, form.ends])(where[1], form.data)

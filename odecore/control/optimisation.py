@@ -27,7 +27,7 @@ def prepared(problem: ControlProblem, typical: Guess | None = None) -> Line:
     scales, start, end = estimate(problem) if typical is None else measured(problem, *typical)
     task = Task(problem, scales, ())
     require_clear(task, start, end)
-    return Line(replace(task, rows=independent_rows(task, end)), start, end)
+    return Line(replace(task, rows=independent_rows(task, start, end)), start, end)
 
 
 def optimise(line: Line, guesser: Guesser, finisher: Finisher, starts: int | None, seed: int) -> Outcome:

@@ -48,11 +48,25 @@ def rollout(task: Task, start: Array, mesh: Array, inputs: Array, sensitive: boo
     return np.array(results)
 
 
-def independent_rows(task: Task, end: Array) -> tuple[int, ...]:
-    """The end conditions left after dropping those that conserved quantities tie to the others.
+def independent_rows(task: Task, start: Array, end: Array) -> tuple[int, ...]:
+    """The end conditions left after dropping those that conserved quantities tie to the others."""
+    form, rows = task.form, _independent_at(task, end)
+    free = [index for index in range(form.states) if not ca.depends_on(form.ends, form.y[index])]
+    if len(rows) == form.ends.numel() or not free:
+        return rows
+    # The guess of a free component, such as rest, may be special. A random path gives it a likelier value.
+    inputs = np.random.default_rng(0).uniform(-1, 1, (_PIECES, form.count)) * task.scales.inputs
+    with np.errstate(all="ignore"):
+        reached = rollout(task, start, np.linspace(0, 1, 4 * _PIECES + 1), np.repeat(inputs, 4, axis=0))[
+            -1, :, 0
+        ]
+    other = end.copy()
+    other[free] = reached[free]
+    return max(rows, _independent_at(task, other), key=len) if np.isfinite(other).all() else rows
 
-    A direction that no input can move shows as a singular value that shrinks with the step size.
-    """
+
+def _independent_at(task: Task, end: Array) -> tuple[int, ...]:
+    """A direction that no input can move shows as a singular value that shrinks with the step size."""
     count = task.form.ends.numel()
     with np.errstate(all="ignore"):
         coarse, fine = (_end_sensitivity(task, end, substeps) for substeps in (2, 4))

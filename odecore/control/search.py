@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from odecore.checks import Array
 from odecore.control import watch
 from odecore.control.extremal import Curve, Extremal, Minimum, NoConvergence, Task
 from odecore.control.guesses import Guess, Guesser, waves
+from odecore.control.program import blocks_of
 from odecore.control.rollout import rollout
 from odecore.control.transcription import Infeasible, collocate, solver_for
 from odecore.control.workers import in_order
@@ -23,6 +25,10 @@ FAR = 20
 _FEWEST_STARTS = 16
 _USUAL_STARTS = 48
 _MOST_STARTS = 80
+_FEWEST_COSTLY_STARTS = 10
+_BUDGET = 8e6
+"""Operations in one iteration of each start, summed over the starts."""
+_OPERATIONS_PER_UNKNOWN = 300
 _CONFIRMED = 3
 _PATIENCE = 6
 _APPROACHES = 6
@@ -69,9 +75,7 @@ class Search:
             for done, outcome in enumerate(outcomes, 1):
                 self._record(outcome)
                 watch.report("search", done, self.found[0].cost if self.found else math.inf)
-                if done == len(guesses) or (
-                    until_settled and done >= _FEWEST_STARTS and self._is_settled(done)
-                ):
+                if done == len(guesses) or (until_settled and self._is_settled(done)):
                     break
                 if self.found and watch.remaining(_SHARE_OF_TIME) <= 0:
                     raise watch.Expired
@@ -101,6 +105,10 @@ class Search:
 
     def _is_settled(self, attempts: int) -> bool:
         """Good and Turing: the chance of a new minimum is about the share of those seen only once."""
+        if self.found and attempts >= self._affordable * (1 if self.hits[self.found[0]] > 1 else 2):
+            return True
+        if attempts < _FEWEST_STARTS:
+            return False
         if not self.found:
             return True
         if attempts >= _USUAL_STARTS and self.hits[self.found[0]] >= _CONFIRMED:
@@ -110,6 +118,20 @@ class Search:
         singles = sum(self.hits[path] == 1 for path in (self.found[0], *rivals))
         needed = _FEWEST_STARTS + 8 * len(rivals)
         return self.hits.total() >= needed or (attempts >= 2 * _FEWEST_STARTS and singles == 0)
+
+    @property
+    def is_costly(self) -> bool:
+        return self._affordable < _FEWEST_STARTS
+
+    @cached_property
+    def _affordable(self) -> float:
+        """How many starts a fixed amount of arithmetic buys. No clock enters, so that results repeat."""
+        interval = blocks_of(self.task, DEGREE, False)[0]
+        unknowns = interval.constraints.numel_in(0) + interval.constraints.numel_out(0)
+        operations = interval.hessian.n_instructions() + _OPERATIONS_PER_UNKNOWN * unknowns
+        return max(
+            _FEWEST_COSTLY_STARTS, _BUDGET / (self.intervals * operations * (1 + self.task.form.constrained))
+        )
 
     def _solve(self, states: Curve, inputs: Curve, offset: Array | float = 0.0) -> Extremal:
         mesh = np.linspace(0, 1, self.intervals + 1)

@@ -28,6 +28,12 @@ class Loop(NamedTuple):
         return float(np.hypot(*self.states[-1, :2]))
 
     @property
+    def advance(self) -> float:
+        """The distance, negated if the body moves tail first."""
+        heading = self.states[:, 2].mean()
+        return float(np.copysign(self.distance, self.states[-1, :2] @ [np.cos(heading), np.sin(heading)]))
+
+    @property
     def turn(self) -> float:
         return float(self.states[-1, 2] - self.states[0, 2])
 

@@ -35,7 +35,7 @@ from odecore.systems.system import System
 _OBJECTIVES = ("efficiency", "speed", "turn")
 _GAIN = "gain_per_period"
 _GAIN_RANGE = (1e-3, 1e2)
-_DRAWS = 24
+_DRAWS, _FEWEST_DRAWS = 24, 6
 _REPEATS = 1e-2
 
 
@@ -75,7 +75,9 @@ def optimal_gait(
         line = prepared(problem, request.sizes(problem, typical))
 
         def guesser(attempt: int, generator: np.random.Generator) -> Guess:
-            return request.guess(problem, request.best_loop(generator, max(1, _DRAWS >> attempt // 2)))
+            return request.guess(
+                problem, request.best_loop(generator, max(_FEWEST_DRAWS, _DRAWS >> attempt // 2))
+            )
 
         outcome = optimise(line, guesser, finisher, count, seed)
         if request.is_scale_free and not outcome.is_cut_short and (loop := _one_lap(outcome.minima[0])):
@@ -168,7 +170,8 @@ class _Request:
         lopsided, sign = self.objective == "turn" or self.turn != 0, np.sign(self.gain or 1)
 
         def merit(loop: Loop) -> float:
-            return sign * self.gain_of(loop) / (np.sqrt(loop.work) or 1.0)
+            gain = loop.turn if self.objective == "turn" else loop.advance
+            return sign * gain / (np.sqrt(loop.work) or 1.0)
 
         return max((self.loops.draw(generator, period, lopsided) for _ in range(draws)), key=merit)
 

@@ -33,7 +33,7 @@ from odecore.symbolic.expressions import (
     tidy,
     vocabulary,
 )
-from odecore.symbolic.sampling import generic_points, nonzero_entries, vanishes
+from odecore.symbolic.sampling import generic_points, nonzero_entries
 from odecore.systems import natural, validation
 from odecore.systems.dynamics import Dynamics
 from odecore.systems.inputs import Forces, Inputs
@@ -91,10 +91,10 @@ class System(Dynamics):
             raise InputError(
                 f"a System may not depend on {', '.join(sorted(misplaced))}; use a LagrangianSystem"
             )
-        if self._kinetic_energy is not None:
-            xi = column(ambient_symbols(space.rank))
-            if not vanishes(xi.T * (metric * xi) / 2 - column([self._kinetic_energy]), {}):
-                settle(self, _kinetic_energy=None)
+        if self._kinetic_energy is not None and not validation.is_energy_of(
+            self._kinetic_energy, metric, ambient_symbols(space.rank)
+        ):
+            settle(self, _kinetic_energy=None)
         if self.holonomic:
             drift = jacobian(self.holonomic, space.coordinates) * space.anchor * frame
             for row, _ in nonzero_entries(drift, parameters):

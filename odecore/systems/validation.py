@@ -6,8 +6,17 @@ import numpy as np
 
 from odecore.checks import TINY
 from odecore.errors import ConstraintError, FrameError, MetricError
+from odecore.numeric.graph import ca
 from odecore.symbolic.expressions import Symbolic, symbols_in
-from odecore.symbolic.sampling import RANK_TOLERANCE, lowest_eigenvalue, nonzero_entries, rank, sample
+from odecore.symbolic.sampling import (
+    IDENTITY_TOLERANCE,
+    RANK_TOLERANCE,
+    Sampler,
+    lowest_eigenvalue,
+    nonzero_entries,
+    rank,
+    sample,
+)
 
 
 def require_independent(normals: Symbolic, parameters: Mapping[str, float]) -> None:
@@ -55,6 +64,14 @@ def require_positive_on_constraints(
             f"the metric is indefinite or singular, with the eigenvalue {np.linalg.eigvalsh(W[0])[0]:.3g}; "
             "make it positive on every motion that the constraints allow, and negative on none"
         )
+
+
+def is_energy_of(energy: Symbolic, metric: Symbolic, velocities: tuple[Symbolic, ...]) -> bool:
+    """Whether energy = ½ ξᵀ metric ξ, for any values of the parameters."""
+    sampler = Sampler({}, energy, metric, *velocities)
+    xi, M = ca.vertcat(*map(sampler.translate, velocities)), sampler.translate(metric)
+    given, exact = sampler(sampler.translate(energy), ca.dot(xi, M @ xi) / 2)
+    return len(given) > 0 and np.allclose(given, exact, rtol=IDENTITY_TOLERANCE, atol=0)
 
 
 def require_metric(
