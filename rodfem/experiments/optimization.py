@@ -16,7 +16,8 @@ from rodfem.model.values import count, number, positive
 from rodfem.parallel import Comm, alone, communicator, together
 
 _FEASIBLE = 1e-4
-_REACH = 0.05
+#: Of a search that starts again: its first step, and how near to rounding it may try to get.
+_REACH, _FALL = 0.05, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +107,7 @@ def _descend(problem: _Problem, simulations: int, accuracy: float, comm: Comm) -
     low, high = problem.low / problem.scale, problem.high / problem.scale
     limits = [{"type": "ineq", "fun": lambda x: at(x)[0][1:], "jac": lambda x: at(x)[1][1:]}]
 
-    def search(first: Array, reach: float) -> OptimizeResult:
+    def search(first: Array, reach: float, fall: float) -> OptimizeResult:
         """Scaled so that the first step is `reach`, in units of the parameters' scales."""
         value, (slope, *_) = at(first)
         held = np.where(slope > 0, first - low, high - first) <= accuracy
@@ -118,25 +119,22 @@ def _descend(problem: _Problem, simulations: int, accuracy: float, comm: Comm) -
             method="SLSQP",
             bounds=list(zip(low, high)),
             constraints=limits if len(value) > 1 else [],
-            options={"ftol": accuracy * (2 * reach) ** 2, "maxiter": simulations},
+            options={"ftol": fall * (2 * reach) ** 2, "maxiter": simulations},
         )
 
     # SLSQP stops when the objective falls little beside its first slope, which in a flat valley is
     # far from the floor. So it starts again, with the slope that is left, until that gains nothing.
     try:
-        found, reach = search(problem.start / problem.scale, 0.5), _REACH
+        found, reach = search(problem.start / problem.scale, 0.5, accuracy), _REACH
         converged = bool(found.success)
-        while converged and reach > accuracy:
+        while converged and reach > _FALL:
             try:
-                here, found = found.x, search(found.x, reach)
+                here, found = found.x, search(found.x, reach, max(accuracy, _FALL))
             except (InputError, SolveError):  # it reached parameters at which the model fails
                 reach /= 10
                 continue
-            before, after = at(here)[0][0], at(found.x)[0][0]
-            if (
-                before - after <= accuracy * abs(before)
-                or (abs(found.x - here) <= accuracy * abs(here)).all()
-            ):
+            before, after, moved = at(here)[0][0], at(found.x)[0][0], np.linalg.norm(found.x - here)
+            if before - after <= accuracy * abs(before) or moved <= accuracy**0.5 * np.linalg.norm(here):
                 break
         return converged
     except _Spent:
