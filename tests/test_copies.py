@@ -40,9 +40,9 @@ def driven():
 
 
 @both
-@pytest.mark.parametrize("name", ["network", "curved", *demos()])
+@pytest.mark.parametrize("name", ["crawler", "network", "curved", *demos()])
 def test_models(twin, name):
-    build = {"network": programs.network, "curved": curved}.get(name)
+    build = {"crawler": programs.crawler, "network": programs.network, "curved": curved}.get(name)
     model = build() if build else twin(rf.load_scenario(demos()[name])).model
     inputs = [list(component.inputs) for component in model.components]
     again = twin(model)

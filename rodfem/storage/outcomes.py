@@ -86,4 +86,6 @@ def findings(outcome: Outcome) -> dict[str, Any]:
 
 
 def kind_with(facts: dict[str, Any]) -> type[Result]:
-    return SavedModes if "mode_shapes" in facts else SavedGradient if "gradient" in facts else Result
+    if facts.keys() >= {"angular_frequencies", "growth_rates", "mode_shapes"}:
+        return SavedModes
+    return SavedGradient if facts.keys() >= {"objective", "gradient"} else Result

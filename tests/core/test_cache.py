@@ -43,7 +43,7 @@ def test_a_processor_with_other_vectors_shares_the_cache_and_the_answer(lanes):
         launch(
             1,
             f"from rodfem.discrete import processor; processor.LANES = {count}; "
-            f"import peer_models, rodfem as rf; print({tip})",
+            f"from scripts.benchmarks import peer_models; import rodfem as rf; print({tip})",
         )
         for count in (LANES, lanes)
     )

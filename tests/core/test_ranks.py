@@ -70,7 +70,7 @@ def test_results_do_not_depend_on_the_rank_count(ranks):
 def test_an_error_on_one_rank_ends_the_job_with_its_message():
     done = launch(
         2,
-        "import rodfem as rf, peer_models; from mpi4py import MPI; "
+        "import rodfem as rf; from scripts.benchmarks import peer_models; from mpi4py import MPI; "
         "rf.simulate(peer_models.snake(), 1.0, "
         "progress=lambda t: MPI.COMM_WORLD.rank and t > 0.1 and {}['lost key'])",
     )
