@@ -41,6 +41,12 @@ def lagrange_slope(nodes: Array, x: ArrayLike) -> Array:
     return (np.where(same, 1.0, factors[..., None, :]).prod(axis=-1) * inverse_gaps).sum(axis=-1)
 
 
+def lagrange_derivative(nodes: Array, x: ArrayLike, order: int) -> Array:
+    if order < 2:
+        return (lagrange_slope if order else lagrange)(nodes, x)
+    return lagrange_derivative(nodes, x, order - 1) @ lagrange_slope(nodes, nodes)
+
+
 def _factors(nodes: Array, x: ArrayLike) -> Array:
     same = np.eye(len(nodes), dtype=bool)
     return np.where(

@@ -1,6 +1,7 @@
 """Errors under MPI: shared when they are expected, and fatal to the whole job when they are not."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -113,3 +114,20 @@ def by_one_rank(action: Callable[[], object], comm: Comm = None) -> None:
     with together(comm):
         if comm.rank == 0:
             action()
+
+
+PETSC_PREFIX = "rodfem_"
+
+
+def petsc_options(arguments: list[str]) -> tuple[dict[str, str | None], list[str]]:
+    """The options such as `-rodfem_ksp_type gmres` on a command line, with no prefix; and the rest of it."""
+    options: dict[str, str | None] = {}
+    rest, name = [], None
+    for word in arguments:
+        if word.startswith(f"-{PETSC_PREFIX}"):
+            options[name := word.removeprefix(f"-{PETSC_PREFIX}")] = None
+        elif name is not None and not re.match(r"--?[A-Za-z]", word):
+            options[name], name = word, None
+        else:
+            rest, name = [*rest, word], None
+    return options, rest

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
-from rodfem.analyses.eigen import Spectrum
 from rodfem.analyses.equilibrium import TOLERANCE, Equilibrium
 from rodfem.analyses.statics import raise_loads
 from rodfem.errors import InputError, SolveError
@@ -16,6 +15,7 @@ from rodfem.model.model import Model
 from rodfem.model.values import count, number
 from rodfem.parallel import Comm, summed
 from rodfem.results.result import _COARSE, Frame, Result, check_resolution
+from rodfem.solvers.eigen import Spectrum
 
 _LONGEST_ARC = 0.15
 _MOST_STEPS = 3000
@@ -41,16 +41,18 @@ class _Path:
             raise InputError(
                 "a path cannot be followed through contact with obstacles or rods; use solve_static"
             )
+        if equilibrium.remembers:
+            raise InputError(
+                "a path cannot be followed with Plasticity; use solve_static, and drive a support"
+            )
         self.ready, self.system, self.newton = clock.perf_counter(), equilibrium.system, equilibrium.newton
         self.first = float(equilibrium.stage_count - 1)
         self.control = raise_loads(equilibrium, equilibrium.stage_count - 1)
         system, equilibrium.unbounded = self.system, True
-        metric = np.zeros((len(system.length), 6))
-        metric[system.owned, :3], metric[system.owned, 3:] = (
-            1.0,
-            system.error_length[system.owned, None] ** -2.0,
-        )
-        self._metric = metric[:, system.freedoms] / system.mesh.node_count
+        state, owned = system.state, system.state.node_map.owned
+        metric = np.zeros_like(state.velocity)
+        metric[:owned, :3], metric[:owned, 3:6] = 1.0, state.error_length[:owned, None] ** -2.0
+        self._metric = metric[:, system.freedoms] / system.grid.node_count
         self.scale = self.first_scale = self._bending_load()
         self.here = self._direction(self.first, _Point(self.first, np.zeros_like(self._metric), 1.0))
         self.arc = self.reach = _LONGEST_ARC / 2
@@ -72,9 +74,8 @@ class _Path:
             self.newton.take(1.0)
             change = abs(equilibrium.frame()["stress"] - before) if effect < 1e-2 else 0 * before
             equilibrium.retreat()
-            for on in self.system.mesh.rods.values():
-                L, own = on.rod.length, change[on.first_point :][: on.nodes[:, 1:].size]
-                bending = on.rod.stiffness_at(np.linspace(0, L, 5)).diagonal(0, 1, 2)[:, :3].min()
+            for rod, on in zip(self.system.model.rods, self.system.grid.rods.values()):
+                L, own, bending = rod.length, change[on.point_rows(on.cells).ravel()], rod.softest_bending
                 effect = max(effect, own[:, :3].max() * L / bending, own[:, 3:].max() * L**2 / bending)
             if effect > 1e-5:
                 return small / effect
@@ -133,7 +134,11 @@ class _Path:
             if share < 1:
                 return None
             settled = newton.take(1.0) < 0.02
-            size = max(size, abs(rise) / self.scale)
+            size = max(
+                size,
+                abs(rise) / self.scale,
+                newton.magnitudes.drift_above_rounding() if newton.drift else 0.0,
+            )
             if settled and (size < 100 * TOLERANCE or previous / 3 < size < 1e-7):
                 self._chord = self._unit(_Point(progress, moved, progress - here.progress))
                 return self._direction(progress, self._chord)
@@ -231,9 +236,9 @@ class _Path:
                 if (values < -noise).any():
                     self.accept(self.locate(lambda _: least()[0], 1e-9))
                     self._check_resolved()
-                    null = least()[1][: self.system.mesh.node_count * self.system.freedom_count]
-                    null = null.reshape(self.system.mesh.node_count, -1)
-                    return np.sign(null.flat[abs(null).argmax()]) * null[self.system.solver.nodes]
+                    null = least()[1][: self._metric.size].reshape(self._metric.shape)
+                    whole = self.system.state.node_map.gather(null[:, self.system.freedoms < 6])
+                    return np.sign(whole.flat[abs(whole).argmax()]) * null
                 neutral = int((abs(values) < noise).sum())
             pivots = now
             self.accept(point)

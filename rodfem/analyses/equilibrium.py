@@ -4,23 +4,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rodfem.analyses import frames
-from rodfem.discrete.contacts import Contacts
-from rodfem.discrete.newton import Newton
-from rodfem.discrete.system import System
+from rodfem.analyses.frames import Frames
+from rodfem.analyses.ledger import named_totals
+from rodfem.analyses.starts import start_from
 from rodfem.errors import InputError
-from rodfem.forms.term import ACCOUNTS
+from rodfem.forms.accounts import ACCOUNTS
 from rodfem.lie import Array
 from rodfem.model.component import Input
-from rodfem.model.ground import Ground
 from rodfem.model.model import Model, require_model
-from rodfem.model.obstacles import Obstacle, RodContact
 from rodfem.model.supports import Support
 from rodfem.model.values import profiles
 from rodfem.parallel import Comm, largest, summed
 from rodfem.results.result import Frame, Result
+from rodfem.solvers.contacts import Contacts
+from rodfem.solvers.newton import Newton
+from rodfem.solvers.system import System
 
 TOLERANCE = 1e-12
+_SETTLING = 1e-6  # of the slowest rate of a field or a state
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +34,10 @@ class _Gauge(Support):
         return {"held": profiles([0.0 if self.released else 1.0] * 6, "fixed", 6)}
 
 
-def _touches(model: Model) -> list[str]:
-    kinds = (Obstacle, RodContact) if model.in_plane else (Obstacle, RodContact, Ground)
-    return [rod.name for load in model.loads if isinstance(load, kinds) for rod in model.rods_of(load)]
-
-
 def _gauges(model: Model) -> list[_Gauge]:
-    held = {support.at.rod for support in model.supports if isinstance(support, Support)}
-    return [_Gauge(rod.start) for rod in model.parts_apart_from(held | set(_touches(model)))]
+    held = {support.at.rod for support in model.supports if support.anchors}
+    held |= {rod.name for load in model.loads if load.one_sided(model) for rod in model.rods_of(load)}
+    return [_Gauge(rod.start) for rod in model.parts_apart_from(held)]
 
 
 class Equilibrium:
@@ -48,13 +45,15 @@ class Equilibrium:
 
     def __init__(self, model: Model, start: Result | None, comm: Comm) -> None:
         require_model(model)
-        self.model, self.gauges, self.in_contact = model, _gauges(model), bool(_touches(model))
+        self.model, self.gauges = model, _gauges(model)
+        self.in_contact = any(load.one_sided(model) for load in model.loads)
+        self.remembers = any(law.remembers for law in model.laws)
         gauged = replace(model, supports=[*model.supports, *self.gauges]) if self.gauges else model
         self.system = system = System(gauged, comm, slack=1e-6)
         if start is not None:
-            frames.start_from(system, start)
-        system.velocity[:] = 0.0
-        self.newton, self.contacts = Newton(system), Contacts(system)
+            start_from(system, start)
+        system.state.velocity[:] = 0.0
+        self.newton, self.contacts, self.frames = Newton(system), Contacts(system), Frames(system)
         stages = sorted({component.stage for component in model.components} or {1})
         self.stage_count = len(stages)
         self._stages = np.array(
@@ -65,8 +64,16 @@ class Equilibrium:
         self.unbounded = False
         #: Whether the last look at the eigenvalues found one too near zero to judge.
         self.doubtful = False
-        self.load(0.0)
+        self.slowest_rate = np.inf
+        self.load(self.stage_count)
         self.retreat()
+        if system.grid.layout.fields:
+            system.assemble(fresh=True)
+            self.slowest_rate = self.newton.magnitudes.slowest_rate()
+            system.assembler.clock["settling"][:] = _SETTLING * (
+                self.slowest_rate if self.slowest_rate < np.inf else 1.0
+            )
+        self.load(0.0)
 
     def levels(self, progress: float) -> Array:
         risen = progress - self._stages
@@ -74,31 +81,35 @@ class Equilibrium:
         return np.where(last, risen, np.clip(risen, 0.0, 1.0))
 
     def load(self, progress: float, time: float | None = None) -> None:
-        self.system.set_levels(self.levels(progress))
+        self.system.assembler.set_levels(self.levels(progress))
         self._next_time = self.time if time is None else time
-        self.system.set_time(np.array([[self._next_time]]))
+        self.system.assembler.set_time(np.array([[self._next_time]]))
 
     def driven_turn(self, progress: float, time: float) -> float:
         """The most that a support turns on the way to another loading."""
         turn, share = 0.0, np.linspace(0.0, 1.0, 9)
         before, after = self.levels(self.progress), self.levels(progress)
-        for number, support in enumerate(self.system.inputs.components):
-            if isinstance(support, Support) and any(value.constant != 0 for value in support.rotation):
+        for number, support in enumerate(self.system.assembler.inputs.components):
+            if any(value.constant != 0 for value in support.driven_rotation):
                 level = before[number] + share * (after[number] - before[number])
-                times, length = self.time + share * (time - self.time), self.model.rod(support.at.rod).length
+                times, length = (
+                    self.time + share * (time - self.time),
+                    self.model.rod(support.places()[0].rod).length,
+                )
                 turn = max(
                     turn,
-                    sum(abs(np.diff(level * value(0.0, times, length))).sum() for value in support.rotation),
+                    sum(
+                        abs(np.diff(level * value(0.0, times, length))).sum()
+                        for value in support.driven_rotation
+                    ),
                 )
         return turn
 
     def retreat(self) -> None:
         """Go back to the last accepted state."""
-        system = self.system
-        system.state[0, :, :4], system.state[0, :, 4:] = system.start[:, :4], 0.0
-        system.begin()
-        for group in system.groups:
-            group.guess()
+        self.system.state.stand_still()
+        self.system.assembler.begin()
+        self.system.assembler.guess()
 
     def converge(self, most: int = 25) -> bool:
         """Newton's method at the present loading, with contacts found again until they stay."""
@@ -106,9 +117,9 @@ class Equilibrium:
 
     def moved(self) -> float:
         """The largest turn, or shift in rod lengths, since the last accepted state."""
-        system, state = self.system, self.system.state[0]
-        turn = 2 * np.linalg.norm(state[:, :4] - system.start[:, :4], axis=1).max(initial=0.0)
-        shift = (np.linalg.norm(state[:, 4:], axis=1) / system.length).max(initial=0.0)
+        system, state = self.system, self.system.state
+        turn = 2 * np.linalg.norm(state.stages[0, :, :4] - state.start[:, :4], axis=1).max(initial=0.0)
+        shift = (np.linalg.norm(state.stages[0, :, 4:7], axis=1) / state.length).max(initial=0.0)
         return float(largest(system.comm, np.array([max(turn, shift)]))[0])
 
     def accept(self, progress: float, time: float | None = None) -> None:
@@ -117,6 +128,7 @@ class Equilibrium:
         if self.gauges:
             self._check_gauges(self.frame(accepted=False))
         self.system.accept()
+        self.newton.magnitudes.keep()
         self.retreat()
 
     def _check_gauges(self, frame: Frame) -> None:
@@ -133,50 +145,40 @@ class Equilibrium:
     def release(self) -> None:
         """Let the parts that nothing holds move freely again."""
         for gauge in self.gauges:
-            self.system.replace(self.system.model.number_of(gauge), replace(gauge, released=True))
+            self.system.assembler.replace(self.system.model.number_of(gauge), replace(gauge, released=True))
 
     def negative_pivots(self) -> int:
         """Of the factored tangent: for a symmetric one, the number of its negative eigenvalues."""
-        solver = self.system.solver
-        count = summed(self.system.comm, np.array([_negative(solver.pivots())]))[0]
-        return int(count) + _negative(solver.root.dense()[None])
+        return self.system.solver.factors().negative_pivots()
 
     def unstable_directions(self, pivots: int) -> int:
         """Pivots also turn negative through rounding and asymmetry, so ask the eigenvalues."""
         self.doubtful = False
         if not pivots:
             return 0
-        from rodfem.analyses.eigen import Spectrum
+        from rodfem.solvers.eigen import Spectrum
 
         self.release()
         values, _, noise = Spectrum(self.system).stiffnesses(12 + 6 * len(self.gauges) + 2 * min(pivots, 20))
         for gauge in self.gauges:
-            self.system.replace(self.system.model.number_of(gauge), gauge)
+            self.system.assembler.replace(self.system.model.number_of(gauge), gauge)
         self.doubtful = bool((abs(values) < 0.1 + noise).any())
         return int((values < -noise).sum())
 
     def frame(self, accepted: bool = True) -> Frame:
         """The accepted state, with the stresses of the present iterate; or that iterate, with the gauges."""
         system = self.system
-        system.observe(at_start=accepted, keep=True)
-        totals = summed(system.comm, system.totals[0].copy())
-        frame = system.frame(system.start, system.velocity, np.ones(1))
+        system.assembler.observe(at_start=accepted, keep=True)
+        totals = summed(system.comm, system.assembler.totals[0].copy())
+        frame = self.frames.take(system.state.start, system.state.velocity, np.ones(1))
         factor = self.progress - (self.stage_count - 1)
-        frames.check_stretch(system, frame, factor, "load factor")
+        self.frames.check_stretch(frame, factor, "load factor")
         if accepted:
             frame["reactions"] = frame["reactions"][: len(self.model.supports)]
-        ledger = frames.named_totals(totals, np.zeros(len(ACCOUNTS)), totals)
+        ledger = named_totals(totals, np.zeros(len(ACCOUNTS)), totals)
         return frame | ledger | {"time": self.time, "load_factor": factor}
 
     def result(self, found: list[Frame], **facts: object) -> Result:
-        layout = frames.layout(self.system)
+        layout = self.system.grid.layout
         layout = replace(layout, supports=layout.supports[: len(self.model.supports)])
         return Result.of(layout, found, facts | vars(self.newton.effort), self.model)
-
-
-def _negative(blocks: Array) -> int:
-    if not blocks.size or not np.isfinite(blocks).all():
-        return 0
-    scale = (abs(blocks.diagonal(0, 1, 2)) + 1e-300) ** -0.5
-    values = np.linalg.eigvals(blocks * scale[:, :, None] * scale[:, None, :])
-    return int(((values.real < 0) & (abs(values.imag) <= 1e-3 * abs(values.real))).sum())

@@ -1,75 +1,104 @@
-"""Between a system and its results: frames out, and a starting state in."""
+"""Frames: a system's state and outputs as whole arrays, and the way back for their derivatives."""
+
+import math
+from collections.abc import Mapping
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from rodfem import lie
-from rodfem.discrete.group import TOTAL_PLACES
-from rodfem.discrete.system import System
-from rodfem.errors import InputError, SolveError
-from rodfem.forms.term import ACCOUNTS, TOTALS
-from rodfem.lie import Array
-from rodfem.results.layout import Layout, layout_of
-from rodfem.results.result import Frame, Result
-
-_LOSSES = ("viscous", "drag", "friction", "contact")
+from rodfem.errors import SolveError
+from rodfem.forms.accounts import TOTAL_PLACES, TOTALS
+from rodfem.kernels.group import Group
+from rodfem.lie import Array, Indices
+from rodfem.parallel import summed
+from rodfem.results.result import Frame
+from rodfem.solvers.adjoint import Adjoint
+from rodfem.solvers.system import System
 
 
-def layout(system: System) -> Layout:
-    supports = system.model.supports
-    return layout_of(system.mesh, tuple(s.name or f"support {i}" for i, s in enumerate(supports)))
+class Frames:
+    """The arrays of a frame lie end to end, so that one sum over the ranks makes them whole."""
 
+    def __init__(self, system: System) -> None:
+        self.system, grid, fields = system, system.grid, system.grid.layout.fields
+        self._shapes = {
+            "pose": (grid.node_count, 7 + grid.field_count),
+            "twist": (grid.node_count, 6 + grid.field_count),
+            "strain": (grid.point_count, 6),
+            "stress": (grid.point_count, 6),
+            "contact_force": (grid.cell_node_count, 3),
+            "reactions": (len(system.model.supports), 6),
+            **{
+                f"field {name}": (grid.cell_node_count, math.prod(f.shape))
+                for name, f in fields.items()
+                if not f.nodal
+            },
+        }
+        *firsts, self._size = np.cumsum([0, *map(math.prod, self._shapes.values())]).tolist()
+        self._offsets = dict(zip(self._shapes, firsts))
+        self.bytes = 8 * (self._size + 2 * grid.field_count * (grid.cell_node_count - grid.node_count))
+        self._routes: WeakKeyDictionary[Group, tuple[Indices, Indices, Array]] = WeakKeyDictionary()
 
-def named_totals(totals: Array, work: Array, first: Array) -> Frame:
-    """The ledger, given the totals now and at the start, and the work done on each account since."""
-    now, done = totals.tolist(), dict(zip(ACCOUNTS, work.tolist()))
-    named: Frame = {
-        name: now[at] if TOTALS[name] == 1 else totals[at : at + 3] for name, at in TOTAL_PLACES.items()
-    }
-    # From its work, so that it stays right when gravity changes in time.
-    named["potential"] = first[TOTAL_PLACES["potential"]] - done["gravity"]
-    stored = sum(named[name] - first[TOTAL_PLACES[name]] for name in ("kinetic", "elastic"))
-    named["remainder"] = stored - sum(done.values())
-    del named["gravity"], done["gravity"]
-    return named | {name: -value if name in _LOSSES else value for name, value in done.items()}
+    def _blank(self) -> tuple[Array, dict[str, Array]]:
+        flat = np.zeros(self._size)
+        return flat, {
+            name: flat[self._offsets[name] :][: a * b].reshape(a, b) for name, (a, b) in self._shapes.items()
+        }
 
+    def _route(self, group: Group) -> tuple[Indices, Indices, Array]:
+        if group not in self._routes:
+            self._routes[group] = group.routes(self._offsets)
+        return self._routes[group]
 
-def check_stretch(system: System, frame: Frame, at: float, measure: str = "t =") -> None:
-    stretch = frame["strain"][:, 3]
-    if stretch.min() <= -1:
-        rod = [name for name, on in system.mesh.rods.items() if on.first_point <= stretch.argmin()][-1]
-        raise SolveError(
-            f"rod {rod!r} is squeezed inside out at {measure} {at:.6g}: its stretch is "
-            f"{1 + stretch.min():.3g}; lower the load, raise EA, "
-            "or give it a stored energy that resists compression"
-        )
+    def take(self, pose: Array, twist: Array, weights: Array) -> Frame:
+        """Collective: the whole state, with a weighted sum over stages of the outputs that were kept."""
+        (flat, arrays), grid, node_map = self._blank(), self.system.grid, self.system.state.node_map
+        rows = node_map.rows[: node_map.owned]
+        arrays["pose"][rows], arrays["twist"][rows] = pose[: len(rows)], twist[: len(rows)]
+        for group in self.system.assembler.groups:
+            sources, targets, factors = self._route(group)
+            if len(sources):
+                np.add.at(
+                    flat,
+                    targets,
+                    factors * (weights @ group.arrays["outputs"].reshape(len(weights), -1))[sources],
+                )
+        summed(self.system.comm, flat)
+        for name in grid.columns:
+            arrays[f"field {name}"] = arrays["pose"][grid.field_rows, grid.span(name, 7)]
+            arrays[f"rate {name}"] = arrays["twist"][grid.field_rows, grid.span(name, 6)]
+        return arrays | {"pose": arrays["pose"][:, :7], "twist": arrays["twist"][:, :6]}
 
+    def pull_back(self, bars: Mapping[str, Array], adjoint: Adjoint, stage: int) -> None:
+        """The transpose of taking a frame, and its totals, at one stage."""
+        (flat, arrays), grid, node_map = self._blank(), self.system.grid, self.system.state.node_map
+        for name, bar in bars.items():
+            kind, _, field = name.partition(" ")
+            if name in TOTALS:
+                adjoint.seed[stage, TOTAL_PLACES[name] :][: TOTALS[name]] += bar
+            elif field in grid.columns:
+                np.add.at(
+                    arrays["pose" if kind == "field" else "twist"][:, grid.span(field, 6)],
+                    grid.field_rows,
+                    bar,
+                )
+            else:
+                arrays[name][: len(bar), : bar.shape[1]] += bar
+        rows = node_map.rows[: node_map.owned]
+        adjoint.pose[stage, : len(rows)] += arrays["pose"][rows, :-1]
+        adjoint.twist[stage, : len(rows)] += arrays["twist"][rows]
+        for group, outputs in zip(self.system.assembler.groups, adjoint.outputs):
+            sources, targets, factors = self._route(group)
+            np.add.at(outputs[stage].reshape(-1), sources, factors * flat[targets])
 
-def start_from(system: System, result: Result) -> None:
-    """Take the poses and velocities of a result's last frame. Its mesh may be another."""
-    if not isinstance(result, Result):
-        raise InputError(f"start must be a Result, not a {type(result).__name__}")
-    mesh, last = system.mesh, result[-1]
-    pose, twist = (values.copy() for values in mesh.initial)
-    for name, on in mesh.rods.items():
-        rod, s = last.rod(name), on.node_arc_lengths
-        if abs(rod.length / on.rod.length - 1) > 1e-9:
-            raise InputError(
-                f"rod {name!r} is {rod.length:g} long in `start` but {on.rod.length:g} in the model"
+    def check_stretch(self, frame: Frame, at: float, measure: str = "t =") -> None:
+        stretch = frame["strain"][:, 3]
+        if stretch.min() <= -1:
+            rod = [name for name, on in self.system.grid.rods.items() if on.first_point <= stretch.argmin()][
+                -1
+            ]
+            raise SolveError(
+                f"rod {rod!r} is squeezed inside out at {measure} {at:.6g}: its stretch is "
+                f"{1 + stretch.min():.3g}; lower the load, raise EA, "
+                "or give it a stored energy that resists compression"
             )
-        (home, home_frame), now = on.rod.shape.poses(s), rod._at(s, rod._pose)[0]
-        turn = lie.multiply(now[..., :4], lie.inverse(home_frame))
-        link = lie.rotate(turn, mesh.reference[on.nodes] - home)
-        spin = rod.angular_velocity(s)[0]
-        pose[on.nodes] = np.concatenate([turn, now[..., 4:] + link - mesh.reference[on.nodes]], axis=-1)
-        twist[on.nodes] = np.concatenate([spin, rod.velocity(s)[0] + np.cross(spin, link)], axis=-1)
-    if np.array_equal(result.layout.reference, mesh.reference):
-        pose, twist = last.data["pose"][0].copy(), last.data["twist"][0].copy()
-        for on in mesh.rods.values():  # q and -q are one rotation, but a cell interpolates its nodes' q
-            nodes = np.append(on.nodes[:, :-1], on.nodes[-1, -1])
-            opposed = (pose[nodes[1:], :4] * pose[nodes[:-1], :4]).sum(axis=1) < 0
-            pose[nodes[1:], :4] *= (-1.0) ** np.cumsum(opposed)[:, None]
-    if system.model.in_plane:
-        if max(abs(pose[:, 1:3]).max(), (abs(pose[:, 6]) / mesh.length).max()) > 1e-8:
-            raise InputError("the model is held in the xy plane, but `start` has left it")
-        pose[:, [1, 2, 6]] = twist[:, [0, 1, 5]] = 0.0
-    system.restore(system.starting_at(pose, twist), {})

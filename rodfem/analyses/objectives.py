@@ -1,79 +1,144 @@
 """Objectives: plain functions of a few measured series, and their derivatives in a run's frames."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rodfem.discrete.group import TOTAL_COUNT, TOTAL_PLACES
+from rodfem.analyses.forward import Bars, Forward
 from rodfem.errors import InputError, unknown_name
+from rodfem.forms.accounts import LOSSES
 from rodfem.lie import Array
-from rodfem.model.component import choice
+from rodfem.model.component import Component, choice
+from rodfem.model.functional import Functional
 from rodfem.model.model import Model
-from rodfem.results.result import Result
+from rodfem.model.rod import Place, Rod
+from rodfem.results.readings import Reading
 
-_SIGNS = {
-    "actuation": 1,
-    "external": 1,
-    "viscous": -1,
-    "drag": -1,
-    "friction": -1,
-    "contact": -1,
-    "kinetic": 1,
-    "elastic": 1,
-}
+_ENERGIES = ("actuation", "external", *LOSSES, "kinetic", "elastic")
+#: Adds the derivatives in the frames, given those (objectives, ...) in a series.
+PullBack = Callable[[Array, Bars], None]
 
 
 class Trace:
-    """What an objective may read. Each series has one entry for each of the run's `times`."""
+    """What an objective may read. Each series has one entry for each of the run's `times`.
 
-    def __init__(self, result: Result, parameters: Mapping[str, float]) -> None:
-        self._result, self._parameters, self.times = result, parameters, result.times
-        self.series: dict[tuple[Any, ...], Array] = {}
+    A `model` takes the place of the run's own, while its frames stay.
+    """
 
-    def _read(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Array:
+    def __init__(self, forward: Forward, parameters: Mapping[str, float], model: Model | None = None) -> None:
+        self._forward, self._parameters = forward, parameters
+        self._result = forward.result if model is None else replace(forward.result, model=model)
+        self.times, self._calls = forward.result.times, 0
+        self.series: dict[Hashable, tuple[Array, PullBack]] = {}
+        self.parameters_read: set[str] = set()
+        self.reads_model = False
+
+    def _read(self, key: Hashable, make: Callable[[], ArrayLike], pull_back: PullBack) -> Array:
         if key not in self.series:
-            self.series[key] = np.array(make(), dtype=float)
-        return self.series[key].copy()
+            self.series[key] = np.array(make(), dtype=float), pull_back
+        return self.series[key][0].copy()
 
-    def _total(self, name: str) -> Array:
-        return self._read(("total", name), lambda: self._result.data[name])
+    def _stored(self, name: str, *index: int) -> Array:
+        whole = np.asarray(self._result.data[name])
+
+        def pull_back(bar: Array, bars: Bars) -> None:
+            bars.frames.setdefault(name, np.zeros((len(bar), *whole.shape)))[:, :, *index] += (
+                -bar if name in LOSSES else bar
+            )
+
+        return self._read((name, index), lambda: whole[:, *index], pull_back)
+
+    def _reading(
+        self, key: Hashable, make: Callable[[], Reading], values: Callable[[], ArrayLike] | None = None
+    ) -> Array:
+        data = self._result.data
+        return self._read(
+            key,
+            values or (lambda: make().of(data)),
+            lambda bar, bars: make().pull_back(data, bar, bars.frames),
+        )
 
     def parameter(self, name: str) -> float:
         """The value that the model was built with."""
         choice(name, "parameter", self._parameters)
-        return float(self._read(("parameter", name), lambda: self._parameters[name]))
+        self.parameters_read.add(name)
+        return self._parameters[name]
 
-    def positions(self, s: Any, rod: Any = None) -> Array:
+    def positions(self, s: ArrayLike, rod: Rod | str | None = None) -> Array:
         """(times, *s.shape, 3) at arc lengths of a rod."""
         fields, at = self._result.rod(rod), np.asarray(s, dtype=float)
-        flat = self._read(
-            ("position", fields.name, tuple(at.ravel().tolist())), lambda: fields.position(at.ravel())
+        key, layout = ("position", fields.name, at.tobytes()), self._result.layout
+        flat = self._reading(
+            key,
+            lambda: Reading.positions(layout, fields.name, at.ravel()),
+            lambda: fields.position(at.ravel()),
         )
         return flat.reshape(len(flat), *at.shape, 3)
 
-    def position(self, place: Any) -> Array:
+    def position(self, place: Place) -> Array:
         return self.positions(place.s, place.rod)
+
+    def frame(self, place: Place) -> Array:
+        """(times, 3, 3): the section axes [d1, d2, d3] as rows."""
+        name, layout = self._result.rod(place.rod).name, self._result.layout
+        return self._reading(
+            ("frame", place), lambda: Reading.axes(layout, name, np.array([place.s]))
+        ).reshape(-1, 3, 3)
+
+    def field(self, name: str, place: Place) -> Array:
+        """A field or an internal state at a place."""
+        layout, values = self._result.layout, self._result.rod(place.rod).field(name, place.s)
+        return self._reading(
+            (name, place), lambda: Reading.field(layout, place.rod, np.array([place.s]), name)
+        ).reshape(values.shape)
+
+    def reaction(self, support: Component | str | int = 0) -> Array:
+        """(times, 6): the moment and the force of a support on its rod."""
+        return self._stored("reactions", self._forward.result._support_number(support))
+
+    def tendon_length(self, tendon: Component | str) -> Array:
+        """The length of a tendon's route. The tendon is given by name, or as itself."""
+        number, self.reads_model = self._forward.result.model.number_of(tendon), True
+        return self._reading(
+            ("tendon", number), lambda: Reading.route(self._result.layout, self._result.model, number)
+        )[:, 0]
+
+    def integrate(self, functional: Functional) -> Array:
+        # By its turn, since an objective may build the functional anew each time that it is called.
+        self._calls, self.reads_model, result = self._calls + 1, True, self._result
+        if not isinstance(functional, Functional) or not functional.over_time:
+            return self._reading(self._calls, lambda: result._integral(functional))[:, 0]
+        (stages, weights), ends = self._forward.stages, np.array(self._forward.steps)
+        shares = (weights * (ends <= self.times[:, None])[..., None]).reshape(len(self.times), -1)
+        return self._read(
+            self._calls,
+            lambda: shares @ result._integral(functional).of(stages.data)[:, 0],
+            lambda bar, bars: result._integral(functional).pull_back(
+                stages.data, (bar @ shares)[..., None], bars.stages
+            ),
+        )
 
     @property
     def center_of_mass(self) -> Array:
         if self._result.mass > 0:
-            return self._total("first_moment") / self._total("mass")[:, None]
+            return self._stored("first_moment") / self._stored("mass")[:, None]
         return self._result.layout.mean(lambda name, s: self.positions(s, name))
 
     @property
     def momentum(self) -> Array:
-        return self._total("momentum")
+        return self._stored("momentum")
 
     @property
     def angular_momentum(self) -> Array:
-        return self._total("angular_momentum")
+        return self._stored("angular_momentum")
 
     def energy(self, name: str) -> Array:
         """An entry of the ledger, such as "actuation", "drag" or "elastic"."""
-        choice(name, "energy", _SIGNS)
-        return self._total(name)
+        choice(name, "energy", _ENERGIES)
+        return self._stored(name)
 
 
 Objective = Callable[[Trace], Any]
@@ -100,28 +165,20 @@ def named_objective(text: str, model: Model) -> Objective:
 
 
 def evaluate(objective: Objective, trace: Trace) -> Array:
+    trace._calls = 0
     value = np.asarray(objective(trace), dtype=float)
     if value.ndim > 1 or not np.isfinite(value).all():
         raise InputError(f"an objective must return a finite number or a list of them, not {value}")
     return value
 
 
-def frame_derivatives(objective: Objective, trace: Trace) -> tuple[Array, Array, Array, dict[str, Array]]:
-    """The value, and each entry's derivatives in the frames' poses and totals and in parameters it reads."""
-    result, direct = trace._result, {}
+def frame_derivatives(objective: Objective, trace: Trace) -> tuple[Array, Bars]:
+    """The value, and each entry's derivatives in the frames."""
     value = evaluate(objective, trace)
-    poses = np.zeros((value.size, len(result), len(result.layout.reference), 6))
-    totals = np.zeros((value.size, len(result), TOTAL_COUNT))
-    for (kind, name, *more), series in list(trace.series.items()):
-        bars = _differences(objective, trace, series)
-        if kind == "parameter":
-            direct[name] = bars
-        elif kind == "total":
-            flat = _SIGNS.get(name, 1) * bars.reshape(value.size, len(result), -1)
-            totals[:, :, TOTAL_PLACES[name] :][:, :, : flat.shape[2]] += flat
-        else:
-            _add_position_bars(result, name, np.array(more[0]), bars, poses)
-    return value, poses, totals, direct
+    bars = Bars(value.size)
+    for series, pull_back in list(trace.series.values()):
+        pull_back(_differences(objective, trace, series), bars)
+    return value, bars
 
 
 def _differences(objective: Objective, trace: Trace, series: Array) -> Array:
@@ -130,30 +187,7 @@ def _differences(objective: Objective, trace: Trace, series: Array) -> Array:
     for i, kept in enumerate(flat.tolist()):
         sides = []
         for flat[i] in (kept - step, kept + step):
-            sides.append(np.atleast_1d(objective(trace)))
+            sides.append(np.atleast_1d(evaluate(objective, trace)))
         flat[i] = kept
         columns.append((sides[1] - sides[0]) / (2 * step))
     return np.transpose(columns).reshape(-1, *series.shape)
-
-
-def _add_position_bars(result: Result, name: str, s: Array, bars: Array, poses: Array) -> None:
-    """A position varies with the nodes as its velocity does with their twists."""
-    layout = result.layout.rods[name]
-    nodes = layout.nodes[layout.locate(s)[0]]
-    # Nodes that are a whole cell apart never move the same point, so they can be varied at once.
-    colours = np.zeros(len(result.layout.reference), dtype=int)
-    colours[layout.nodes] = np.arange(layout.degree + 1)
-    colours[layout.nodes[1::2, 0]], colours[layout.nodes[::2, 0]] = layout.degree, 0
-    colours[layout.nodes[0, 0]], colours[layout.nodes[-1, -1]] = layout.degree + 1, layout.degree + 2
-    for colour in np.unique(colours[nodes]):
-        points, local = np.nonzero(colours[nodes] == colour)
-        for freedom in range(6):
-            twist = np.zeros(result.data["twist"].shape)
-            twist[:, colours == colour, freedom] = 1.0
-            moved = (
-                replace(result, data={"pose": result.data["pose"], "twist": twist})
-                .rod(name)
-                .velocity(s[points])
-            )
-            effect = np.einsum("ofpi,fpi->pof", bars[:, :, points], moved)
-            np.add.at(np.moveaxis(poses[..., freedom], 2, 0), nodes[points, local], effect)

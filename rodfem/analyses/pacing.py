@@ -5,26 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from rodfem.analyses.survey import Survey, Timed
-from rodfem.discrete.mesh import Mesh
+from rodfem.fem.grid import Grid
 from rodfem.model.component import Component
-from rodfem.model.supports import Support
 
 
 class Pacing:
     """The model's own inputs are surveyed apart from those that are set during the run."""
 
-    def __init__(self, mesh: Mesh, components: Sequence[Component]) -> None:
-        self._mesh, self._own = mesh, Survey({}, fleeting=False)
-        self._built_with = self._timed(mesh.model.components)
+    def __init__(self, grid: Grid, components: Sequence[Component]) -> None:
+        self._grid, self._own = grid, Survey({}, fleeting=False)
+        self._built_with = self._timed(grid.model.components)
         self.take(components)
 
     def _timed(self, components: Sequence[Component]) -> Timed:
-        model, found = self._mesh.model, {}
+        model, found = self._grid.model, {}
         for original, component in zip(model.components, components):
             timed = component.timed_inputs
             rods = model.rods_of(original) or [model.rod(place.rod) for place in component.places()[:1]]
-            for on in (self._mesh.rods[rod.name] for rod in rods if timed):
-                found.update({(value, on.rod.length, on.nodes.size): on for value in timed})
+            for on in (self._grid.rods[rod.name] for rod in rods if timed):
+                found.update({(value, on.length, on.nodes.size): on for value in timed})
         return found
 
     def take(self, components: Sequence[Component]) -> None:
@@ -35,10 +34,9 @@ class Pacing:
             self._own = Survey(own, fleeting=False)
         self._set = Survey({key: on for key, on in timed.items() if key not in own}, fleeting=True)
         self._turning = [
-            (value, self._mesh.model.rod(support.at.rod).length)
+            (value, self._grid.model.rod(support.places()[0].rod).length)
             for support in components
-            if isinstance(support, Support)
-            for value in support.rotation
+            for value in support.driven_rotation
             if value.uses_time
         ]
 

@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 
 from rodfem import lie
-from rodfem.analyses import frames
 from rodfem.analyses.stepping import Stepper
 from rodfem.analyses.tape import Tape
 from rodfem.errors import InputError, SolveError
 from rodfem.lie import Array
 from rodfem.model.component import flatten
-from rodfem.model.ground import Ground
-from rodfem.model.loads import Gravity
 from rodfem.model.model import Model
 from rodfem.model.values import non_negative, positive
 from rodfem.results.result import Frame, Result, check_resolution
@@ -39,30 +36,33 @@ class PeriodicGait:
 
 
 class _PeriodMap:
-    """On vectors of each node's quaternion, shift over length, and twist in those units times the period."""
+    """On vectors of each node's quaternion, shift over length and fields over their ranges, and their rates in those units times the period."""
 
     def __init__(self, model: Model, period: float, after: float, settings: dict[str, Any]) -> None:
         self.stepper = stepper = Stepper(model, after + period, **settings)
         system = stepper.system
-        evolving = any(system.comm.allgather(any(any(group.facts["evolving"]) for group in system.groups)))
-        if evolving or system.delays.delays or stepper.contacts.active:
+        if (
+            any(not field.nodal for field in system.grid.layout.fields.values())
+            or stepper.delays.delays
+            or stepper.contacts.active
+        ):
             raise InputError(
-                "solve_periodic takes no internal states, delays, obstacles or rod contact; use simulate"
+                "solve_periodic takes no internal states, delays, obstacles or rod contact; use simulate, or a Field for the state"
             )
         self._check_inputs(model, period, after)
         Tape(stepper, 0.0).run([after], None)
         self.snapshot, self.end = stepper.snapshot(), after + period
-        self.level = model.in_plane or any(isinstance(load, Gravity | Ground) for load in model.loads)
-        self.free = not any(hasattr(support, "fixed") for support in model.supports)
-        lengths = system.mesh.length[:, None]
-        self.units = np.hstack(
-            [
-                np.ones((len(lengths), 4)),
-                np.tile(lengths, 3),
-                np.ones((len(lengths), 3)) / period,
-                np.tile(lengths, 3) / period,
-            ]
+        self.level = model.in_plane or any(load.has_up for load in model.loads)
+        self.free = not any(support.anchors for support in model.supports)
+        lengths, magnitudes = np.tile(system.grid.length[:, None], 3), stepper.integrator.newton.magnitudes
+        ones, sizes = (
+            np.ones_like(lengths),
+            np.tile(magnitudes.ranges()[: system.grid.field_count], (len(lengths), 1)),
         )
+        self.units = np.hstack(
+            [ones[:, :1], ones, lengths, sizes, ones / period, lengths / period, sizes / period]
+        )
+        self._poses = 7 + system.grid.field_count
         self.home = self.snapshot["nodal start"][0].copy()
         self.steps: list[float] | None = None
         self.first = self._vector(self.snapshot["nodal start"], self.snapshot["nodal velocity"])
@@ -80,30 +80,34 @@ class _PeriodMap:
                 )
 
     def _vector(self, pose: Array, twist: Array) -> Array:
-        pose, twist, reference = pose.copy(), twist.copy(), self.stepper.system.mesh.reference
+        pose, twist, reference = pose.copy(), twist.copy(), self.stepper.system.grid.reference
         if self.free:  # put the first node back where it was
             turn = lie.multiply(self.home[:4], lie.inverse(pose[0, :4])) * ([1, 0, 0, 1] if self.level else 1)
             turn /= np.linalg.norm(turn)
-            positions = reference + pose[:, 4:]
-            moved = lie.rotate(turn, positions - positions[0]) + reference[0] + self.home[4:]
+            positions = reference + pose[:, 4:7]
+            moved = lie.rotate(turn, positions - positions[0]) + reference[0] + self.home[4:7]
             moved[:, 2] = positions[:, 2] if self.level else moved[:, 2]
-            pose = np.hstack([lie.multiply(turn, pose[:, :4]), moved - reference])
-            twist = lie.rotate(turn, twist.reshape(-1, 2, 3)).reshape(-1, 6)
+            pose[:, :7] = np.hstack([lie.multiply(turn, pose[:, :4]), moved - reference])
+            twist[:, :6] = lie.rotate(turn, twist[:, :6].reshape(-1, 2, 3)).reshape(-1, 6)
         return (np.hstack([pose, twist]) / self.units).ravel()
 
     def run(self, vector: Array, every_step: bool = False) -> list[Frame]:
         state, stepper = vector.reshape(self.units.shape) * self.units, self.stepper
         state[:, :4] /= np.linalg.norm(state[:, :4], axis=1, keepdims=True)
-        stepper.restore(self.snapshot | {"nodal start": state[:, :7], "nodal velocity": state[:, 7:]})
+        stepper.restore(
+            self.snapshot
+            | {"nodal start": state[:, : self._poses], "nodal velocity": state[:, self._poses :]}
+        )
         tape = Tape(stepper, 0.0)
-        stepper.newton_share = 1e-6
+        stepper.integrator.newton_share = 1e-6
         found = tape.run([stepper.time, *self.steps] if every_step and self.steps else [self.end], self.steps)
         self.steps = tape.ends
         return found
 
     def __call__(self, vector: Array) -> Array:
-        (end,) = self.run(vector)
-        return self._vector(end["pose"], end["twist"])
+        self.run(vector)
+        state = self.stepper.system.state
+        return self._vector(*map(state.node_map.gather, (state.start, state.velocity)))
 
     def arnoldi(self, vector: Array, image: Array, first: Array, enough: float) -> tuple[Array, Array]:
         """Newton's step for the residual `first`, and the map's derivative projected on its Krylov space."""
@@ -151,7 +155,7 @@ def solve_periodic(
     multipliers = (
         np.linalg.eigvals(over.arnoldi(vector, image, probe, 1e-5)[1]) if probe.any() else np.zeros(1)
     )
-    result = Result.of(frames.layout(over.stepper.system), over.run(vector, every_step=True), {}, model)
+    result = Result.of(over.stepper.system.grid.layout, over.run(vector, every_step=True), {}, model)
     check_resolution(result)
     ends = result[[0, -1]].center_of_mass
     return PeriodicGait(result, ends[1] - ends[0], multipliers[np.argsort(-abs(multipliers))])

@@ -12,10 +12,10 @@ import numpy as np
 
 from rodfem.analyses.run import Run
 from rodfem.errors import InputError, RodfemError, SolveError
+from rodfem.fem.layout import Layout
 from rodfem.model.model import Model
 from rodfem.model.values import non_negative
 from rodfem.parallel import Comm, communicator, largest, raise_together, together
-from rodfem.results.layout import Layout
 from rodfem.results.result import Result, check_resolution
 from rodfem.storage.durable import FilePath, as_path
 from rodfem.storage.provenance import describe

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from rodfem.analyses import frames
 from rodfem.analyses.stepping import Stepper
 from rodfem.errors import InputError
 from rodfem.model.model import Model
@@ -61,8 +60,8 @@ class Run:
         #: The arguments, but for the model and its start, that build the same run again.
         self.settings = {name: value for name, value in settings.items() if name not in ("start", "comm")}
         self.settings |= {"duration": self.duration, "times": self.times, "frame_rate": self.frame_rate}
-        self.layout = frames.layout(self.stepper.system)
-        self.frame_bytes = 8 * sum(map(math.prod, self.stepper.system.frame_shapes.values()))
+        self.layout = self.stepper.system.grid.layout
+        self.frame_bytes = self.stepper.frames.bytes
         #: The time of the last frame given out.
         self.recorded = -math.inf
         self.setup_seconds, self.solve_seconds, self.cpu_seconds = clock.perf_counter() - launched, 0.0, 0.0
@@ -100,7 +99,7 @@ class Run:
 
     def facts(self) -> dict[str, Any]:
         timing = {name: getattr(self, name) for name in _TIMING}
-        return timing | vars(self.stepper.newton.effort)
+        return timing | vars(self.stepper.integrator.newton.effort)
 
     def expected_frames(self) -> int:
         """Exact with `times` or `frame_rate`, and otherwise the most that there can be."""

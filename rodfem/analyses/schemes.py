@@ -1,5 +1,6 @@
 """Time schemes: how a step's stage values give rates, guesses and integrals."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -81,6 +82,18 @@ class Scheme:
     def integral(self, x: float) -> Array:
         """Weights on stage values for the integral up to the fraction x, over h."""
         return x ** self._powers[1:] / self._powers[1:] @ self._stage
+
+    @cached_property
+    def leading(self) -> Array:
+        """Weights on (stage − start) for the highest coefficient of their polynomial."""
+        return _monomials(np.array([0.0, *self.nodes]))[-1, 1:]
+
+    def missed(self, leading: float) -> float:
+        """The estimate of a step's error in a wave or a decay of size one, given that coefficient."""
+        if self.conserving:
+            return min(leading, 1e9) ** 3 / 12
+        highest = min(math.factorial(self.stages) * leading, 1e9) ** (1 + 1 / self.stages)
+        return highest * math.prod(self.nodes) / math.factorial(self.stages + 1)
 
     @cached_property
     def weights(self) -> Array:

@@ -13,6 +13,7 @@ from rodfem.results.result import Result, check_resolution
 
 _AIMED_MOVE = 0.5  # radians, or rod lengths, in a step
 _NEGLIGIBLE_MOVE = 1e-5
+_REMEMBERED_MOVE = 0.05  # where the way matters, as in plastic flow, whose error is of first order in it
 _MOST_STEPS = 20_000
 
 
@@ -21,9 +22,11 @@ class LoadControl:
 
     def __init__(self, equilibrium: Equilibrium) -> None:
         self.equilibrium, self.pivots, self.unstable, self._doubtful = equilibrium, 0, 0, False
+        self._aim = _REMEMBERED_MOVE if equilibrium.remembers else _AIMED_MOVE
         if not equilibrium.converge(most=200):
             raise SolveError(
-                "the initial shape does not relax to an equilibrium with no load; start from one nearer to it"
+                f"with no load, no equilibrium is found near the initial shape{equilibrium.newton.unsettled}; "
+                "start from a state nearer to one"
             )
         equilibrium.accept(0.0)
         self.pivots, self.unstable = self._stability()
@@ -41,8 +44,11 @@ class LoadControl:
         if (turn := equilibrium.driven_turn(progress, time)) > 2 * _AIMED_MOVE:
             return _AIMED_MOVE / turn
         equilibrium.load(progress, time)
-        if equilibrium.in_contact:
-            return 0.0 if equilibrium.converge(most=60) else 0.25
+        if equilibrium.in_contact or equilibrium.remembers:  # the slopes jump, so say nothing of the branch
+            if not equilibrium.converge(most=60):
+                return 0.25
+            far = equilibrium.moved() / self._aim if equilibrium.remembers else 0.0
+            return 1 / far if far > 2 else 0.0
         newton.direction(fresh=True)
         if (forward := newton.measure()[0]) > 2 * _AIMED_MOVE:
             return max(_AIMED_MOVE / forward, 1e-3)
@@ -88,7 +94,7 @@ class LoadControl:
             self.pivots, self.unstable, self._doubtful = pivots, unstable, equilibrium.doubtful
             if share == 1:
                 return
-            step, done = (share - done) * min(2.5, _AIMED_MOVE / max(moved, 1e-300)), share
+            step, done = (share - done) * min(2.5, self._aim / max(moved, 1e-300)), share
         raise SolveError(self._stuck(done >= 1e-8))
 
     def _stuck(self, under_way: bool) -> str:
@@ -97,7 +103,7 @@ class LoadControl:
         where = f"t = {equilibrium.time:.6g}" if equilibrium.time else f"load factor {factor:.6g}"
         where += f" of stage {stage + 1:g}" if equilibrium.stage_count > 1 and not equilibrium.time else ""
         if not under_way:
-            return f"no equilibrium is found beyond {where}; the supports may leave a loaded motion free"
+            return f"no equilibrium is found beyond {where}{equilibrium.newton.unsettled}; the supports may leave a loaded motion free"
         return (
             f"the equilibrium ends at {where}: a limit point, where the rod snaps. Follow it with a path "
             "analysis (follow_path) or a dynamic one, or lower the load"

@@ -23,6 +23,8 @@ class StepControl:
     steps: float = 0.0
     stored: float = 0.0
     lost: float = 0.0
+    #: The steps in a row that were too short to refine, and still too inaccurate.
+    jumps: int = 0
 
     def note(self, kinetic: float, loss: float) -> None:
         """Take a step's time integral of kinetic energy, and its loss to drag and friction."""

@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from rodfem.basis import gauss
-from rodfem.discrete.mesh import RodMesh
 from rodfem.errors import InputError
+from rodfem.fem.layout import RodLayout
 from rodfem.lie import Array
 from rodfem.model.functions import jumps
 from rodfem.model.values import Profile
 
 #: Values, with the length and the node count of a rod that reads each, and that rod's mesh.
-Timed = Mapping[tuple[Profile, float, int], RodMesh]
+Timed = Mapping[tuple[Profile, float, int], RodLayout]
 _SAMPLES = 2048
 _FEWEST_SAMPLES = 64
 _MOST_STATIONS = 256
@@ -22,14 +22,14 @@ _MOST_CHANGE = 0.45  # of an input's range, in one step
 _ORDER = 6  # of the differences in which a small pulse stands out from a large, slow input
 
 
-def _stations(value: Profile, on: RodMesh) -> Array:
+def _stations(value: Profile, on: RodLayout) -> Array:
     """A column of the arc lengths at which the laws read a value; on a fine mesh, a spread of them."""
     if not value.uses_arc_length:
         return np.zeros((1, 1))
-    points = on.arc_length(np.arange(len(on.nodes)), gauss(on.rod.degree)[0])
+    points = on.arc_length(on.cells, gauss(on.degree)[0])
     s = np.union1d(points, on.node_arc_lengths)
     if len(s) > _MOST_STATIONS:
-        breaks = np.array([0.0, *value.arc_breaks(on.rod.length), on.rod.length])
+        breaks = np.array([0.0, *value.arc_breaks(on.length), on.length])
         s = np.union1d(s[:: -(-len(s) // _MOST_STATIONS)], (breaks[1:] + breaks[:-1]) / 2)
     return s[:, None]
 

@@ -4,6 +4,8 @@ import bisect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from rodfem.analyses.stepping import Stepper
 from rodfem.errors import SolveError
 from rodfem.lie import Array
@@ -17,16 +19,16 @@ class Tape:
 
     def __init__(self, stepper: Stepper, memory: float) -> None:
         self.stepper, system = stepper, stepper.system
-        self._live = [system.start, system.velocity, system.state]
-        self._live += [group.arrays[name] for group in system.fixed_groups for name in ("a0", "a", "y")]
+        self._live = [system.state.start, system.state.velocity, system.state.stages]
+        self._live += [group.arrays[name] for group in system.assembler.fixed for name in ("a0", "a", "y")]
         size = max(system.comm.allgather(sum(array.nbytes for array in self._live)))
         self._stretch = max(4, int(memory / size))
         #: The time at which each step ended.
         self.ends: list[float] = []
         self._snapshots: list[dict[str, Array]] = []
         self._solved: list[list[Array]] = []
-        self._keeping = memory > 0
-        stepper.newton_share = _NEWTON_SHARE
+        self._keeping, self._first = memory > 0, stepper.snapshot()
+        stepper.integrator.newton_share = _NEWTON_SHARE
 
     def _keep(self) -> None:
         if self._keeping:
@@ -57,6 +59,19 @@ class Tape:
         if not self.stepper.attempt(end):
             raise SolveError(f"the given step to t = {end:.9g} does not converge; leave `steps` out")
 
+    def stage_frames(self) -> tuple[list[Frame], Array]:
+        """Run again, with frames at which to integrate over each step, and their weights (steps, points)."""
+        stepper, scheme, found = self.stepper, self.stepper.integrator.scheme, []
+        stepper.restore(self._first)
+        for end in self.ends:
+            found += [stepper.frame()] if scheme.conserving else []
+            self._solve(end)
+            stepper.accept(end)
+            found += [stepper.frame(end - (1 - node) * stepper.integrator.last_step) for node in scheme.nodes]
+        return found, np.diff([0.0, *self.ends])[:, None] * (
+            [0.5, 0.5] if scheme.conserving else scheme.weights
+        )
+
     def backward(self) -> Iterator[tuple[float, float]]:
         """Put the system at each step's solution, last first, and give the step's start and end."""
         stepper, starts = self.stepper, [0.0, *self.ends]
@@ -71,6 +86,6 @@ class Tape:
             for number in reversed(numbers):
                 for live, kept in zip(self._live, self._solved.pop()):
                     live[...] = kept
-                stepper.return_to(starts[number])
-                stepper.prepare(self.ends[number])
+                stepper.integrator.return_to(starts[number])
+                stepper.integrator.prepare(self.ends[number])
                 yield starts[number], self.ends[number]

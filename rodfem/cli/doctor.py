@@ -43,7 +43,7 @@ def _petsc() -> str:
 
 
 def _compiler() -> str:
-    from rodfem.discrete.compiler import cache_directory, find_compiler
+    from rodfem.kernels.compiler import cache_directory, find_compiler
 
     with tempfile.TemporaryDirectory() as directory:  # a warm cache would hide a broken compiler
         Path(directory, "check.c").write_text("#include <math.h>\ndouble f(double x) { return sin(x); }\n")

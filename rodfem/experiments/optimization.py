@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rodfem.analyses.gradients import Build, Forward, gradient
+from rodfem.analyses.forward import Forward
+from rodfem.analyses.gradients import Build, gradient
 from rodfem.analyses.objectives import Objective, Trace, evaluate, named_objective
 from rodfem.errors import InputError, SolveError, unknown_name
 from rodfem.lie import Array
@@ -132,7 +133,7 @@ def _evolve(problem: _Problem, simulations: int, accuracy: float, comm: Comm, se
         values = problem.parameters(x)
         with alone():
             return evaluate(
-                problem.measure, Trace(Forward(problem.build(values), **problem.settings).result, values)
+                problem.measure, Trace(Forward(problem.build(values), **problem.settings), values)
             )
 
     def tried(x: Array) -> Array:

@@ -9,11 +9,10 @@ import numpy as np
 from rodfem import lie
 from rodfem.analyses.stepping import Stepper
 from rodfem.basis import gauss, lagrange, lobatto
-from rodfem.discrete.points import Points
 from rodfem.errors import InputError
+from rodfem.fem.points import Points
 from rodfem.lie import Array
 from rodfem.model.component import place
-from rodfem.model.loads import Gravity
 from rodfem.model.muscles import Tendon, route_slope
 from rodfem.model.rod import Place
 from rodfem.model.values import assign, non_negative
@@ -46,29 +45,27 @@ class _Placed(Sensor):
         place(self.at, "a sensor's place")
 
     def _point(self, stepper: Stepper) -> Points:
-        mesh = stepper.system.mesh
-        cells, xi = mesh.rods[self.at.rod].locate(np.array([mesh.model.rod(self.at.rod).at(self.at.s).s]))
-        return Points(mesh, mesh.rods[self.at.rod], cells, xi[:, None])
+        grid = stepper.system.grid
+        s = grid.model.rod(self.at.rod).at(self.at.s).s
+        cells, xi = grid.rods[self.at.rod].locate(np.array([s]))
+        return Points(grid.rods[self.at.rod], cells, xi[:, None], grid)
 
     def _field(self, stepper: Stepper, name: str) -> Reader:
         point = self._point(stepper)
-        on, k = point.on, point.rod.degree
-        first, stations = (
-            (on.first_cell_node, lobatto(k + 1)[0])
-            if name == "contact_force"
-            else (on.first_point, gauss(k)[0])
-        )
-        start = first + len(stations) * int(point.cells[0])
-        rows, weights = slice(start, start + len(stations)), lagrange(stations, point.xi[0, 0])
+        if name in ("strain", "stress"):
+            (rows,), stations = point.on.point_rows(point.cells), gauss(point.on.degree)[0]
+        else:
+            (rows,), stations = point.on.cell_node_rows(point.cells), lobatto(point.on.degree + 1)[0]
+        weights = lagrange(stations, point.xi[0, 0])
         return lambda frame: weights @ frame[name][rows]
 
     def _motion(self, stepper: Stepper) -> Callable[[Frame, bool], tuple[Array, Array, Array]]:
         """A function that gives position, axes as rows and, if asked, the twist in those axes."""
         point = self._point(stepper)
-        weights = point.table()[0, 0, 0]
+        weights = point.basis(0)[0, 0]
         nodes, weights = point.nodes[0, abs(weights) > 1e-13], weights[abs(weights) > 1e-13]
-        home, rest = point.mesh.reference[nodes], point.frame[0, 0].T
-        arms, arm = home - home[0], (point.position[0, 0] - home[0]).tolist()
+        home, rest = point.grid.reference[nodes], point["frame"][0, 0].T
+        arms, arm = home - home[0], (point["position"][0, 0] - home[0]).tolist()
 
         def at_node(frame: Frame, _moving: bool) -> tuple[Array, Array, Array]:
             pose = frame["pose"][nodes[0]]
@@ -109,6 +106,20 @@ class StressSensor(_Placed):
 
 
 @dataclass(frozen=True, eq=False)
+class FieldSensor(_Placed):
+    """The field or the internal state that is named `field`."""
+
+    field: str
+
+    def reader(self, stepper: Stepper) -> Reader:
+        read, shape = (
+            self._field(stepper, f"field {self.field}"),
+            stepper.system.grid.layout.field_on(self.at.rod, self.field).shape,
+        )
+        return lambda frame: read(frame).reshape(shape)
+
+
+@dataclass(frozen=True, eq=False)
 class PoseSensor(_Placed):
     """Four rows: the position, d1, d2 and d3."""
 
@@ -132,18 +143,18 @@ class InertialSensor(_Placed):
 
     def reader(self, stepper: Stepper) -> Reader:
         motion, model = self._motion(stepper), stepper.system.model
-        pulls = [i for i in model.spread[self.at.rod] if isinstance(model.components[i], Gravity)]
+        pulls = [i for i in model.spread[self.at.rod] if model.components[i].free_fall]
         length = model.rod(self.at.rod).length
 
         def read(frame: Frame) -> Array:
             _, axes, twist = motion(frame, True)
             acceleration = np.zeros(3)
-            if back := stepper.last_step * (0.5 if stepper.scheme.conserving else 0.02):
+            if back := stepper.integrator.last_step * (0.5 if stepper.integrator.scheme.conserving else 0.02):
                 _, earlier_axes, earlier = motion(stepper.frame(stepper.time - back), True)
                 acceleration = (twist[3:] @ axes - earlier[3:] @ earlier_axes) / back
             for number in pulls:
-                gravity: Any = stepper.system.inputs.components[number]
-                acceleration -= [g(self.at.s, stepper.time, length) for g in gravity.acceleration]
+                gravity = stepper.system.assembler.inputs.components[number]
+                acceleration -= [g(self.at.s, stepper.time, length) for g in gravity.free_fall]
             return np.concatenate([twist[:3], axes @ acceleration])
 
         return read
@@ -156,20 +167,18 @@ class TendonSensor(Sensor):
     tendon: Any
 
     def reader(self, stepper: Stepper) -> Reader:
-        mesh = stepper.system.mesh
-        tendon = mesh.model.components[mesh.model.number_of(self.tendon)]
+        grid = stepper.system.grid
+        tendon = grid.model.components[grid.model.number_of(self.tendon)]
         if not isinstance(tendon, Tendon):
             raise InputError(f"a TendonSensor needs a Tendon, not a {type(tendon).__name__}")
-        on = mesh.rods[mesh.model.rods_of(tendon)[0].name]
-        points = Points(mesh, on, np.arange(len(on.nodes)), gauss(on.rod.degree)[0][None])
+        on = grid.rods[grid.model.rods_of(tendon)[0].name]
+        points = Points(on, on.cells, gauss(on.degree)[0][None], grid)
         inputs: Any = tendon.inputs
-        s, curvature = points.s.ravel(), points.reference_curvature.reshape(-1, 3).T
+        s, curvature = points.s.ravel(), points["reference_curvature"].reshape(-1, 3).T
         offset, slope = (
             [part(s, 0.0, points.length) for part in inputs[name]] for name in ("offset", "offset_slope")
         )
-        weights = (points.cell_length * gauss(on.rod.degree)[1]).ravel() * inputs["inside"](
-            s, 0.0, points.length
-        )
+        weights = (points.cell_length * gauss(on.degree)[1]).ravel() * inputs["inside"](s, 0.0, points.length)
 
         def read(frame: Frame) -> Array:
             route = route_slope(frame["strain"][on.first_point :][: len(s)].T, curvature, offset, slope)

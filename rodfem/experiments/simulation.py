@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from rodfem.analyses import frames
 from rodfem.analyses.stepping import Stepper
 from rodfem.errors import InputError
 from rodfem.experiments.sensors import Sensor
@@ -85,7 +84,7 @@ class Simulation:
         self._stepper = Stepper(
             model, 0.0, scheme=scheme, step=step, tolerance=tolerance, start=start, comm=comm
         )
-        self._layout, self._comm = frames.layout(self._stepper.system), self._stepper.system.comm
+        self._layout, self._comm = self._stepper.system.grid.layout, self._stepper.system.comm
         self._readers = {name: sensor.reader(self._stepper) for name, sensor in self._sensors.items()}
         self._changes: dict[int, dict[str, Any]] = {}
         self._frames: list[Frame] = []
@@ -146,7 +145,9 @@ class Simulation:
         if self._comm.size > 1:
             plain = {name: value for name, value in values.items() if np.asarray(value).dtype.kind in "fiu"}
             values |= self._comm.bcast(plain)
-        self._stepper.replace(number, self._stepper.system.inputs.components[number].with_values(**values))
+        self._stepper.replace(
+            number, self._stepper.system.assembler.inputs.components[number].with_values(**values)
+        )
         copied = {name: v.copy() if isinstance(v, list | np.ndarray) else v for name, v in values.items()}
         self._changes[number] = self._changes.get(number, {}) | copied
 
@@ -176,6 +177,7 @@ class Simulation:
         if end > control.horizon:
             control.horizon = 2 * end
             control.proposed = control.proposed or 0.01 * end
+        stepper.system.refresh_coefficients()
         while stepper.time < end:
             self._now = None
             stepper.advance(end)
@@ -190,7 +192,9 @@ class Simulation:
     def result(self) -> Result:
         """The frames so far, or the present one if none are recorded. `data["sensor NAME"]` has readings."""
         found = self._frames or [self._frame()]
-        result = Result.of(self._layout, found, dict(vars(self._stepper.newton.effort)), self.model)
+        result = Result.of(
+            self._layout, found, dict(vars(self._stepper.integrator.newton.effort)), self.model
+        )
         check_resolution(result)
         return result
 
@@ -208,7 +212,7 @@ class Simulation:
 
     def restore(self, snapshot: Mapping[str, Array]) -> None:
         """Go back to a snapshot, and drop the frames recorded after it."""
-        needed = self._initial.keys()
+        needed = self._initial.keys() - {"magnitudes"}
         if (
             not isinstance(snapshot, Mapping)
             or not needed <= snapshot.keys()

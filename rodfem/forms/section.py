@@ -1,171 +1,124 @@
-"""The state of one cross-section as UFL: what every law, load and constraint is written in."""
+"""A cross-section as UFL: what every law, load and constraint is written in."""
 
+import math
 from functools import cached_property
 
 import ufl
 
-from rodfem import lie
-from rodfem.forms.term import Expr, Measure, Term
-from rodfem.model.component import halves, turned
+from rodfem.errors import unknown_name
+from rodfem.forms.cosserat import Kinematics
+from rodfem.forms.integrand import Integrand, Quantity
+from rodfem.forms.wrenches import Symbolic, halves
 
 
-def rotation_matrix(q: Expr) -> Expr:
-    """The rotation of a quaternion of any norm."""
-    w, x, y, z = (q[i] for i in range(4))
-    two = 2.0 / lie.dot(q, q)
-    return ufl.as_matrix(
-        [
-            [1 - two * (y * y + z * z), two * (x * y - w * z), two * (x * z + w * y)],
-            [two * (x * y + w * z), 1 - two * (x * x + z * z), two * (y * z - w * x)],
-            [two * (x * z - w * y), two * (y * z + w * x), 1 - two * (x * x + y * y)],
-        ]
-    )
+class Section(Kinematics):
+    """What a law sees. Strains are in the section's own axes; pose and velocity in world axes."""
 
-
-class SectionState:
-    """A cross-section of a rod. Strains are in its own axes; pose and velocity in world axes.
-
-    `side` tells apart the two sections of a term that couples two places.
-    """
-
-    def __init__(self, term: Term, side: int = 0) -> None:
-        self.term, self.side = term, side
-        self.displacement, self._slope = term.slot(), term.slot()
+    def __init__(self, integrand: Integrand, side: int = 0) -> None:
+        super().__init__(integrand, side)
+        #: The sum of the outside forces so far.
         self.applied_force = ufl.zero(3)
+        self._nodal: dict[str, Quantity] = {}
 
-    def given(self, name: str, *shape: int) -> Expr:
-        return self.term.field(self.side, name, shape, symmetric=name in ("stiffness", "rotary"))
+    @cached_property
+    def other(self) -> "Section":
+        """The second section of a term that couples two."""
+        return Section(self.integrand, 1)
 
     @property
-    def s(self) -> Expr:
+    def s(self) -> Symbolic:
         """Reference arc length."""
         return self.given("s")
 
     @property
-    def t(self) -> Expr:
-        return self.term.field("clock", "time")
+    def t(self) -> Symbolic:
+        return self.integrand.clock("time")
 
     @property
-    def length(self) -> Expr:
+    def length(self) -> Symbolic:
         """Reference length of the rod."""
         return self.given("length")
 
     @property
-    def radius(self) -> Expr:
+    def radius(self) -> Symbolic:
         return self.given("radius")
 
     @property
-    def mass(self) -> Expr:
+    def mass(self) -> Symbolic:
         """Mass per reference length."""
         return self.given("mass")
 
-    @cached_property
-    def stiffness(self) -> Expr:
-        """The 6×6 matrix C of the passive law."""
-        return self.given("stiffness", 6, 6)
-
-    @cached_property
-    def reference_frame(self) -> Expr:
-        return self.given("frame", 3, 3)
-
-    @cached_property
-    def deformation(self) -> Measure:
-        """ξ = g⁻¹∂ₛg about the section's centre. In world axes, so a planar model keeps only three."""
-        per_length = 1.0 / self.given("cell_length")
-        twist = lie.scale(per_length, lie.body_twist(self.displacement, self._slope))
-        return self.term.measure(twist[:3] + lie.add(twist[3:], lie.cross(twist[:3], self.given("arm", 3))))
-
-    @cached_property
-    def turn(self) -> Measure:
-        """The quaternion that takes the stress-free frame to the current one."""
-        return self.term.measure(self.displacement[:4])
-
-    @cached_property
-    def shift(self) -> Measure:
-        return self.term.measure(lie.move(self.displacement, self.given("arm", 3)))
+    @property
+    def stress(self) -> Symbolic:
+        """The whole (moment, force) in section axes. Only a Functional can read it."""
+        return self.given("stress", 6)
 
     @property
-    def uses_strain(self) -> bool:
-        return "deformation" in vars(self)
-
-    @cached_property
-    def strain(self) -> Expr:
-        """(twist, two curvatures, stretch, two shears), each less its stress-free value."""
-        return turned(self.reference_frame.T, self.deformation.value)
-
-    @cached_property
-    def strain_rate(self) -> Expr:
-        return turned(self.reference_frame.T, self.deformation.rate)
-
-    @property
-    def curvature(self) -> Expr:
+    def curvature(self) -> Symbolic:
         """The first three strains."""
         return halves(self.strain)[0]
 
     @property
-    def curvature_rate(self) -> Expr:
+    def curvature_rate(self) -> Symbolic:
         return halves(self.strain_rate)[0]
 
     @property
-    def stretch(self) -> Expr:
+    def stretch(self) -> Symbolic:
         """Current over reference length of the centre line."""
         slope = halves(self.strain)[1] + ufl.as_vector([1.0, 0.0, 0.0])
         return ufl.sqrt(ufl.dot(slope, slope))
 
     @cached_property
-    def position(self) -> Expr:
-        return self.term.origin + self.shift.value
-
-    @cached_property
-    def rotation(self) -> Expr:
-        """The rotation whose columns are d1, d2 and d3."""
-        return rotation_matrix(self.turn.value) * self.reference_frame
+    def position(self) -> Symbolic:
+        return self.integrand.origin + self.shift.value
 
     @property
-    def d1(self) -> Expr:
+    def d1(self) -> Symbolic:
         return self.rotation[:, 0]
 
     @property
-    def d2(self) -> Expr:
+    def d2(self) -> Symbolic:
         return self.rotation[:, 1]
 
     @property
-    def d3(self) -> Expr:
+    def d3(self) -> Symbolic:
         return self.rotation[:, 2]
 
     @property
-    def velocity(self) -> Expr:
+    def velocity(self) -> Symbolic:
         return self.shift.rate
 
     @property
-    def acceleration(self) -> Expr:
+    def acceleration(self) -> Symbolic:
         return self.shift.acceleration
 
-    @cached_property
-    def angular_velocity(self) -> Expr:
-        return self._angular(self.turn.rate)
+    def nodal(self, name: str) -> Quantity:
+        """The components of a field."""
+        if name not in self._nodal:
+            entries = [(name, i) for i in range(math.prod(self.integrand.fields[name]))]
+            slots = [self.integrand.symbol("slot", self.side, 0, entry) for entry in entries]
+            self._nodal[name] = self.integrand.quantity(slots, [(*entry, 0) for entry in entries])
+        return self._nodal[name]
 
-    @cached_property
-    def angular_acceleration(self) -> Expr:
-        return self._angular(self.turn.acceleration)
+    def field(self, name: str) -> Symbolic:
+        """A field's value here. A law also gets it by having an argument of that name."""
+        fields, stored = self.integrand.fields, self.integrand.stored
+        if name in stored:
+            return self.given(f"field {name}", *stored[name])
+        if name not in fields:
+            raise unknown_name("field", name, [*fields, *stored])
+        return self.nodal(name).value if fields[name] else self.nodal(name).value[0]
 
-    def _angular(self, change: Expr) -> Expr:
-        q = self.turn.value
-        return 2.0 / lie.dot(q, q) * ufl.as_vector(lie.product(change, lie.conjugate(q))[1:])
-
-    def penalties(self, factor: float) -> tuple[Expr, Expr]:
+    def penalties(self, factor: float) -> tuple[Symbolic, Symbolic]:
         """A rotational and a translational stiffness that dwarf the rod's own here, by `factor`."""
-        own, per_step = self.given("impedance", 4), self.term.field("clock", "per_step")
-        factor = factor * self.term.field("clock", "firmness")
-        return factor * (own[0] + own[2] * per_step**2), factor * (own[1] + own[3] * per_step**2)
+        own, per_step = self.given("impedance", 4), self.integrand.clock("per_step")
+        firm = factor * self.integrand.clock("firmness")
+        return firm * (own[0] + own[2] * per_step**2), firm * (own[1] + own[3] * per_step**2)
 
-    def add_stress(self, stress: Expr, account: str | None) -> None:
-        """The virtual work σ·δε of a stress in section axes."""
-        self.term.work(self.deformation, turned(self.reference_frame, stress), account)
 
-    def add_load(self, load: Expr, account: str | None) -> None:
-        """The virtual work of an outside wrench about the section's centre, in world axes."""
-        moment, force = halves(load)
-        q = self.turn.value
-        self.term.work(self.turn, lie.scale(-2.0 / lie.dot(q, q), lie.product(lie.pure(moment), q)), account)
-        self.term.work(self.shift, -force, account)
+class PastSection:
+    """A section as it was a delay ago: its strains are data."""
+
+    def __init__(self, integrand: Integrand) -> None:
+        self.s, self.strain = integrand.data(1, "s"), integrand.data(1, "delayed_strain", (6,))
+        self.curvature = halves(self.strain)[0]

@@ -1,14 +1,17 @@
 """Actuators: the u of the constitutive law σ = C ε + u, in section axes."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import ufl
 
 from rodfem.errors import InputError
-from rodfem.model.component import Expr, Input, OnRod, State, choice, halves, unsigned, wrench
+from rodfem.forms.section import PastSection, Section
+from rodfem.forms.term import Member, Sensed, Term, stress_points
+from rodfem.forms.wrenches import Expr, halves, wrench
+from rodfem.model.component import Host, Input, OnRod, choice, unsigned
 from rodfem.model.values import (
     Profile,
     Value,
@@ -32,7 +35,7 @@ def about(axis: int, value: Expr) -> Expr:
     return ufl.as_vector([value if i == axis - 1 else 0.0 for i in range(3)])
 
 
-def preferring(section: State, curvature: Expr) -> Expr:
+def preferring(section: Section, curvature: Expr) -> Expr:
     """The u = −C κ that makes a change of curvature stress-free."""
     return -section.stiffness * wrench(moment=curvature)
 
@@ -44,6 +47,7 @@ class ActiveStress(OnRod):
     _: KW_ONLY
     max_moment: Value | None = None
     max_force: Value | None = None
+    group: ClassVar[str] = "actuators"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,11 +55,25 @@ class ActiveStress(OnRod):
             if getattr(self, name) is not None:
                 assign(self, **{name: unsigned(getattr(self, name), name)})
 
-    def stress(self, section: State, *arguments: Any, **inputs: Any) -> Expr:
+    def check_in(self, model: Host) -> None:
+        if self.rod is None and len(model.rods) > 1:
+            raise InputError(
+                f"the model has {len(model.rods)} rods, so the actuator {type(self).__name__} must name "
+                f"one, such as rod = {model.rods[0].name!r}"
+            )
+        super().check_in(model)
+
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        return [Term(stress_points(rod.name), ActiveStress._actuate, number) for rod in self.rods_in(model)]
+
+    def _actuate(self, section: Section, member: Member, **more: Any) -> None:
+        section.add_stress(member.level * self.saturated(section, **member.inputs, **more), "actuation")
+
+    def stress(self, section: Section, *arguments: Any, **inputs: Any) -> Expr:
         raise NotImplementedError
 
     def saturated(
-        self, section: State, max_moment: Expr = None, max_force: Expr = None, **inputs: Expr
+        self, section: Section, max_moment: Expr = None, max_force: Expr = None, **inputs: Expr
     ) -> Expr:
         def clip(part: Expr, limit: Expr) -> Expr:
             return part if limit is None else [ufl.max_value(-limit, ufl.min_value(limit, x)) for x in part]
@@ -65,7 +83,7 @@ class ActiveStress(OnRod):
 
 
 @dataclass(frozen=True, eq=False)
-class Sensing(OnRod):
+class Sensing(ActiveStress):
     """Where and when a feedback law senses: at s + `shift`, or everywhere, `delay` ago.
 
     With `kernel(s, source_s)`, u is the integral of kernel × law over the rod. With a shift, u is
@@ -82,16 +100,29 @@ class Sensing(OnRod):
         assign(self, shift=number(self.shift, "shift"), delay=non_negative(self.delay, "delay"))
         if self.kernel is not None and (not callable(self.kernel) or self.shift):
             raise InputError("kernel must be a function of (s, source_s), and cannot be given with a shift")
-        limits = [getattr(self, name, None) for name in ("max_moment", "max_force")]
-        if self.kernel is not None and any(limit is not None for limit in limits):
+        if self.kernel is not None and (self.max_moment is not None or self.max_force is not None):
             raise InputError("a kernel's integral cannot saturate; bound the law under the integral instead")
 
     @property
     def remote(self) -> bool:
         return bool(self.shift or self.kernel or self.delay)
 
+    @property
+    def sensing_delay(self) -> float:
+        return self.delay
+
     def options(self) -> Hashable:
         return self.shift, self.kernel, self.delay
+
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        if not self.remote:
+            return super().terms(model, number)
+        domain = Sensed(f"remote {number}", self.rods_in(model)[0].name, self.shift, self.kernel, self.delay)
+        return [Term(domain, Sensing._sense, number)]
+
+    def _sense(self, section: Section, member: Member) -> None:
+        self._actuate(section, member, source=PastSection(section.integrand) if self.delay else section.other)
+        section.report_stress()
 
     def breaks(self, length: float) -> list[float]:
         return [*super().breaks(length), -self.shift, length - self.shift]
@@ -108,7 +139,7 @@ class Stress(ActiveStress):
         super().__post_init__()
         assign(self, moment=profiles(self.moment, "moment"), force=profiles(self.force, "force"))
 
-    def stress(self, section: State, moment: Expr, force: Expr) -> Expr:
+    def stress(self, section: Section, moment: Expr, force: Expr) -> Expr:
         return wrench(moment, force)
 
 
@@ -122,7 +153,7 @@ class Curvature(ActiveStress):
         super().__post_init__()
         assign(self, curvature=profiles(self.curvature, "curvature"))
 
-    def stress(self, section: State, curvature: Expr) -> Expr:
+    def stress(self, section: Section, curvature: Expr) -> Expr:
         return preferring(section, curvature)
 
 
@@ -172,7 +203,7 @@ class TravelingWave(ActiveStress):
     def options(self) -> Hashable:
         return self.axis, self.quantity
 
-    def stress(self, section: State, period: Expr, ramp: Expr = None, **wave: Expr) -> Expr:
+    def stress(self, section: Section, period: Expr, ramp: Expr = None, **wave: Expr) -> Expr:
         ramp = 0.25 * period if ramp is None else ramp
         risen = ufl.conditional(ramp > 0, 1 - ufl.exp(-((section.t / ufl.max_value(ramp, 1e-100)) ** 2)), 1.0)
         angle = 2 * ufl.pi * (section.s / wave["wavelength"] + section.t / period) + wave["phase"]
@@ -202,7 +233,7 @@ class PiecewiseCurvature(ActiveStress):
     def breaks(self, length: float) -> list[float]:
         return np.linspace(0, length, len(self.values)).tolist()
 
-    def stress(self, section: State, values: Expr) -> Expr:
+    def stress(self, section: Section, values: Expr) -> Expr:
         station = (len(values) - 1) * section.s / section.length
         value = sum(values[i] * ufl.max_value(1 - abs(station - i), 0.0) for i in range(len(values)))
         return preferring(section, about(self.axis, value))
@@ -227,7 +258,7 @@ class StrainFeedback(ActiveStress):
             assign(self, **{name: profiles(gain if np.ndim(gain) else [gain] * 6, name, 6)})
         assign(self, target=profiles(self.target, "target"))
 
-    def stress(self, section: State, proportional: Expr, derivative: Expr, target: Expr) -> Expr:
+    def stress(self, section: Section, proportional: Expr, derivative: Expr, target: Expr) -> Expr:
         error, rate = section.strain - wrench(moment=target), section.strain_rate
         return section.stiffness * ufl.as_vector(
             [proportional[i] * error[i] + derivative[i] * rate[i] for i in range(6)]
@@ -250,12 +281,12 @@ class GravityFeedback(ActiveStress):
     def options(self) -> Hashable:
         return self.director
 
-    def stress(self, section: State, gain: Expr, up: Expr) -> Expr:
+    def stress(self, section: Section, gain: Expr, up: Expr) -> Expr:
         return preferring(section, gain * ufl.cross(about(self.director, 1.0), section.rotation.T * up))
 
 
 @dataclass(frozen=True, eq=False)
-class Proprioception(Sensing, ActiveStress):
+class Proprioception(Sensing):
     """A preferred curvature of gain × the curvature sensed elsewhere or earlier, about one axis."""
 
     gain: Value
@@ -268,7 +299,7 @@ class Proprioception(Sensing, ActiveStress):
     def options(self) -> Hashable:
         return self.axis, super().options()
 
-    def stress(self, section: State, gain: Expr, source: State = None) -> Expr:
+    def stress(self, section: Section, gain: Expr, source: Section | None = None) -> Expr:
         sensed = (source or section).curvature[self.axis - 1]
         return preferring(section, about(self.axis, gain * sensed))
 
@@ -311,7 +342,7 @@ class StressGradient(ActiveStress):
     def derived_inputs(self) -> dict[str, Input]:
         return {"u": tuple(map(_integral, self.moment + self.force, self.start_moment + self.start_force))}
 
-    def stress(self, section: State, u: Expr, **_: Expr) -> Expr:
+    def stress(self, section: Section, u: Expr, **_: Expr) -> Expr:
         return u
 
 
@@ -328,5 +359,5 @@ class Stiffening(ActiveStress):
             positive(factor.constant, "factor")
         assign(self, factor=factor)
 
-    def stress(self, section: State, factor: Expr) -> Expr:
+    def stress(self, section: Section, factor: Expr) -> Expr:
         return (factor - 1) * section.stiffness * section.strain

@@ -1,48 +1,22 @@
-"""What actuators, loads, supports and joints have in common, and the wrenches they deal in."""
+"""What actuators, loads, supports and joints have in common."""
 
 import dataclasses
-import inspect
 import reprlib
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
-import ufl
 
 from rodfem.errors import InputError, unknown_name
+from rodfem.forms.integrand import Shape
+from rodfem.forms.term import Places, Term
+from rodfem.lie import Array
 from rodfem.model.rod import Place, Rod
-from rodfem.model.values import Profile, Value, assign, count, non_negative, profile, profiles
+from rodfem.model.values import Profile, Value, assign, count, non_negative, profile
 
-Expr: TypeAlias = Any  # a UFL expression, or a plain number
-State: TypeAlias = Any  # a forms.section.SectionState
 Input: TypeAlias = Profile | tuple[Profile, ...]
-
-
-def _three(value: Expr, name: str) -> list[Expr]:
-    try:
-        entries = [value[i] for i in range(len(value))]
-    except (TypeError, ValueError, NotImplementedError):
-        entries = []
-    if len(entries) != 3 or any(ufl.as_ufl(entry).ufl_shape for entry in entries):
-        raise InputError(f"a wrench's {name} needs three components, such as (0, 0, value)")
-    return entries
-
-
-def wrench(moment: Expr = (0, 0, 0), force: Expr = (0, 0, 0)) -> Expr:
-    """The UFL vector (moment, force) that a law returns."""
-    return ufl.as_vector(_three(moment, "moment") + _three(force, "force"))
-
-
-def halves(six: Expr) -> tuple[Expr, Expr]:
-    """The angular and the linear part of a twist, strain or wrench."""
-    return ufl.as_vector([six[i] for i in range(3)]), ufl.as_vector([six[i] for i in range(3, 6)])
-
-
-def turned(rotation: Expr, six: Expr) -> Expr:
-    """Both parts of a twist, strain or wrench in other axes."""
-    return wrench(*(rotation * part for part in halves(six)))
 
 
 def unsigned(value: Value, name: str, variables: str = "st") -> Profile:
@@ -79,6 +53,26 @@ def flatten(inputs: Mapping[str, Input]) -> list[Profile]:
     return [one for value in inputs.values() for one in (value if isinstance(value, tuple) else (value,))]
 
 
+class Host(Protocol):
+    """The model, as its components see it."""
+
+    @property
+    def rods(self) -> Sequence[Rod]: ...
+
+    @property
+    def components(self) -> Sequence["Component"]: ...
+
+    @property
+    def spread(self) -> Mapping[str, Sequence[int]]: ...
+
+    @property
+    def in_plane(self) -> bool: ...
+
+    def rod(self, name: str) -> Rod: ...
+
+    def first_of(self, group: str) -> int: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Component:
     """A part of a model. Its fields that hold profiles are its inputs: they reach its law as UFL.
@@ -90,6 +84,21 @@ class Component:
     _: KW_ONLY
     name: str | None = None
     stage: int = 1
+
+    #: The argument of Model that takes it.
+    group: ClassVar[str]
+    #: Whether it resists a motion of the whole rod, and whether it does so at rest.
+    resists: ClassVar[bool] = False
+    anchors: ClassVar[bool] = False
+    #: Whether it acts on mass, and so on attached bodies too.
+    on_mass: ClassVar[bool] = False
+    #: Whether it tells up from down, and whether it keeps its rods in the xy plane.
+    has_up: ClassVar[bool] = False
+    lies_flat: ClassVar[bool] = False
+    #: Whether its equilibria depend on how they were reached.
+    remembers: ClassVar[bool] = False
+    #: Whether it takes the place of ½ ε·C ε, as only one on a rod can.
+    replaces_energy: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         assign(self, stage=count(self.stage, "stage", 1, 1000))
@@ -108,6 +117,10 @@ class Component:
     def derived_inputs(self) -> dict[str, Input]:
         return {}
 
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        """What it adds to the weak form, given its own number in the model."""
+        return ()
+
     def options(self) -> Hashable:
         """Whatever changes the form of the law, beyond which inputs it has."""
         return ()
@@ -124,12 +137,69 @@ class Component:
 
     def can_replace(self, other: "Component") -> bool:
         """Whether the two differ only in the values of their inputs."""
-        same_rod = getattr(self, "rod", None) == getattr(other, "rod", None)
-        return same_rod and self.structure == other.structure and self.places() == other.places()
+        same_rods = self.rod_names == other.rod_names
+        return same_rods and self.structure == other.structure and self.places() == other.places()
 
     def places(self) -> tuple[Place, ...]:
         """The places that need a node."""
         return ()
+
+    def _at_place(self, number: int, **more: Any) -> Places:
+        first, *others = self.places()
+        other = (others[0].rod, others[0].s) if others else None
+        return Places(f"place {number}", first.rod, first.s, other, **more)
+
+    @property
+    def rod_names(self) -> tuple[str, ...] | None:
+        """The rods that it is spread along; None for all."""
+        return ()
+
+    def rods_in(self, model: Host) -> tuple[Rod, ...]:
+        return tuple(model.rods if self.rod_names is None else map(model.rod, self.rod_names))
+
+    def breaks(self, length: float) -> list[float]:
+        """Arc lengths at which it has a kink or a jump, on a rod that it is spread along."""
+        return [s for value in flatten(self.inputs) for s in value.arc_breaks(length)]
+
+    def check(self, rod: Rod) -> None:
+        """Refuse a rod that it cannot act on."""
+
+    def check_in(self, model: Host) -> None:
+        """Refuse a model that it cannot be part of."""
+        for at in self.places():
+            model.rod(at.rod).at(at.s)
+        for rod in self.rods_in(model):
+            self.check(rod)
+
+    def check_start(self, model: Host, center_line: Callable[[Rod], tuple[Array, Array]]) -> None:
+        """Refuse a starting shape, of which `center_line` gives some arc lengths and positions."""
+
+    def one_sided(self, model: Host) -> bool:
+        """Whether it is a contact that can open and close."""
+        return False
+
+    @property
+    def state_shapes(self) -> Mapping[str, Shape]:
+        """Its internal states, by name."""
+        return {}
+
+    @property
+    def sensing_delay(self) -> float:
+        return 0.0
+
+    @property
+    def driven_rotation(self) -> tuple[Profile, ...]:
+        """The rotation vector that it forces on its place."""
+        return ()
+
+    @property
+    def free_fall(self) -> tuple[Profile, ...]:
+        """The acceleration that it gives every mass."""
+        return ()
+
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        """What it adds to a result's scenery, as plain data."""
+        return {}
 
     def with_values(self, **values: Any) -> Self:
         """A copy with other values for some fields."""
@@ -154,62 +224,12 @@ class OnRod(Component):
         if self.rod is not None and not isinstance(self.rod, str):
             raise InputError(f"rod must be a Rod or its name, not {reprlib.repr(self.rod)}")
 
-    def breaks(self, length: float) -> list[float]:
-        """Arc lengths at which it has a kink or a jump."""
-        return [s for value in flatten(self.inputs) for s in value.arc_breaks(length)]
-
-    def check(self, rod: Rod) -> None:
-        """Refuse a rod that it cannot act on."""
+    @property
+    def rod_names(self) -> tuple[str, ...] | None:
+        return () if self.places() else None if self.rod is None else (self.rod,)
 
 
-def user_inputs(parameters: Any) -> dict[str, Input]:
-    """A user's named numbers, formulas and functions, each alone or in a list."""
-    if not isinstance(parameters, Mapping):
-        raise InputError(f"parameters must be a dict such as {{'gain': 1.0}}, not {reprlib.repr(parameters)}")
-    listed = {
-        name for name, v in parameters.items() if isinstance(v, list | tuple) or getattr(v, "shape", ()) != ()
-    }
-    return {
-        name: profiles(value, name, len(value)) if name in listed else profile(value, name)
-        for name, value in parameters.items()
-    }
-
-
-def call_by_name(function: Callable[..., Expr], first: Any, available: Mapping[str, Expr]) -> Expr:
-    """Call a user's function with the section, and those of the named values that it asks for."""
-    arguments: dict[str, Expr] = {}
-    for parameter in list(inspect.signature(function).parameters.values())[1:]:
-        if parameter.kind is parameter.VAR_KEYWORD:
-            arguments.update(available)
-        elif parameter.name in available:
-            arguments[parameter.name] = available[parameter.name]
-        elif parameter.default is parameter.empty:
-            raise unknown_name(f"parameter or state of {_label(function)}", parameter.name, available)
-    try:
-        return function(first, **arguments)
-    except InputError:
-        raise
-    except (TypeError, ValueError, AttributeError, NotImplementedError, IndexError) as error:
-        if isinstance(error, AttributeError) and error.obj is not None:
-            sections = {"section": first, "source": available.get("source")}
-            for label in (label for label, section in sections.items() if section is error.obj):
-                known = [name for name in dir(error.obj) if not name.startswith("_")]
-                raise unknown_name(f"{label} attribute in {_label(function)}", error.name, known) from error
-        raise InputError(
-            f"{_label(function)} failed: {error}. Its arguments are UFL symbols, so use ufl.sin, "
-            "ufl.conditional and the like in place of NumPy, math and `if`"
-        ) from error
-
-
-def checked(value: Expr, shape: tuple[int, ...], function: Callable[..., Expr]) -> Expr:
-    """What a user's function returned, if it has the right shape."""
-    if isinstance(value, int | float):
-        value = ufl.as_ufl(value)
-    if getattr(value, "ufl_shape", None) != shape:
-        wanted = "rodfem.wrench(moment=..., force=...)" if shape else "one number, as UFL"
-        raise InputError(f"{_label(function)} must return {wanted}")
-    return value
-
-
-def _label(function: Callable[..., Expr]) -> str:
-    return f"the function {getattr(function, '__name__', type(function).__name__)!r}"
+def sampled(values: Sequence[Profile], s: Any, t: Any, length: float) -> list[Any]:
+    """A vector at some arc lengths or times, as plain data."""
+    zero = np.zeros(np.broadcast(s, t).shape)
+    return np.stack([zero + value(s, t, length) for value in values], axis=-1).tolist()

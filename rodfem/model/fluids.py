@@ -2,24 +2,27 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import ufl
 
 from rodfem.errors import InputError
+from rodfem.forms.section import Section
+from rodfem.forms.wrenches import Expr, wrench
 from rodfem.model.actuators import ZERO, Vector
-from rodfem.model.component import Expr, State, time_slope, unsigned, wrench
+from rodfem.model.component import time_slope, unsigned
+from rodfem.model.laws import evaluated
 from rodfem.model.loads import OutsideLoad
 from rodfem.model.rod import Rod
-from rodfem.model.values import Value, assign, profiles
+from rodfem.model.values import Value, assign, profile, profiles
 
 
-def _split(section: State, vector: Expr) -> tuple[Expr, Expr]:
+def _split(section: Section, vector: Expr) -> tuple[Expr, Expr]:
     along = ufl.dot(vector, section.d1) * section.d1
     return along, vector - along
 
 
-def _resistance(section: State, velocity: Expr, tangential: Expr, normal: Expr, rotational: Expr) -> Expr:
+def _resistance(section: Section, velocity: Expr, tangential: Expr, normal: Expr, rotational: Expr) -> Expr:
     along, across = _split(section, velocity)
     return -wrench(rotational * section.angular_velocity, tangential * along + normal * across)
 
@@ -31,13 +34,14 @@ class Drag(OutsideLoad):
     tangential: Value
     normal: Value
     rotational: Value = 0.0
+    resists: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("tangential", "normal", "rotational"):
             assign(self, **{name: unsigned(getattr(self, name), name)})
 
-    def wrenches(self, section: State, **coefficients: Expr) -> dict[str, Expr]:
+    def wrenches(self, section: Section, **coefficients: Expr) -> dict[str, Expr]:
         return {"drag": _resistance(section, section.velocity, **coefficients)}
 
 
@@ -60,6 +64,7 @@ class Fluid(OutsideLoad):
     added_mass: Value = 1.0
     gravity: Vector = ZERO
     flow: Vector | Callable[..., Any] = ZERO
+    resists: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -76,20 +81,23 @@ class Fluid(OutsideLoad):
         return self.flow if callable(self.flow) else None
 
     def check(self, rod: Rod) -> None:
-        if getattr(self.viscosity, "constant", None) != 0 and rod.radius_at(rod.length / 2) * 2 >= rod.length:
+        if (
+            profile(self.viscosity, "viscosity").constant != 0
+            and rod.radius_at(rod.length / 2) * 2 >= rod.length
+        ):
             raise InputError(
                 f"rod {rod.name!r} is too stout for slender-body drag; give Drag its coefficients"
             )
 
-    def _flow(self, section: State, fluid: dict[str, Expr]) -> tuple[Expr, Expr]:
+    def _flow(self, section: Section, fluid: dict[str, Expr]) -> tuple[Expr, Expr]:
         """The flow's velocity, and the acceleration of its particles."""
         if not callable(self.flow):
             return fluid["flow"], fluid["flow_rate"]
         x, t = ufl.variable(section.position), ufl.variable(section.t)
-        flow = ufl.as_vector(list(self.flow(x, t)))
+        flow = evaluated(self.flow, (x, t), {}, (3,))
         return flow, ufl.diff(flow, t) + ufl.diff(flow, x) * flow
 
-    def wrenches(self, section: State, viscosity: Expr, density: Expr, **fluid: Expr) -> dict[str, Expr]:
+    def wrenches(self, section: Section, viscosity: Expr, density: Expr, **fluid: Expr) -> dict[str, Expr]:
         a, tangent = section.radius, section.d1
         flow, flow_rate = self._flow(section, fluid)
         relative = section.velocity - flow

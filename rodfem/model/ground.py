@@ -1,6 +1,6 @@
 """The ground: a plane that a rod lies in, or a surface that it may touch, roll on and leave."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -8,13 +8,20 @@ import numpy as np
 import ufl
 
 from rodfem.errors import InputError
-from rodfem.model.component import Expr, State, choice, unsigned, wrench
-from rodfem.model.friction import Coefficients, coulomb, creep_speed, normal_load
+from rodfem.forms.friction import Coefficients, coulomb, creep_speed, normal_load
+from rodfem.forms.section import Section
+from rodfem.forms.wrenches import Expr, wrench
+from rodfem.lie import Array
+from rodfem.model.component import Host, choice, sampled, unsigned
+from rodfem.model.laws import evaluated
 from rodfem.model.loads import OutsideLoad
 from rodfem.model.rod import Rod
 from rodfem.model.values import Value, assign, positive, profile, profiles
 
 LAWS = ("directional", "elliptical")
+#: Radii that a rod may start inside something.
+OVERLAP = 0.05
+_RELIEF_SAMPLES, _RELIEF_REACH = 129, 2.5  # as drawn: on each side, and in rod lengths around the start
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +52,14 @@ class _Rough(OutsideLoad):
         return self.law, self.pattern
 
     def _friction(
-        self, section: State, slip: Expr, tangent: Expr, weight: Expr, given: dict[str, Expr]
+        self, section: Section, slip: Expr, tangent: Expr, weight: Expr, given: dict[str, Expr]
     ) -> Expr:
         mu = Coefficients(given["forward"], given["backward"], given["lateral"], self.law == "elliptical")
-        factor = self.pattern(section.position[0], section.position[1]) if self.pattern else 1.0
+        factor = (
+            evaluated(self.pattern, (section.position[0], section.position[1]), {}, ())
+            if self.pattern
+            else 1.0
+        )
         return factor * coulomb(section, slip, tangent, mu, given["slip_speed"], weight)
 
 
@@ -62,6 +73,7 @@ class Friction(_Rough):
     _: KW_ONLY
     gravity: Value = 9.81
     slip_speed: Value | None = None
+    lies_flat: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,23 +91,34 @@ class Friction(_Rough):
                 f"friction needs rod {rod.name!r} to lie level, in the xy plane; else use Ground"
             )
 
-    def wrenches(self, section: State, gravity: Expr, **given: Expr) -> dict[str, Expr]:
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        """It holds centre lines in a plane; the floor that they seem to lie on is a radius lower."""
+        lowest = []
+        for rod in rods:
+            s = np.linspace(0, rod.length, 33)
+            radius = 0.0 if rod.section is None else np.max(rod.radius_at(s))
+            lowest.append(float((rod.initial or rod.shape).poses(s)[0][:, 2].min() - radius))
+        return {"floors": lowest}
+
+    def wrenches(self, section: Section, gravity: Expr, **given: Expr) -> dict[str, Expr]:
         given.setdefault("slip_speed", 1e-8 * ufl.sqrt(gravity * section.length))
         slip, tangent = (ufl.as_vector([v[0], v[1]]) for v in (section.velocity, section.d1))
         force = section.mass * gravity * self._friction(section, slip, tangent, 1.0, given)
         skin = ufl.as_vector([force[0], force[1], section.mass * gravity])
-        section.term.output("contact", skin)
+        section.integrand.output("contact", skin)
         loads = {"friction": wrench(force=(force[0], force[1], 0.0))}
-        return loads if section.term.planar else loads | {"contact": _held_level(section)}
+        return loads if section.integrand.planar else loads | {"contact": _held_level(section)}
 
 
-def _held_level(section: State) -> Expr:
+def _held_level(section: Section) -> Expr:
     """The reaction that keeps one rod in its plane when others in the model are free to leave it."""
-    term, (turning, shifting) = section.term, section.penalties(1e4)
-    q, height = term.at_end(section.turn), term.origin[2] + term.at_end(section.shift)[2]
+    integrand, (turning, shifting) = section.integrand, section.penalties(1e4)
+    q, height = integrand.at_end(section.turn), integrand.origin[2] + integrand.at_end(section.shift)[2]
     tilts = (q[0] * q[1] - q[2] * q[3], q[0] * q[2] + q[1] * q[3])
-    moment = [-term.multiplier(2 * tilt, turning / section.given("cell_length")) for tilt in tilts]
-    lift = -term.multiplier(height - section.given("home", 3)[2], shifting / section.given("cell_length"))
+    moment = [-integrand.multiplier(2 * tilt, turning / section.given("cell_length")) for tilt in tilts]
+    lift = -integrand.multiplier(
+        height - section.given("home", 3)[2], shifting / section.given("cell_length")
+    )
     return wrench((*moment, 0.0), (0.0, 0.0, lift))
 
 
@@ -111,6 +134,9 @@ class Ground(_Rough):
     height: Value = 0.0
     slope: Any = (0.0, 0.0)
     relief: Callable[..., Expr] | None = None
+    resists: ClassVar[bool] = True
+    has_up: ClassVar[bool] = True
+    _order: ClassVar[int] = 2  # in a plane it carries what the other loads press on it
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -124,14 +150,55 @@ class Ground(_Rough):
     def check(self, rod: Rod) -> None:
         rod.radius_at(0.0)
 
+    def one_sided(self, model: Host) -> bool:
+        return not model.in_plane
+
+    def _plane(self, length: float) -> tuple[float, list[float]]:
+        height, *slope = sampled([profile(self.height, "height"), *self.slope], 0.0, 0.0, length)
+        return height, slope
+
+    def check_start(self, model: Host, center_line: Callable[[Rod], tuple[Array, Array]]) -> None:
+        for rod in self.rods_in(model):
+            (s, positions), (height, slope) = center_line(rod), self._plane(rod.length)
+            surface = np.array([float(self.elevation(x, y, height, slope)) for x, y, _ in positions.tolist()])
+            z, radius = positions[:, 2], rod.radius_at(s)
+            gap = ((z - surface) / np.linalg.norm([1.0, *slope]) / radius - 1).min()
+            resting = f"set height to {(z - radius).min():.6g}, one radius below its centre line"
+            if model.in_plane and (any(slope) or self.relief):
+                raise InputError(
+                    "a planar model needs level ground; tilt gravity instead, or use planar = false"
+                )
+            if model.in_plane and gap > OVERLAP:
+                raise InputError(
+                    f"rod {rod.name!r} is held in a plane above the ground and can never touch it; {resting}"
+                )
+            if not model.in_plane and gap < -OVERLAP:
+                raise InputError(
+                    f"rod {rod.name!r} starts {-gap:.3g} radii deep in the ground; lift it, or {resting}"
+                )
+
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        (height, slope), relief = self._plane(rods[0].length), None
+        if self.relief:
+            start = np.concatenate(
+                [(r.initial or r.shape).poses(np.linspace(0, r.length, 9))[0] for r in rods]
+            )
+            reach = _RELIEF_REACH * max(rod.length for rod in rods)
+            xs, ys = (
+                np.linspace(a.min() - reach, a.max() + reach, _RELIEF_SAMPLES).tolist() for a in start.T[:2]
+            )
+            columns, rows = [ufl.as_ufl(x) for x in xs], [ufl.as_ufl(y) for y in ys]
+            relief = {"x": xs, "y": ys, "z": [[float(self.relief(x, y)) for y in rows] for x in columns]}
+        return {"grounds": [{"height": height, "slope": slope, "relief": relief}]}
+
     def elevation(self, x: Expr, y: Expr, height: Expr, slope: Expr) -> Expr:
         return height + slope[0] * x + slope[1] * y + (self.relief(x, y) if self.relief else 0.0)
 
-    def wrenches(self, section: State, height: Expr, slope: Expr, **given: Expr) -> dict[str, Expr]:
-        term, typical = section.term, section.given("contact_load")
-        position = term.origin + term.at_end(section.shift)
+    def wrenches(self, section: Section, height: Expr, slope: Expr, **given: Expr) -> dict[str, Expr]:
+        integrand, typical = section.integrand, section.given("contact_load")
+        position = integrand.origin + integrand.at_end(section.shift)
         x, y = ufl.variable(position[0]), ufl.variable(position[1])
-        ground = self.elevation(x, y, height, slope)
+        ground = evaluated(self.elevation, (x, y, height, slope), {}, ())
         # The centre line touches a surface that lies one radius above the ground.
         surface = ground + section.radius * ufl.sqrt(1 + ufl.diff(ground, x) ** 2 + ufl.diff(ground, y) ** 2)
         uphill = [
@@ -141,7 +208,7 @@ class Ground(_Rough):
         normal, first = (v / ufl.sqrt(ufl.dot(v, v)) for v in (ufl.cross(*uphill), uphill[0]))
         plane = ufl.as_matrix([list(first), list(ufl.cross(normal, first))])
         gap = (position[2] - surface) * normal[2]
-        if term.planar:
+        if integrand.planar:
             load = ufl.max_value(-section.applied_force[2], 0.0)
         else:
             load = normal_load(section, gap, ufl.dot(section.velocity, normal), typical)
@@ -152,7 +219,7 @@ class Ground(_Rough):
         tangent = heading / ufl.sqrt(ufl.max_value(ufl.dot(heading, heading), 1e-4))
         given["slip_speed"] = creep_speed(section)
         friction = load * plane.T * self._friction(section, slip, tangent, load / (load + typical), given)
-        term.output("contact", load * normal + friction)
+        integrand.output("contact", load * normal + friction)
         return {
             "contact": wrench(force=load * normal),
             "friction": wrench(ufl.cross(arm, friction), friction),

@@ -1,15 +1,18 @@
 """Loads from outside: wrenches in world axes, per reference length or at a place."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import ufl
 
+from rodfem.forms.section import Section
+from rodfem.forms.term import Member, Term, nodes, stress_points
+from rodfem.forms.wrenches import Expr, halves, turned, wrench
 from rodfem.model.actuators import ZERO, Vector
-from rodfem.model.component import Expr, OnRod, State, choice, place, turned, wrench
+from rodfem.model.component import Host, OnRod, choice, place
 from rodfem.model.rod import Place
-from rodfem.model.values import assign, profiles
+from rodfem.model.values import Profile, assign, profiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +21,25 @@ class OutsideLoad(OnRod):
 
     #: Whether it rises with the load factor of a static analysis.
     ramped: ClassVar[bool] = True
-    #: Whether it acts on mass, and so on attached bodies too.
-    on_mass: ClassVar[bool] = False
+    group: ClassVar[str] = "loads"
+    #: Loads of higher order see the sum of the others.
+    _order: ClassVar[int] = 1
 
-    def wrenches(self, section: State, *arguments: Any, **inputs: Any) -> dict[str, Expr]:
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        if self.places():
+            return [Term(self._at_place(number), OutsideLoad._apply, number)]
+        return [
+            Term(nodes(rod.name), OutsideLoad._apply, number, (), self._order, stress_points(rod.name))
+            for rod in self.rods_in(model)
+        ]
+
+    def _apply(self, section: Section, member: Member) -> None:
+        for account, value in self.wrenches(section, **member.inputs).items():
+            applied = member.level * value if self.ramped else value
+            section.applied_force += halves(applied)[1]
+            section.add_load(applied, account)
+
+    def wrenches(self, section: Section, *arguments: Any, **inputs: Any) -> dict[str, Expr]:
         """Wrenches about the section's centre, by the ledger account that their work goes to."""
         raise NotImplementedError
 
@@ -36,9 +54,9 @@ class _Given(OutsideLoad):
         choice(self.options(), "frame", ("world", "section"))
 
     def options(self) -> Hashable:
-        return getattr(self, "frame")  # noqa: B009
+        return vars(self)["frame"]
 
-    def wrenches(self, section: State, force: Expr, moment: Expr) -> dict[str, Expr]:
+    def wrenches(self, section: Section, force: Expr, moment: Expr) -> dict[str, Expr]:
         given = wrench(moment, force)
         return {"external": turned(section.rotation, given) if self.options() == "section" else given}
 
@@ -70,14 +88,19 @@ class DistributedLoad(_Given):
 class Gravity(OutsideLoad):
     acceleration: Vector = (0.0, 0.0, -9.81)
     on_mass: ClassVar[bool] = True
+    has_up: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         assign(self, acceleration=profiles(self.acceleration, "acceleration"))
 
-    def wrenches(self, section: State, acceleration: Expr) -> dict[str, Expr]:
+    @property
+    def free_fall(self) -> tuple[Profile, ...]:
+        return self.acceleration
+
+    def wrenches(self, section: Section, acceleration: Expr) -> dict[str, Expr]:
         offset = section.rotation * section.given("first_moment", 3)
-        section.term.total("potential", -ufl.dot(acceleration, section.mass * section.position + offset))
+        section.integrand.total("potential", -ufl.dot(acceleration, section.mass * section.position + offset))
         return {"gravity": wrench(ufl.cross(offset, acceleration), section.mass * acceleration)}
 
 
@@ -93,18 +116,8 @@ class Magnetic(OutsideLoad):
         assign(self, magnetization=profiles(self.magnetization, "magnetization"))
         assign(self, field=profiles(self.field, "field", 3, "t"))
 
-    def wrenches(self, section: State, magnetization: Expr, field: Expr) -> dict[str, Expr]:
+    def wrenches(self, section: Section, magnetization: Expr, field: Expr) -> dict[str, Expr]:
         return {"external": wrench(moment=ufl.cross(section.rotation * magnetization, field))}
-
-
-def inertial_wrench(section: State, spin: Expr, spin_rate: Expr, acceleration: Expr) -> Expr:
-    """The Newton-Euler rate of a section's momenta, about its centre and in world axes."""
-    R = section.rotation
-    offset, rotary = R * section.given("first_moment", 3), section.given("rotary", 3, 3)
-    body_spin = R.T * spin
-    euler = R * (rotary * (R.T * spin_rate) + ufl.cross(body_spin, rotary * body_spin))
-    swing = ufl.cross(spin_rate, offset) + ufl.cross(spin, ufl.cross(spin, offset))
-    return wrench(euler + ufl.cross(offset, acceleration), section.mass * acceleration + swing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +133,8 @@ class RotatingFrame(OutsideLoad):
         for name in ("angular_velocity", "center"):
             assign(self, **{name: profiles(getattr(self, name), name, 3, "")})
 
-    def wrenches(self, section: State, angular_velocity: Expr, center: Expr) -> dict[str, Expr]:
+    def wrenches(self, section: Section, angular_velocity: Expr, center: Expr) -> dict[str, Expr]:
         spin, own, still = angular_velocity, section.angular_velocity, ufl.zero(3)
         carried = ufl.cross(spin, 2 * section.velocity + ufl.cross(spin, section.position - center))
-        absolute = inertial_wrench(section, own + spin, ufl.cross(spin, own), carried)
-        return {"external": inertial_wrench(section, own, still, still) - absolute}
+        absolute = section.inertia(own + spin, ufl.cross(spin, own), carried)
+        return {"external": section.inertia(own, still, still) - absolute}

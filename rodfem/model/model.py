@@ -1,30 +1,20 @@
 """A model: rods, and all that acts on them."""
 
 import reprlib
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
 from rodfem.errors import InputError, unknown_name
-from rodfem.model.actuators import ActiveStress
-from rodfem.model.component import Component, OnRod
-from rodfem.model.custom import StoredEnergy
-from rodfem.model.ground import Friction
-from rodfem.model.loads import OutsideLoad
-from rodfem.model.obstacles import Obstacle, RodContact
+from rodfem.forms import cosserat
+from rodfem.forms.term import Term, nodes, stress_points
+from rodfem.model.component import Component
 from rodfem.model.rod import MAX_ELEMENTS, Rod
-from rodfem.model.supports import Joint, KnifeEdge, RigidBody, Support
 from rodfem.model.values import assign
 
-_KINDS: dict[str, tuple[type, ...]] = {
-    "rods": (Rod,),
-    "actuators": (ActiveStress,),
-    "loads": (OutsideLoad, Obstacle, RodContact),
-    "supports": (Support, KnifeEdge),
-    "joints": (Joint,),
-    "bodies": (RigidBody,),
-    "laws": (StoredEnergy,),
-}
+#: In the order of the components' numbers, by which checkpoints know them.
+_GROUPS = ("laws", "actuators", "loads", "supports", "joints", "bodies", "fields")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +29,16 @@ class Model:
     joints: Any = ()
     bodies: Any = ()
     laws: Any = ()
+    fields: Any = ()
     planar: bool = False
 
     def __post_init__(self) -> None:
-        for name, kinds in _KINDS.items():
-            given = getattr(self, name)
-            entries = tuple(given) if hasattr(given, "__iter__") and not isinstance(given, str) else (given,)
+        for name in ("rods", *_GROUPS):
+            given = vars(self)[name]
+            entries = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
             for entry in entries:
-                if not isinstance(entry, kinds):
-                    home = next((key for key, others in _KINDS.items() if isinstance(entry, others)), None)
+                home = entry.group if isinstance(entry, Component | Rod) else None
+                if home != name:
                     hint = f"; a {type(entry).__name__} belongs in {home}" if home else ""
                     raise InputError(f"{name} cannot hold {reprlib.repr(entry)}{hint}")
             assign(self, **{name: entries})
@@ -64,24 +55,10 @@ class Model:
                     raise InputError(f"two {what} are named {name!r}; give each its own name")
                 seen.add(name)
         for component in self.components:
-            self._check(component)
+            component.check_in(self)
         for rod in self.rods if len(self.laws) > 1 else ():
-            if sum(rod in self.rods_of(law) for law in self.laws) > 1:
+            if sum(self.components[i].replaces_energy for i in self.spread[rod.name]) > 1:
                 raise InputError(f"rod {rod.name!r} has two stored energies; add them in one function")
-
-    def _check(self, component: Component) -> None:
-        for place in component.places():
-            self.rod(place.rod).at(place.s)
-        if isinstance(component, ActiveStress) and component.rod is None and len(self.rods) > 1:
-            raise InputError(
-                f"the model has {len(self.rods)} rods, so the actuator {type(component).__name__} must name "
-                f"one, such as rod = {self.rods[0].name!r}"
-            )
-        for rod in self.rods_of(component):
-            if isinstance(component, OnRod):
-                component.check(rod)
-            else:
-                rod.radius_at(0.0)
 
     @cached_property
     def _by_name(self) -> dict[str, Rod]:
@@ -94,15 +71,24 @@ class Model:
 
     @cached_property
     def components(self) -> tuple[Component, ...]:
-        return (*self.laws, *self.actuators, *self.loads, *self.supports, *self.joints, *self.bodies)
+        return tuple(component for group in _GROUPS for component in vars(self)[group])
+
+    def first_of(self, group: str) -> int:
+        """The number of the first component of a group, such as "supports"."""
+        return sum(len(vars(self)[earlier]) for earlier in _GROUPS[: _GROUPS.index(group)])
+
+    def terms(self) -> Iterator[Term]:
+        """The whole weak form: that of each rod, and what each component adds."""
+        for rod in self.rods:
+            yield Term(stress_points(rod.name), cosserat.passive_stress, options=(rod.viscous,), order=-1)
+            if rod.massive:
+                yield Term(nodes(rod.name), cosserat.inertia, order=9)
+        for number, component in enumerate(self.components):
+            yield from component.terms(self, number)
 
     def rods_of(self, component: Component) -> tuple[Rod, ...]:
         """The rods that a component is spread along."""
-        if isinstance(component, RodContact):
-            return self.rods if component.rods is None else tuple(map(self.rod, component.rods))
-        if not isinstance(component, OnRod) or component.places():
-            return ()
-        return self.rods if component.rod is None else (self.rod(component.rod),)
+        return component.rods_in(self)
 
     @cached_property
     def spread(self) -> dict[str, list[int]]:
@@ -116,7 +102,7 @@ class Model:
     @cached_property
     def in_plane(self) -> bool:
         """Whether nothing can leave the xy plane: by request, or since every rod lies on `Friction`."""
-        lying = (any(isinstance(self.components[i], Friction) for i in on) for on in self.spread.values())
+        lying = (any(self.components[i].lies_flat for i in on) for on in self.spread.values())
         return self.planar or all(lying)
 
     def parts_apart_from(self, names: set[str]) -> list[Rod]:

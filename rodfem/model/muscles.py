@@ -1,6 +1,6 @@
 """Actuators that run beside the centre line: tendons, muscles and pressure chambers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -9,10 +9,17 @@ import ufl
 
 from rodfem import lie
 from rodfem.errors import InputError
+from rodfem.forms.calculus import Dt
+from rodfem.forms.integrand import Shape
+from rodfem.forms.section import Section
+from rodfem.forms.term import CellsAndNode, Member, Term
+from rodfem.forms.wrenches import Expr, wrench
 from rodfem.model.actuators import ActiveStress
-from rodfem.model.component import Expr, Input, State, unsigned, wrench
+from rodfem.model.component import Host, Input, sampled, unsigned
 from rodfem.model.rod import Rod
 from rodfem.model.values import Profile, Value, assign, non_negative, positive, profile, profiles
+
+_DRAWN_POINTS = 97
 
 
 def route_slope(strain: Any, reference_curvature: Any, offset: Any, offset_slope: Any) -> list[Any]:
@@ -80,6 +87,13 @@ class _Routed(ActiveStress):
             "offset_slope": tuple(map(_slope, self.offset)),
         }
 
+    def _drawn(self, rod: Rod, sides: Sequence[int]) -> dict[str, list[Any]]:
+        s = np.linspace(*self.span(rod.length), _DRAWN_POINTS)
+        offset = np.array(sampled(self.offset, s, 0.0, rod.length))
+        return {
+            "tendons": [{"rod": rod.name, "s": s.tolist(), "offset": (x * offset).tolist()} for x in sides]
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class Tendon(_Routed):
@@ -109,15 +123,49 @@ class Tendon(_Routed):
         compliance = profile(1 / self.stiffness if self.stiffness else 0.0, "stiffness")
         return super().derived_inputs() | {"compliance": compliance}
 
-    def route(self, section: State, strain: Expr, offset: Expr, offset_slope: Expr, **_: Expr) -> Expr:
+    def route(self, section: Section, strain: Expr, offset: Expr, offset_slope: Expr, **_: Expr) -> Expr:
         return ufl.as_vector(
             route_slope(strain, section.given("reference_curvature", 3), offset, offset_slope)
         )
 
-    def stress(self, section: State, tension: Expr, inside: Expr, **route: Expr) -> Expr:
+    def stress(self, section: Section, tension: Expr, inside: Expr, **route: Expr) -> Expr:
         slope = self.route(section, section.strain, **route)
         taut = ufl.conditional(tension >= 0, tension, 0.0)
         return _along(route["offset"], inside * taut * slope / ufl.sqrt(ufl.dot(slope, slope)))
+
+    def route_stretch(self, section: Section, strain: Expr, **route: Expr) -> Expr:
+        """The route's length over the centre line's reference length."""
+        slope = self.route(section, strain, **route)
+        return ufl.sqrt(ufl.dot(slope, slope))
+
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        if self.pull is None:
+            return super().terms(model, number)
+        (rod,) = self.rods_in(model)
+        start, end = self.span(rod.length)
+        s = np.linspace(start, end, 9)
+        C = rod.stiffness_at(s).mean(axis=0)
+        reach = sum(np.mean(np.square(part(s, 0.0, rod.length))) for part in self.offset)
+        stiffness = 1 / ((end - start) * (1 / C[3, 3] + reach / min(C[1, 1], C[2, 2])))
+        data = {(1, "span"): end - start, (1, "reel_stiffness"): stiffness}
+        return [Term(CellsAndNode(f"reel {number}", rod.name, data=data), Tendon._reel, number)]
+
+    def _reel(self, section: Section, member: Member) -> None:
+        """The extra node's x is the tension if positive, or else the slack."""
+        reel, inputs = section.other, member.inputs
+        x, scale = reel.position[0], reel.given("reel_stiffness")
+        taut = ufl.conditional(x >= 0, x, 0.0)
+        section.add_stress(self.saturated(section, tension=scale * taut, **inputs), "actuation")
+        now, at_rest = (
+            self.route_stretch(section, strain, **inputs) for strain in (section.strain, ufl.zero(6))
+        )
+        excess = now - at_rest * (1 + inputs["compliance"] * scale * taut)
+        excess += (member.level * inputs["pull"] - (x - taut)) / reel.given("span")
+        section.integrand.work(reel.shift, [scale * inputs["inside"] * excess, 0.0, 0.0])
+        section.report_stress()
+
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        return self._drawn(rods[0], [1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +180,7 @@ class PressureChamber(_Routed):
         assign(self, pressure=profile(self.pressure, "pressure", "t"), area=unsigned(self.area, "area", "s"))
 
     def stress(
-        self, section: State, pressure: Expr, area: Expr, offset: Expr, inside: Expr, **_: Expr
+        self, section: Section, pressure: Expr, area: Expr, offset: Expr, inside: Expr, **_: Expr
     ) -> Expr:
         return _along(offset, [-inside * pressure * area, 0.0, 0.0])
 
@@ -161,13 +209,20 @@ class HillMuscles(_Routed):
         for name in ("activation_time", "width", "max_rate"):
             assign(self, **{name: profile(positive(getattr(self, name), name), name)})
 
-    def stress(self, section: State, left: Expr, right: Expr, offset: Expr, **muscle: Expr) -> Expr:
+    @property
+    def state_shapes(self) -> Mapping[str, Shape]:
+        return {"left_activation": (), "right_activation": ()}
+
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        return self._drawn(rods[0], [1, -1])
+
+    def stress(self, section: Section, left: Expr, right: Expr, offset: Expr, **muscle: Expr) -> Expr:
         total = 0 * section.strain
-        for excitation, side in ((left, 1.0), (right, -1.0)):
-            activation = section.term.unknown()
+        for name, excitation, side in zip(self.state_shapes, (left, right), (1.0, -1.0)):
+            (activation,) = section.integrand.state(name)
             wanted = ufl.conditional(excitation < 0, 0.0, ufl.conditional(excitation > 1, 1.0, excitation))
-            section.term.require(
-                activation, muscle["activation_time"] * activation.rate + activation.value - wanted
+            section.integrand.require(
+                activation, muscle["activation_time"] * Dt(activation.value) + activation.value - wanted
             )
             fibre = _along(side * offset, [1.0, 0.0, 0.0])
             v = ufl.max_value(ufl.dot(fibre, section.strain_rate) / muscle["max_rate"], -1.0)

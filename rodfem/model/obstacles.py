@@ -1,22 +1,27 @@
 """Obstacles, and contact between rods. Each obstacle tells the solver its nearest feature to a point."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from rodfem import lie
 from rodfem.errors import InputError
+from rodfem.forms.contact import touch_obstacle, touch_rod
+from rodfem.forms.section import Section
+from rodfem.forms.term import Member, Mutual, Term, Touching
 from rodfem.lie import Array
 from rodfem.model.actuators import ZERO, Vector
-from rodfem.model.component import Component, Input, OnRod, choice, time_slope, unsigned
+from rodfem.model.component import Component, Host, Input, OnRod, choice, sampled, time_slope, unsigned
 from rodfem.model.ground import LAWS
-from rodfem.model.rod import Rod
+from rodfem.model.rod import Rod, rod_names
 from rodfem.model.values import Value, assign, direction, items, positive, profiles, vector
 
 MAX_TRIANGLES = 2_000_000
+_DRAWN_TRIANGLES, _DRAWN_TIMES = 20_000, 401
 
 
 class Feature(NamedTuple):
@@ -49,6 +54,9 @@ class Obstacle(OnRod):
     friction: Any = 0.0
     law: str = "directional"
     path: Vector = ZERO
+    group: ClassVar[str] = "loads"
+    resists: ClassVar[bool] = True
+    _drawn_as: ClassVar[str | None] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,6 +71,32 @@ class Obstacle(OnRod):
     def check(self, rod: Rod) -> None:
         rod.radius_at(0.0)
 
+    def one_sided(self, model: Host) -> bool:
+        return True
+
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        return [
+            Term(
+                Touching(f"contact {number}", self.rods_in(model)[0].name),
+                Obstacle._touch,
+                number,
+                (self.law,),
+            )
+        ]
+
+    def _touch(self, section: Section, member: Member, law: str) -> None:
+        touch_obstacle(section, member, law == "elliptical")
+
+    def _outline(self) -> dict[str, Any]:
+        sizes = ("center", "radius", "axis", "start", "end", "size", "rotation")
+        return {name: np.asarray(x, dtype=float).tolist() for name, x in vars(self).items() if name in sizes}
+
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        moving = duration > 0 and any(value.uses_time for value in self.path)
+        times = np.linspace(0.0, duration, _DRAWN_TIMES if moving else 1)
+        path = {"times": times.tolist(), "path": sampled(self.path, 0.0, times, rods[0].length)}
+        return {"obstacles": [{"kind": self._drawn_as, **self._outline(), **path}]}
+
     def nearest(self, points: Array) -> Feature:
         """The feature nearest to each of the points (n, 3), with the obstacle at the path's origin."""
         raise NotImplementedError
@@ -70,13 +104,14 @@ class Obstacle(OnRod):
     @property
     def depth(self) -> float:
         """How far a point may go beneath the surface with its nearest feature still right."""
-        return getattr(self, "radius", 0.0)
+        return vars(self).get("radius", 0.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Sphere(Obstacle):
     center: Any
     radius: float
+    _drawn_as: ClassVar = "sphere"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -94,6 +129,7 @@ class Capsule(Obstacle):
     start: Any
     end: Any
     radius: float
+    _drawn_as: ClassVar = "capsule"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -117,6 +153,7 @@ class Peg(Obstacle):
     center: Any
     radius: float
     axis: Any = (0.0, 0.0, 1.0)
+    _drawn_as: ClassVar = "peg"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -133,6 +170,7 @@ class Pipe(Peg):
     """The inside of an endless straight pipe."""
 
     axis: Any = (1.0, 0.0, 0.0)
+    _drawn_as: ClassVar = "pipe"
 
     def nearest(self, points: Array) -> Feature:
         return super().nearest(points)._replace(sign=-1.0)
@@ -145,6 +183,7 @@ class Box(Obstacle):
     center: Any
     size: Any
     rotation: Any = ZERO
+    _drawn_as: ClassVar = "box"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -163,6 +202,7 @@ class TriangleMesh(Obstacle):
     """A surface that repels from both sides: a pyvista data set, or a file that pyvista reads."""
 
     surface: Any
+    _drawn_as: ClassVar = "triangle_mesh"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -187,6 +227,11 @@ class TriangleMesh(Obstacle):
             raise InputError("surface has a point that is not finite; repair the mesh")
         surface.points = np.array(surface.points, dtype=float)
         assign(self, surface=surface)
+
+    def _outline(self) -> dict[str, Any]:
+        excess = 1 - _DRAWN_TRIANGLES / self.surface.n_cells
+        surface = self.surface.decimate(excess) if excess > 0 else self.surface
+        return {"points": surface.points.tolist(), "triangles": surface.regular_faces.tolist()}
 
     @cached_property
     def _corners(self) -> Array:
@@ -213,9 +258,29 @@ class RodContact(Component):
 
     friction: Value = 0.0
     rods: tuple[Any, ...] | None = None
+    group: ClassVar[str] = "loads"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         assign(self, friction=unsigned(self.friction, "friction", "t"))
         if self.rods is not None:
-            assign(self, rods=tuple(r.name if isinstance(r, Rod) else r for r in items(self.rods, "rods")))
+            assign(self, rods=rod_names(self.rods, "rods"))
+
+    @property
+    def rod_names(self) -> tuple[str, ...] | None:
+        return self.rods
+
+    def check(self, rod: Rod) -> None:
+        rod.radius_at(0.0)
+
+    def one_sided(self, model: Host) -> bool:
+        return True
+
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        return [
+            Term(Mutual(f"contact {number}", rod.name), RodContact._touch, number)
+            for rod in self.rods_in(model)[:1]
+        ]
+
+    def _touch(self, section: Section, member: Member) -> None:
+        touch_rod(section, member.inputs["friction"])

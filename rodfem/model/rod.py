@@ -3,7 +3,7 @@
 import reprlib
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,6 +81,7 @@ class Rod:
     initial: Shape | None = None
     velocity: Any = (0.0, 0.0, 0.0)
     angular_velocity: Any = (0.0, 0.0, 0.0)
+    group: ClassVar[str] = "rods"
 
     def __post_init__(self) -> None:
         _check_name(self.name)
@@ -190,6 +191,12 @@ class Rod:
         return damping.constant != 0
 
     @property
+    def massive(self) -> bool:
+        return any(
+            value.constant != 0 for value in leaves((self.material and self.material.density, self.inertia))
+        )
+
+    @property
     def _stiffness(self) -> Stiffness:
         assert self.stiffness is not None
         return self.stiffness
@@ -199,6 +206,11 @@ class Rod:
         if self.material and self.section:
             return self.material.stiffness_at(self.section, s, self.length)
         return self._stiffness.matrix_at(s, self.length)
+
+    @cached_property
+    def softest_bending(self) -> float:
+        """About the least of GJ, EI2 and EI3 along it."""
+        return float(self.stiffness_at(np.linspace(0, self.length, 5)).diagonal(0, 1, 2)[:, :3].min())
 
     def retardation_at(self, s: ArrayLike) -> Array:
         """The Kelvin-Voigt time τ of σ = C (ε + τ dε/dt)."""
@@ -217,3 +229,11 @@ class Rod:
         if self.section is None:
             raise InputError(f"rod {self.name!r} has no surface; give it a section beside its stiffness")
         return self.section.contact_radius(s, self.length)
+
+
+def rod_names(rods: object, name: str) -> tuple[str, ...]:
+    """Of a list of rods or names."""
+    names = tuple(rod.name if isinstance(rod, Rod) else rod for rod in items(rods, name))
+    for entry in names:
+        _check_name(entry)
+    return tuple(dict.fromkeys(names))

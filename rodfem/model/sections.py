@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from rodfem.model.values import NON_NEGATIVE, POSITIVE, Value, assign, require
 
 class CrossSection(ABC):
     """Each method takes arc lengths s and the rod's length, and gives arrays with the shape of s."""
+
+    round: ClassVar[bool] = False
 
     @abstractmethod
     def area(self, s: Any, length: float) -> Array: ...
@@ -46,6 +48,8 @@ class CrossSection(ABC):
 
 
 class _Round(CrossSection):
+    round: ClassVar[bool] = True
+
     @abstractmethod
     def _radii(self, s: Any, length: float) -> tuple[Array, Any]:
         """Outer and inner."""

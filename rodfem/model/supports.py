@@ -1,16 +1,21 @@
 """Supports, which tie a place to the world; joints, which tie two places; and attached bodies."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from rodfem import lie
 from rodfem.errors import InputError
+from rodfem.forms import constraints, cosserat
+from rodfem.forms.section import Section
+from rodfem.forms.term import Member, Term
 from rodfem.model.actuators import ZERO, Vector
-from rodfem.model.component import Component, Input, choice, place
-from rodfem.model.rod import Place
-from rodfem.model.values import assign, direction, items, non_negative, profiles, vector
+from rodfem.model.component import Component, Host, Input, choice, place
+from rodfem.model.loads import OutsideLoad
+from rodfem.model.rod import Place, Rod
+from rodfem.model.values import Profile, assign, direction, items, non_negative, profiles, vector
 
 FREEDOMS = ("rx", "ry", "rz", "x", "y", "z")
 
@@ -18,6 +23,7 @@ FREEDOMS = ("rx", "ry", "rz", "x", "y", "z")
 @dataclass(frozen=True, eq=False)
 class AtPlace(Component):
     at: Place
+    resists: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,6 +47,8 @@ class Support(AtPlace):
     displacement: Vector = ZERO
     rotation: Vector = ZERO
     frame: str = "world"
+    group: ClassVar[str] = "supports"
+    anchors: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -62,6 +70,28 @@ class Support(AtPlace):
     def options(self) -> Hashable:
         return self.frame
 
+    @property
+    def driven_rotation(self) -> tuple[Profile, ...]:
+        return self.rotation
+
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        if model.in_plane:
+            self._check_level(model.rod(self.at.rod))
+        domain = self._at_place(number, reaction=number - model.first_of("supports"), at_end=True)
+        return [Term(domain, Support._hold, number)]
+
+    def _hold(self, section: Section, member: Member) -> None:
+        constraints.hold(section, member, self.frame == "section")
+
+    def _check_level(self, rod: Rod) -> None:
+        moved = [(i, v) for i, v in enumerate((*self.rotation, *self.displacement)) if v.constant != 0]
+        heights = np.array([0.0, 0.0, 1.0])
+        if moved and self.frame == "section":
+            heights = abs(lie.axes((rod.initial or rod.shape).poses(self.at.s)[1])[..., 2]).ravel()
+        for i, value in moved:
+            if (heights[i] < 1 - 1e-9) if i < 3 else (heights[i - 3] > 1e-9):
+                raise InputError(f"a support's {value.name} leaves the xy plane, in which the model is held")
+
 
 @dataclass(frozen=True, eq=False)
 class Clamp(Support):
@@ -79,6 +109,12 @@ class Pin(Support):
 class KnifeEdge(AtPlace):
     """Allows no velocity along section axis d2, as under a wheel or a skate."""
 
+    group: ClassVar[str] = "supports"
+
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        domain = self._at_place(number, reaction=number - model.first_of("supports"))
+        return [Term(domain, constraints.stop_side_slip)]
+
 
 @dataclass(frozen=True, eq=False)
 class Joint(Component):
@@ -92,6 +128,7 @@ class Joint(Component):
     second: Place
     kind: str = "rigid"
     axis: Any = None
+    group: ClassVar[str] = "joints"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -119,6 +156,13 @@ class Joint(Component):
     def places(self) -> tuple[Place, ...]:
         return self.first, self.second
 
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        """A rigid joint needs none: it is a node that two rods share."""
+        return [] if self.kind == "rigid" else [Term(self._at_place(number), Joint._tie, number)]
+
+    def _tie(self, section: Section, member: Member) -> None:
+        constraints.tie(section, [member.inputs[name] for name in ("across", "beside") if member.inputs])
+
 
 @dataclass(frozen=True, eq=False)
 class RigidBody(AtPlace):
@@ -131,6 +175,7 @@ class RigidBody(AtPlace):
     mass: float
     rotary: Any = ZERO
     center: Any = ZERO
+    group: ClassVar[str] = "bodies"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -144,6 +189,14 @@ class RigidBody(AtPlace):
         if abs(matrix - matrix.T).max() > 1e-9 * size or np.linalg.eigvalsh(matrix)[0] < -1e-12 * size:
             raise InputError(f"rotary must be symmetric with no negative principal value, not {self.rotary}")
         assign(self, rotary=tuple(map(tuple, matrix.tolist())))
+
+    def options(self) -> Hashable:
+        return self.mass, self.rotary, self.center
+
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        domain = self._at_place(number, data={(0, name): value for name, value in self.moments().items()})
+        loads = [i for i in model.spread[self.at.rod] if model.components[i].on_mass]
+        return [*(Term(domain, OutsideLoad._apply, i) for i in loads), Term(domain, cosserat.inertia)]
 
     def moments(self) -> dict[str, Any]:
         """Mass, first moment and rotary inertia about the place."""

@@ -110,6 +110,10 @@ def _as_profile(value: Value, name: str, variables: str) -> Profile:
         function = _parse(value, name)
     elif isinstance(value, Formula | Entry):
         function = value
+    elif hasattr(value, "ufl_shape"):
+        raise InputError(
+            f"{name} cannot be a UFL object; use it in a law of your own, such as a Load's or an Actuator's"
+        )
     elif callable(value):
         function = Function.of(value, name, variables)
     else:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rodfem.fem.layout import RodLayout
 from rodfem.lie import Array
-from rodfem.results.layout import RodLayout
 
 _NO_SECTION = 0.008  # the radius drawn for a rod without a section, over its length
 _SHARP = 0.75  # the cosine of the turn that makes a corner

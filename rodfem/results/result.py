@@ -3,14 +3,21 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rodfem.errors import AccuracyWarning, InputError, SolveError, unknown_name
+from rodfem.fem.layout import Layout
 from rodfem.lie import Array
-from rodfem.results.layout import Layout
 from rodfem.results.rod import RodResult
+
+if TYPE_CHECKING:
+    from dolfinx.fem import Function
+
+    from rodfem.model.functional import Functional
+    from rodfem.parallel import Comm
+    from rodfem.results.readings import Reading
 
 Frame = dict[str, Any]
 _COARSE = 2e-3  # rod lengths
@@ -143,7 +150,7 @@ class Result:
         name = next(iter(self.layout.rods)) if rod is None else getattr(rod, "name", rod)
         if name not in self.layout.rods:
             raise unknown_name("rod", name, self.layout.rods)
-        return RodResult(self.layout.rods[name], self.layout.reference, self.data)
+        return RodResult(self.layout, name, self.data)
 
     def position(self, place: Any) -> Array:
         """The position of a place, (frames, 3)."""
@@ -151,12 +158,35 @@ class Result:
 
     def reaction(self, support: Any = 0) -> Array:
         """The (moment, force) of a support on its rod, in world axes: by itself, its name or its number."""
+        return self._series("reactions")[:, self._support_number(support)]
+
+    def _support_number(self, support: Any) -> int:
         names = self.layout.supports
         if self.model is not None and support in self.model.supports:
             support = self.model.supports.index(support)
         if support not in (*names, *range(len(names))):
             raise unknown_name("support", support, names)
-        return self._series("reactions")[:, names.index(support) if isinstance(support, str) else support]
+        return names.index(support) if isinstance(support, str) else int(support)
+
+    def _integral(self, functional: "Functional") -> "Reading":
+        from rodfem.results.readings import Reading
+
+        return Reading.integral(self.layout, functional, self.model, self.facts.get("sections", {}))
+
+    def integrate(self, functional: "Functional") -> Array:
+        """Its value at each frame. One `over_time` is summed over the frames, so they must be close."""
+        values = self._integral(functional).of(self.data)[:, 0]
+        return _over_time(self.times, values) if functional.over_time else values
+
+    def function(self, name: str, frame: int = -1, *, comm: "Comm | None" = None) -> "Function":
+        """Collective: a field, or what a rod's method of that name gives, on a mesh whose dx is arc length."""
+        from rodfem.results.functions import function_of
+
+        if not isinstance(frame, int | np.integer) or not -len(self) <= frame < len(self):
+            raise InputError(
+                f"frame must be a whole number from {-len(self)} to {len(self) - 1}, not {frame!r}"
+            )
+        return function_of(self.layout, self[frame].data, name, comm)
 
     def spatial_error(self) -> float:
         """An estimate of the largest position error that the mesh causes, over rod length."""
@@ -166,6 +196,20 @@ class Result:
     def _sampled(self) -> "Result":
         count = min(len(self), max(1, min(12, 20_000 // len(self.layout.reference))))
         return self[np.linspace(len(self) - 1, 0, count).round().astype(int)]
+
+
+def _over_time(times: Array, values: Array) -> Array:
+    from scipy.integrate import cumulative_simpson, cumulative_trapezoid
+
+    if len(times) < 3 or times[0] != 0 or not (np.diff(times) > 0).all():
+        raise InputError(
+            "a Functional with over_time needs three or more frames that rise from t = 0; give a frame_rate"
+        )
+    fine, coarse = (rule(values, x=times, initial=0) for rule in (cumulative_simpson, cumulative_trapezoid))
+    if (gap := abs(fine - coarse).max()) > 1e-2 * cumulative_trapezoid(abs(values), times)[-1]:
+        message = f"the frames are too far apart to integrate over time: two rules differ by {gap:.2g}; raise frame_rate"
+        warnings.warn(message, AccuracyWarning, stacklevel=3)
+    return fine
 
 
 def result_of(outcome: Any) -> Result:

@@ -1,6 +1,7 @@
 """One rod's fields at any arc length, interpolated as the solver does. Needs only NumPy."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from rodfem import lie
 from rodfem.basis import gauss, lagrange, lagrange_slope, lobatto
+from rodfem.fem.layout import Layout
 from rodfem.lie import Array
-from rodfem.results.layout import RodLayout
 
 
 def _rows(array: Any, rows: Any) -> Array:
@@ -21,8 +22,9 @@ def _rows(array: Any, rows: Any) -> Array:
 class RodResult:
     """Each method takes arc lengths s and returns (frames, *s.shape, ...). With no s, at `self.s`."""
 
-    def __init__(self, layout: RodLayout, reference: Array, data: Mapping[str, Any]) -> None:
-        self._layout, self._reference, self._data = layout, reference, data
+    def __init__(self, whole: Layout, name: str, data: Mapping[str, Any]) -> None:
+        layout = whole.rods[name]
+        self._whole, self._layout, self._reference, self._data = whole, layout, whole.reference, data
         self.name, self.length = layout.name, layout.length
         self._nodes = lobatto(layout.degree + 1)[0]
 
@@ -60,7 +62,7 @@ class RodResult:
 
     def _body_rate(self, Q: list[Array], change: list[Array], cells: Any, xi: Array) -> list[Array]:
         twist = lie.body_twist(Q, change)
-        return twist[:3] + lie.add(twist[3:], lie.cross(twist[:3], self._arm(cells, xi)))
+        return lie.at_point(twist, self._arm(cells, xi))
 
     def _twist(self, cells: Any, xi: Array) -> Array:
         nodal, moved, _ = self._nodal(cells)
@@ -71,12 +73,17 @@ class RodResult:
         world = lie.sandwich(Q[:4], body[:3]) + lie.sandwich(Q[:4], body[3:])
         return lie.join(world) / lie.dot(Q[:4], Q[:4])[..., None]
 
-    def _pointwise(self, name: str, first: int, points: Array, s: ArrayLike | None) -> Array:
-        def evaluate(cells: Any, xi: Array) -> Array:
-            values = _rows(self._data[name], first + len(points) * cells[:, None] + np.arange(len(points)))
-            return np.einsum("pn,fpnc->fpc", lagrange(points, xi), values)
+    def _stored(self, name: str, cells: Any, xi: Array) -> Array:
+        on = self._layout
+        rows, points = (
+            (on.point_rows, gauss(on.degree)[0])
+            if name in ("strain", "stress")
+            else (on.cell_node_rows, self._nodes)
+        )
+        return np.einsum("pn,fpnc->fpc", lagrange(points, xi), _rows(self._data[name], rows(cells)))
 
-        return self._at(s, evaluate)
+    def _pointwise(self, name: str, s: ArrayLike | None) -> Array:
+        return self._at(s, partial(self._stored, name))
 
     def position(self, s: ArrayLike | None = None) -> Array:
         return self._at(s, self._pose)[..., 4:]
@@ -95,15 +102,20 @@ class RodResult:
 
     def strain(self, s: ArrayLike | None = None) -> Array:
         """(twist, two curvatures, stretch, two shears), each less its stress-free value."""
-        return self._pointwise("strain", self._layout.first_point, gauss(self._layout.degree)[0], s)
+        return self._pointwise("strain", s)
 
     def stress(self, s: ArrayLike | None = None) -> Array:
         """The whole (moment, force), actuation included, in section axes."""
-        return self._pointwise("stress", self._layout.first_point, gauss(self._layout.degree)[0], s)
+        return self._pointwise("stress", s)
 
     def contact_force(self, s: ArrayLike | None = None) -> Array:
         """Normal load and friction per reference length, in world axes."""
-        return self._pointwise("contact_force", self._layout.first_cell_node, self._nodes, s)
+        return self._pointwise("contact_force", s)
+
+    def field(self, name: str, s: ArrayLike | None = None) -> Array:
+        """A field, or an internal state. Only a vector has a last axis of components."""
+        shape, values = self._whole.field_on(self.name, name).shape, self._pointwise(f"field {name}", s)
+        return values if shape else values[..., 0]
 
     def _shape_strain(self, xi: Array) -> Array:
         """The strain of the interpolated shape itself, (frames, cells, points, 6), times cell length."""

@@ -11,8 +11,8 @@ import numpy as np
 
 from rodfem import __version__
 from rodfem.errors import InputError
+from rodfem.fem.layout import Layout, RodLayout
 from rodfem.parallel import Comm, by_one_rank
-from rodfem.results.layout import Layout, RodLayout
 from rodfem.results.result import Result
 from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing
 from rodfem.storage.provenance import describe

@@ -5,7 +5,7 @@ from jobs import on_ranks
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rodfem as rf
-from rodfem.discrete import compiler
+from rodfem.kernels import compiler
 
 TAU = 0.1
 STIFFNESS = rf.Stiffness(1e6, 1e6, 1e6, 2, 2, 2, TAU)

@@ -9,10 +9,10 @@ import pytest
 from jobs import launch
 
 import rodfem as rf
-from rodfem.discrete import compiler
-from rodfem.discrete.processor import LANES
+from rodfem.kernels import compiler
+from rodfem.kernels.processor import LANES
 
-BUILD = "from rodfem.discrete.compiler import compile_nodes; compile_nodes(3, 1).code.factor"
+BUILD = "from rodfem.kernels.compiler import compile_nodes; compile_nodes(3, 0, 1).code.factor"
 
 
 def test_other_numbers_formulas_meshes_and_degrees_compile_nothing(monkeypatch):
@@ -42,7 +42,7 @@ def test_a_processor_with_other_vectors_shares_the_cache_and_the_answer(lanes):
     native, other = (
         launch(
             1,
-            f"from rodfem.discrete import processor; processor.LANES = {count}; "
+            f"from rodfem.kernels import processor; processor.LANES = {count}; "
             f"import peer_models, rodfem as rf; print({tip})",
         )
         for count in (LANES, lanes)
@@ -58,5 +58,5 @@ def test_a_file_system_with_no_locks_still_builds(tmp_path, monkeypatch):
     monkeypatch.setenv("RODFEM_CACHE", str(tmp_path))
     monkeypatch.setattr(compiler, "_loaded", {})
     monkeypatch.setattr(compiler.fcntl, "flock", unsupported)
-    compiler.compile_nodes(3, 1)
+    compiler.compile_nodes(3, 0, 1)
     assert list(tmp_path.glob("*.so"))

@@ -5,12 +5,12 @@ import dolfinx
 import numpy as np
 import ufl
 from mpi4py import MPI
+from rodfem.discrete.tangents import tangents
 
 import rodfem as rf
 from rodfem import lie
 from rodfem.analyses.equilibrium import Equilibrium
 from rodfem.basis import lobatto
-from rodfem.discrete.tangents import tangents
 
 DEGREE, STIFFNESS = 2, (30, 20, 25, 1, 2, 3)
 

@@ -4,9 +4,9 @@ import numpy as np
 import peer_models
 import pytest
 from jobs import launch, on_ranks
+from rodfem.discrete.system import System
 
 import rodfem as rf
-from rodfem.discrete.system import System
 
 
 def branched():

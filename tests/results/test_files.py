@@ -30,7 +30,7 @@ import sys, rodfem
 result = rodfem.load_result({str(FORMAT_1)!r})
 assert len(result) == 3 and result.facts["status"] == "unfinished"
 assert abs(result.rod().position(1.0) - [[1, 0, -5 * t * t] for t in (0, 0.25, 0.5)]).max() < 1e-6
-assert not {{"ufl", "mpi4py.MPI", "dolfinx", "rodfem.discrete.compiler"}} & set(sys.modules)
+assert not {{"ufl", "mpi4py.MPI", "dolfinx", "rodfem.kernels.compiler"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
 

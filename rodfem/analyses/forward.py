@@ -1,0 +1,177 @@
+"""A static or dynamic run that can be walked backward, for the derivatives of its frames."""
+
+import time as clock
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rodfem.analyses.equilibrium import Equilibrium
+from rodfem.analyses.statics import raise_loads
+from rodfem.analyses.stepping import Stepper
+from rodfem.analyses.tape import Tape
+from rodfem.errors import InputError
+from rodfem.forms.accounts import ACCOUNTS
+from rodfem.lie import Array
+from rodfem.model.component import choice
+from rodfem.model.model import Model
+from rodfem.model.values import items, non_negative, positive
+from rodfem.parallel import summed
+from rodfem.results.result import Result
+from rodfem.solvers.adjoint import Adjoint, DataChange, Variant
+
+_FIRMNESS = 100.0
+_LEAST_MEMORY = 5e8
+
+
+@dataclass(frozen=True)
+class Bars:
+    """The derivatives of `count` objectives in arrays of the `frames`, and in those of `Forward.stages`.
+
+    Each is (objectives, frames, ...), and that of a pose is taken along a twist.
+    """
+
+    count: int
+    frames: dict[str, Array] = field(default_factory=dict)
+    stages: dict[str, Array] = field(default_factory=dict)
+
+
+class Forward:
+    """Collective: a static or dynamic run that can be differentiated."""
+
+    def __init__(
+        self,
+        model: Model,
+        duration: float | None = None,
+        *,
+        times: Sequence[float] | None = None,
+        steps: Sequence[float] | None = None,
+        memory: float = 0.0,
+        progress: Any = None,
+        **settings: Any,
+    ) -> None:
+        launched, self.tape, self.steps = clock.perf_counter(), None, tuple[float, ...]()
+        self._memory = memory
+        for name in settings:
+            choice(name, "keyword", ("times", "steps", "tolerance", "step", "scheme", "start", "comm"))
+        if duration is None:
+            if unknown := [*settings.keys() - {"start", "comm"}, *(["times"] if times is not None else [])]:
+                raise InputError(f"{unknown[0]} belongs to a dynamic run; give a duration")
+            equilibrium = Equilibrium(model, settings.get("start"), settings.get("comm"))
+            self.system, self.newton, ready = equilibrium.system, equilibrium.newton, clock.perf_counter()
+            self._moving = equilibrium.contacts.active or equilibrium.remembers
+            stable = not raise_loads(equilibrium, equilibrium.stage_count).unstable
+            self._gauges, self._frames = equilibrium.gauges, equilibrium.frames
+            timing = {"setup_seconds": ready - launched, "solve_seconds": clock.perf_counter() - ready}
+            self.result = equilibrium.result([equilibrium.frame()], stable=stable, **timing)
+        else:
+            duration, self._gauges = positive(duration, "duration"), []
+            stops = sorted(
+                {
+                    duration,
+                    *(non_negative(t, "times") for t in items(() if times is None else times, "times")),
+                }
+            )
+            if stops[-1] > duration:
+                raise InputError(f"times must end by the duration {duration:g}, not at {stops[-1]:g}")
+            stepper = Stepper(model, duration, **settings)
+            self.system, self.newton, ready = stepper.system, stepper.integrator.newton, clock.perf_counter()
+            self._frames, self._moving = stepper.frames, stepper.contacts.active
+            self.tape = Tape(stepper, memory if self.has_adjoint else 0.0)
+            found = self.tape.run(stops, steps, progress)
+            timing = {"setup_seconds": ready - launched, "solve_seconds": clock.perf_counter() - ready}
+            self.result = Result.of(self.system.grid.layout, found, timing | vars(self.newton.effort), model)
+            self.steps = tuple(self.tape.ends)
+        self._from_result = settings.get("start") is not None
+
+    @cached_property
+    def has_adjoint(self) -> bool:
+        assembler = self.system.assembler
+        held = any(self.system.comm.allgather(assembler.holds_coefficients))
+        return not (self._moving or held or assembler.conserving or assembler.inputs.delays.delays)
+
+    @cached_property
+    def stages(self) -> tuple[Result, Array]:
+        """Frames at which to integrate over time, and their weights (steps, points)."""
+        if self.tape is None:
+            raise InputError("a Functional with over_time needs a dynamic run; give a duration")
+        if (size := 3 * len(self.steps) * self._frames.bytes) > max(self._memory, _LEAST_MEMORY):
+            raise InputError(f"integrating over time takes {size:.3g} bytes here; raise `memory` to that")
+        found, weights = self.tape.stage_frames()
+        return Result.of(self.result.layout, found, {}, self.result.model), weights
+
+    def _variant(self, model: Model | None) -> Variant | None:
+        if model is None:
+            return self._own
+        gauged = replace(model, supports=[*model.supports, *self._gauges]) if self._gauges else model
+        other = self.system.discretization.under(gauged)
+        return None if other is None else Variant(other)
+
+    @cached_property
+    def _own(self) -> Variant:
+        return Variant(self.system.discretization)
+
+    def change(self, low: Model | None, high: Model | None, step: float, bars: Bars) -> DataChange | None:
+        """Collective: how the data of two models differ, if the adjoint can take that. None is this run's."""
+        if (
+            not self.has_adjoint
+            or (first := self._variant(low)) is None
+            or (second := self._variant(high)) is None
+        ):
+            return None
+        change = DataChange(self.system, first, second, step)
+        if (
+            self.tape and self.result.times[0] == 0
+        ):  # no step comes before that frame, to carry its derivatives
+            read = {name for name, bar in bars.frames.items() if bar[:, 0].any()} - {"pose", *ACCOUNTS}
+            change.possible &= not (read & {"stress", "reactions"} or (read and change.alters_start))
+        return change if all(self.system.comm.allgather(change.possible)) else None
+
+    def derivatives(self, bars: Bars, changes: list[DataChange], memory: float) -> Array:
+        """(objectives, changes), given each objective's derivatives in the frames."""
+        system, scheme = self.system, self.tape.stepper.integrator.scheme if self.tape else None
+        adjoints, found = [Adjoint(system) for _ in range(bars.count)], np.zeros((bars.count, len(changes)))
+        frame_at, work = (
+            {t: i for i, t in enumerate(self.result.times.tolist())},
+            np.zeros((bars.count, len(ACCOUNTS))),
+        )
+        # Newton's matrix is only near the tangent, in its penalties and its slack; bring it nearer.
+        system.assembler.clock["firmness"][:] = _FIRMNESS
+        system.shift[~system.unused()] /= _FIRMNESS
+        for back, (start, end) in enumerate(self.tape.backward() if self.tape else [(0.0, 0.0)], 1):
+            system.assemble(fresh=True)
+            system.solver.factor()
+            for i, adjoint in enumerate(adjoints):
+                adjoint.seed[:], stages = 0.0, len(adjoint.seed)
+                if end in frame_at:
+                    self._frames.pull_back(
+                        {name: bar[i, frame_at[end]] for name, bar in bars.frames.items()}, adjoint, -1
+                    )
+                    work[i] += adjoint.seed[-1, : len(ACCOUNTS)]
+                for stage in range(stages if bars.stages else 0):
+                    self._frames.pull_back(
+                        {name: bar[i, stage - back * stages] for name, bar in bars.stages.items()},
+                        adjoint,
+                        stage,
+                    )
+                adjoint.seed[:, : len(ACCOUNTS)] = (
+                    (end - start) * scheme.weights[:, None] * work[i] if scheme else 0.0
+                )
+                if scheme:
+                    adjoint.undo(
+                        scheme.slopes[1:] / (end - start),
+                        scheme.input_times(start, end),
+                        end - start,
+                        bool(bars.stages),
+                    )
+                else:
+                    adjoint.undo(np.zeros((1, 1)), np.zeros((1, 1)), 1.0, False)
+                if start == 0 or adjoint.held_bytes > memory / (4 * len(adjoints)):
+                    found[i] += adjoint.flush(changes)
+        if self.tape and not self._from_result:
+            found += [
+                [(a.twist[-1] * c.twist + a.pose[-1] * c.pose).sum() for c in changes] for a in adjoints
+            ]
+        return summed(system.comm, found)

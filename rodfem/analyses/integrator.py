@@ -1,0 +1,141 @@
+"""One implicit step on the Lie group: its guess, its solution, its error and its end."""
+
+import math
+
+import numpy as np
+
+from rodfem import lie
+from rodfem.analyses.schemes import Scheme
+from rodfem.lie import Array
+from rodfem.parallel import largest
+from rodfem.solvers.contacts import Contacts
+from rodfem.solvers.newton import Newton
+from rodfem.solvers.system import System
+
+_TURN_WEIGHT = 0.02  # rod lengths that an error of one radian counts as
+
+
+class Integrator:
+    """Collective. It is told where each step ends; `fixed` says that no error control chose that."""
+
+    def __init__(self, system: System, scheme: Scheme, fixed: bool) -> None:
+        self.system, self.scheme, self._fixed = system, scheme, fixed
+        self.newton, self.contacts = Newton(system), Contacts(system)
+        self.time = self.last_step = 0.0
+        #: Of the tolerance that adaptive steps need; fixed ones are expected to be solved more fully.
+        self.newton_share = 0.0 if scheme.conserving else 1e-3 if fixed else 1.0
+        self._begun = False
+        system.assembler.clock["flowing"][:] = 1.0
+
+    def take_initial_laws(self) -> None:
+        """Start the stresses at their laws' values, with the internal states held."""
+        assembler = self.system.assembler
+        assembler.clock["settling"][:] = 1e100
+        self.system.assemble(fresh=True)
+        assembler.clock["settling"][:] = 0.0
+        self.newton.measure()
+        for group in assembler.groups:
+            group.take_laws()
+
+    def return_to(self, time: float) -> None:
+        """Take the system's arrays, which the caller has replaced, as the state at this time."""
+        self.time, self._begun = time, False
+
+    def prepare(self, end: float) -> None:
+        """Set the rates' coefficients and the inputs for the step that ends at `end`."""
+        assembler, scheme, step = self.system.assembler, self.scheme, end - self.time
+        first, second = scheme.coefficients
+        assembler.coefficients[:] = (first + second / step) / step
+        assembler.clock["step"].fill(step)
+        assembler.clock["per_step"].fill(1 / step)
+        assembler.set_time(scheme.input_times(self.time, end), end if scheme.conserving else None)
+        if not self._begun:
+            assembler.begin()
+            self._begun = True
+
+    def _guess(self, step: float, still: bool) -> None:
+        state, scheme = self.system.state, self.scheme
+        if step < 6 * self.last_step and not still:
+            state.extrapolate(scheme.past(step / self.last_step * scheme.fractions))
+        else:
+            motion = (0.0 if still else step) * scheme.fractions[:, None] * state.velocity
+            state.stages[..., :4] = lie.multiply(lie.exp(motion[..., :3]), state.start[:, :4])
+            state.stages[..., 4:] = motion[..., 3:]
+        self.system.assembler.guess()
+
+    def attempt(self, end: float, tolerance: float, jumping: bool) -> bool:
+        """Solve the step that ends at `end`, without accepting it."""
+        step, tolerance = end - self.time, max(self.newton_share * tolerance, 1e-15)
+        # A fixed step may outrun the motion, and the extrapolated guess is then worse than none.
+        twice = self._fixed and not self.contacts.active
+        for still in (False, True) if twice else (False,):
+            self._guess(step, still or jumping)
+            self.prepare(end)
+            solved = self.contacts.solve(lambda: self.newton.solve(tolerance), self.time, end)
+            if solved and (still or not twice or not self._spun_up(step)):
+                return True
+        return False
+
+    def _end_velocity(self, step: float) -> Array:
+        state = self.system.state
+        return state.rates(state.stages, self.scheme.slopes[-1] / step, state.stages[-1])
+
+    def _spun_up(self, step: float) -> bool:
+        """Whether a section gained half a turn per step, as on the false roots of a long step."""
+        if self.scheme.conserving:
+            return False
+        gain = step * abs(self._end_velocity(step) - self.system.state.velocity)[:, :3].max(initial=0.0)
+        return bool(largest(self.system.comm, np.array([gain]))[0] > math.pi)
+
+    def errors(self, step: float) -> tuple[float, float]:
+        """An estimate of the step's error in the motion, and the most that a section turns in it.
+
+        The step's polynomial misses the known velocity at its start by O(step^stages).
+        """
+        state, scheme = self.system.state, self.scheme
+        seen, known = state.rates(state.stages, scheme.slopes[0] / step, state.start), state.velocity
+        if scheme.conserving and self.last_step:
+            # Against the trend of the last step, which leaves the third derivative.
+            before = state.rates(state.history, scheme.past_slope(0.0) / self.last_step, state.start)
+            known = known + (known - before) * (step / self.last_step)
+        found = np.array(
+            [state.distance(seen, known, _TURN_WEIGHT), abs(state.velocity[:, :3]).max(initial=0.0)]
+        )
+        estimate, turn = (step * largest(self.system.comm, found)).tolist()
+        return estimate, turn
+
+    def field_error(self, allowed: float) -> float:
+        """An estimate of the step's error in the fields and states, over their ranges."""
+        magnitudes = self.newton.magnitudes
+        estimate = self.scheme.missed(magnitudes.roughness(self.scheme.leading))
+        return self.scheme.missed(magnitudes.drift_above_rounding()) if estimate > allowed / 10 else estimate
+
+    def accept(self, end: float) -> None:
+        state, step = self.system.state, end - self.time
+        if self.scheme.conserving:
+            start, fields, rates = (
+                [*state.start.T[:4], 0.0, 0.0, 0.0],
+                state.stages[0, :, 7:],
+                state.velocity[:, 6:],
+            )
+            state.velocity[:, :6] = lie.join(
+                lie.screw_velocity(start, list(state.stages[0].T[:7]), state.velocity.T, step)
+            )
+            # The trapezoidal rate would ring for ever where no acceleration holds it.
+            rates[:] = fields / step + self.newton.magnitudes.accelerated * (fields / step - rates)
+        else:
+            state.velocity[:] = self._end_velocity(step)
+        self.system.accept()
+        self.newton.magnitudes.keep()
+        self.time, self.last_step, self._begun = end, step, False
+        self.newton.effort.steps += 1
+
+    def motion(self, back: float) -> tuple[Array, Array]:
+        """The nodes' poses and twists, `back` steps after the last one ended."""
+        state, scheme = self.system.state, self.scheme
+        if not back:
+            return state.start, state.velocity
+        pose = state.combine(state.history, scheme.past(back))
+        twist = state.rates(state.history, scheme.past_slope(back) / self.last_step, pose)
+        pose[:, 4:] += state.start[:, 4:]
+        return pose, twist

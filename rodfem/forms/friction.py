@@ -1,0 +1,67 @@
+"""Coulomb friction and one-sided contact at a point, as unknowns with their own equations."""
+
+from dataclasses import dataclass
+
+import ufl
+
+from rodfem.forms.section import Section
+from rodfem.forms.wrenches import Expr
+
+#: Penetration, over the radius, for each factor e in the normal load. 1 % would take a factor 5e8.
+GIVE = 5e-4
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    forward: Expr
+    backward: Expr
+    lateral: Expr
+    elliptical: bool = False
+
+    def scaled(self, vector: Expr, tangent: Expr) -> Expr:
+        along = ufl.dot(vector, tangent)
+        lengthwise = ufl.conditional(along > 0, self.forward, self.backward)
+        return self.lateral * vector + (lengthwise - self.lateral) * along * tangent
+
+
+def creep_speed(section: Section) -> Expr:
+    """The ε of contact. A massless rod has no speed of its own, so it creeps by a length per step."""
+    return section.given("creep_speed") + section.given("creep_length") / section.integrand.clock("step")
+
+
+def slip_direction(section: Section, slip: Expr, slip_speed: Expr, weight: Expr = 1.0) -> Expr:
+    """w = u / √(|u|² + ε²), as an unknown in the unit ball: Newton then converges for any small ε."""
+    unknowns = [section.integrand.unknown() for _ in range(len(slip))]
+    w = ufl.as_vector([unknown.value for unknown in unknowns])
+    speed = ufl.sqrt(ufl.dot(slip, slip) + slip_speed**2)
+    size = ufl.sqrt(ufl.max_value(ufl.dot(w, w), 1.0))
+    for i, unknown in enumerate(unknowns):
+        section.integrand.require(unknown, speed * w[i] - slip[i], project=w[i] / size, weight=weight)
+    return w
+
+
+def coulomb(
+    section: Section, slip: Expr, tangent: Expr, mu: Coefficients, slip_speed: Expr, weight: Expr
+) -> Expr:
+    """Friction per unit of normal load: −M u/|u|, or −M² u/|M u| if elliptical, with M = diag(μ)."""
+    driving = mu.scaled(slip, tangent) if mu.elliptical else slip
+    return -mu.scaled(slip_direction(section, driving, slip_speed, weight), tangent)
+
+
+def normal_load(section: Section, gap: Expr, opening: Expr, typical: Expr) -> Expr:
+    """The load p ≥ 0 that keeps gap + τ·opening ≥ −GIVE·radius·ln(1 + p/typical), and is zero otherwise.
+
+    τ damps the contact's own vibration, so that it takes energy and never gives it.
+    """
+    load, give = section.integrand.unknown(), GIVE * section.radius
+    # A long step may end with a large speed of opening, which must not excuse a deep gap.
+    damping = ufl.min_value(section.given("contact_time") * opening / give, 2.0)
+    clearance = gap / give + damping + ufl.ln(1 + load.value / typical)
+    touching = load.value + 1e-6 * typical >= typical * clearance
+    section.integrand.require(
+        load,
+        ufl.conditional(touching, typical * clearance, load.value),
+        project=ufl.max_value(load.value, 0.0),
+        weight=1 / (typical + abs(load.value)),
+    )
+    return load.value

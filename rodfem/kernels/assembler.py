@@ -1,0 +1,135 @@
+"""All of a rank's compiled terms, run together. No method communicates."""
+
+import ctypes
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+import numpy as np
+
+from rodfem.fem.discretization import Discretization
+from rodfem.fem.inputs import Inputs, Key
+from rodfem.fem.sites import Site
+from rodfem.forms.accounts import TOTAL_COUNT
+from rodfem.kernels.compiler import Library, compile_integrand
+from rodfem.kernels.data import new_clock
+from rodfem.kernels.group import Group, Step
+from rodfem.kernels.state import State
+from rodfem.lie import Array
+from rodfem.model.component import Component
+
+
+class Assembler:
+    """`groups` are the `fixed` ones, and then those of contacts that move."""
+
+    def __init__(self, discretization: Discretization, stages: int, conserving: bool) -> None:
+        self.inputs, self.clock, self.conserving = (
+            Inputs(discretization.grid, discretization.coefficients),
+            new_clock(stages),
+            conserving,
+        )
+        #: An error from evaluating inputs, kept until all ranks can raise it.
+        self.failure: Exception | None = None
+        self._compiled: dict[Hashable, tuple[Library, list[object]]] = {}
+        self.fixed = self.group(discretization.sites())
+        self.groups = list(self.fixed)
+        self.totals = np.zeros((stages, TOTAL_COUNT))
+        sizes = 3 if discretization.model.in_plane else 6, discretization.grid.field_count
+        self.step = Step(
+            stages,
+            0,
+            *sizes,
+            0.5 if conserving else 1.0,
+            1.0,
+            totals=self.totals.ctypes.data,
+            total_count=TOTAL_COUNT,
+        )
+        self.address, self.coefficients = (
+            ctypes.addressof(self.step),
+            np.ctypeslib.as_array(self.step.coefficients),
+        )
+
+    def group(self, sites: Iterable[Site]) -> list[Group]:
+        """Compile the sites' terms, once for each kind."""
+        kinds: dict[Hashable, list[Site]] = {}
+        for site in sites:
+            kinds.setdefault(site.recipe(self.inputs.components), []).append(site)
+        groups = []
+        for alike in kinds.values():
+            if (form := alike[0].form(self.inputs.components)) not in self._compiled:
+                integrand = alike[0].integrand(self.inputs.components, self.conserving)
+                self._compiled[form] = compile_integrand(integrand), [*integrand.foreign]
+            if self._compiled[form][0].facts["sizes"]["NM"]:
+                groups.append(Group(*self._compiled[form], alike, self.inputs, self.clock))
+        return groups
+
+    @property
+    def holds_coefficients(self) -> bool:
+        """Whether a law holds a DOLFINx function or constant."""
+        return any(foreign for _, foreign in self._compiled.values())
+
+    def attach(self, state: State, vector: Array, blocks: Array) -> None:
+        """Work on these arrays from now on."""
+        step = self.step
+        step.nodes = len(state.start)
+        step.reference, step.start = state.reference.ctypes.data, state.start.ctypes.data
+        step.velocity, step.state = state.velocity.ctypes.data, state.stages.ctypes.data
+        step.residual, step.increment, step.matrix = (
+            vector.ctypes.data,
+            vector.ctypes.data,
+            blocks.ctypes.data,
+        )
+
+    def reload(self, stale: Callable[[Key], bool], number: int | None = None) -> None:
+        """Evaluate some data again; if a component's number is given, only from among its own."""
+        for data in (group.data for group in self.groups):
+            try:
+                among = range(len(data.keys)) if number is None else data.readers.get(number, ())
+                data.load([d for d in among if stale(data.keys[d])])
+            except Exception as error:
+                self.failure = error
+
+    def replace(self, number: int, component: Component) -> None:
+        """Give a component other values."""
+        old, self.inputs.components[number] = self.inputs.components[number], component
+        changed = {name for name, value in component.inputs.items() if value != old.inputs[name]}
+        self.reload(lambda key: key.name in changed, number)
+
+    def set_levels(self, levels: Array) -> None:
+        self.inputs.levels[:] = levels
+        self.reload(lambda key: key.name == "level")
+
+    def set_time(self, times: Array, end: float | None = None) -> None:
+        """Take the inputs at a column of times; a conserving step's supports at `end`."""
+        self.clock["time"][:] = self._times = times
+        self._end_times = times if end is None else np.array([[end]])
+        self.evaluate(self.groups)
+
+    def evaluate(self, groups: Sequence[Group]) -> None:
+        try:
+            for group in groups:
+                group.data.evaluate(self._end_times if group.sites[0].domain.at_end else self._times)
+        except Exception as error:
+            self.failure = error
+
+    def begin(self) -> None:
+        """Take the quantities of the state's start."""
+        for group in self.groups:
+            group.begin(self.address, group.address)
+
+    def guess(self) -> None:
+        for group in self.groups:
+            group.guess()
+
+    def assemble(self, fresh: bool) -> None:
+        """Subtract the residual from the vector and, if `fresh`, add its linearisation to the matrix."""
+        for group in self.groups:
+            group.assemble(self.address, group.address, fresh)
+
+    def update(self, share: float) -> float:
+        """Take a share of Newton's step at the points. Returns how much their unknowns changed."""
+        return max([group.update(self.address, group.address, share) for group in self.groups], default=0.0)
+
+    def observe(self, at_start: bool, keep: bool) -> None:
+        """This rank's share of `totals` at each stage, or in the first row at the start."""
+        self.totals.fill(0.0)
+        for group in self.groups:
+            group.observe(self.address, group.address, at_start, keep)

@@ -1,0 +1,147 @@
+"""Compile generated C for this processor, through a cache that any process may share or abandon."""
+
+import contextlib
+import ctypes
+import fcntl
+import hashlib
+import json
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rodfem.errors import RodfemError
+from rodfem.forms.integrand import Integrand
+from rodfem.kernels.lowering import identity
+from rodfem.kernels.processor import FEATURES, LANES
+
+_HERE = Path(__file__).parent
+_FORMAT = 2
+_FLAGS = [
+    "-shared",
+    "-fPIC",
+    "-march=native",
+    "-fno-math-errno",
+    "-ffp-contract=fast",
+    "-w",
+    f"-DLANES={LANES}",
+]
+if platform.machine() == "x86_64":
+    _FLAGS.append("-mprefer-vector-width=512")
+
+
+@dataclass(frozen=True)
+class Library:
+    """Loaded code, and what its generator said about it."""
+
+    code: ctypes.CDLL
+    facts: dict[str, Any]
+
+    def function(self, name: str, arguments: str, returns: Any = None) -> Callable[..., Any]:
+        """A C function whose arguments are pointers (p), longs (l) and doubles (d)."""
+        function, kinds = self.code[name], {"p": ctypes.c_void_p, "l": ctypes.c_long, "d": ctypes.c_double}
+        function.argtypes, function.restype = [kinds[letter] for letter in arguments], returns
+        return function
+
+
+_loaded: dict[str, Library] = {}
+
+
+def cache_directory() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("RODFEM_CACHE") or Path(home) / "rodfem")
+
+
+def find_compiler() -> list[str]:
+    beside_python = Path(sys.executable).with_name("gcc")
+    for command in (shlex.split(os.environ.get("CC", "")), [str(beside_python)], ["gcc"], ["cc"]):
+        if command and shutil.which(command[0]):
+            return command
+    raise RodfemError("no C compiler was found; put gcc on PATH or name one in CC")
+
+
+@cache
+def _toolchain() -> str:
+    """All that compiled code depends on besides its term: the generator and the instruction set."""
+    names = ("derive.py", "emit.py", "lowering.py", "../lie.py")
+    sources = b"".join(
+        path.read_bytes() for path in [*map(_HERE.joinpath, names), *sorted(_HERE.glob("c/*"))]
+    )
+    return hashlib.sha256(sources + f"{_FLAGS}{FEATURES}{platform.libc_ver()}".encode()).hexdigest()
+
+
+def _open(stem: Path) -> Library | None:
+    try:
+        facts = json.loads(stem.with_suffix(".json").read_text())
+        # A truncated library can crash the loader, so check it first.
+        if hashlib.sha256(stem.with_suffix(".so").read_bytes()).hexdigest() != facts["digest"]:
+            return None
+        return Library(ctypes.CDLL(str(stem.with_suffix(".so"))), facts)
+    except (OSError, ValueError, KeyError):
+        return None
+
+
+def _build(stem: Path, source: str, facts: dict[str, Any], level: str) -> None:
+    with tempfile.TemporaryDirectory(dir=stem.parent) as name:
+        scratch = Path(name)
+        (scratch / "code.c").write_text(source)
+        command = [*find_compiler(), level, *_FLAGS, f"-I{_HERE / 'c'}", "code.c", "-o", "code.so", "-lm"]
+        done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise RodfemError(f"{command[0]} failed; check it with `rodfem doctor`:\n{done.stderr[-2000:]}")
+        digest = hashlib.sha256((scratch / "code.so").read_bytes()).hexdigest()
+        (scratch / "code.json").write_text(json.dumps(facts | {"format": _FORMAT, "digest": digest}))
+        for suffix in (".so", ".json"):
+            (scratch / f"code{suffix}").replace(stem.with_suffix(suffix))
+
+
+def _library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], level: str) -> Library:
+    key = hashlib.sha256((identity + _toolchain()).encode()).hexdigest()[:32]
+    if key in _loaded:
+        return _loaded[key]
+    stem = cache_directory() / key
+    library = _open(stem)
+    if library is None:
+        try:
+            stem.parent.mkdir(parents=True, exist_ok=True)
+            with open(stem.with_suffix(".lock"), "w") as lock:
+                with contextlib.suppress(OSError):  # with no locks, two builds only waste time
+                    fcntl.flock(lock, fcntl.LOCK_EX)  # the kernel frees it however this process ends
+                if _open(stem) is None:
+                    _build(stem, *generate(), level)
+        except OSError as error:
+            raise RodfemError(
+                f"cannot write compiled code to {stem.parent}: {error}; set RODFEM_CACHE to a writable folder"
+            ) from None
+        library = _open(stem)
+    if library is None:
+        raise RodfemError(f"cannot load {stem}.so; set RODFEM_CACHE to a folder that allows executables")
+    return _loaded.setdefault(key, library)
+
+
+def compile_integrand(integrand: Integrand, adjoint: bool = False) -> Library:
+    """The assembly loops of `patches.c` around one integrand's pointwise functions."""
+
+    def generate() -> tuple[str, dict[str, Any]]:
+        from rodfem.kernels.derive import derive
+
+        functions, facts = derive(integrand, adjoint)
+        loops = '#include "patches.c"\n' + ('#include "adjoint.c"\n' if adjoint else "")
+        return f'#include "lanes.h"\n{functions}{loops}', facts
+
+    return _library(f"{identity(integrand)}{adjoint}", generate, "-O2")
+
+
+def compile_nodes(pose_freedoms: int, fields: int, stages: int) -> Library:
+    """Block elimination and the Lie-group update for nodes with this many unknowns."""
+    sizes = f"#define NP {pose_freedoms}\n#define NX {fields}\n#define STAGES {stages}\n"
+    source = f'{sizes}#include "elimination.c"\n#include "nodes.c"\n'
+    return _library(source, lambda: (source, {}), "-O3")

@@ -1,0 +1,206 @@
+"""One compiled integrand over all the patches that use it, and the arrays that `patches.c` works on."""
+
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rodfem.fem.inputs import Inputs, Key
+from rodfem.fem.nodes import NodeMap
+from rodfem.fem.sites import Site
+from rodfem.forms.accounts import TOTAL_PLACES, TOTALS
+from rodfem.kernels.compiler import Library
+from rodfem.kernels.data import Data, Lanes, aligned
+from rodfem.kernels.processor import LANES
+from rodfem.lie import Array, Indices
+
+#: For each domain's label, its patches' ids and what their points remember.
+Memory = dict[str, tuple[Indices, Array]]
+
+
+def pointers(names: str) -> list[tuple[str, Any]]:
+    return [(name, ctypes.c_void_p) for name in names.split()]
+
+
+class Step(ctypes.Structure):
+    _fields_ = [
+        *((name, ctypes.c_long) for name in ("stages", "nodes", "pose_freedoms", "fields")),
+        ("blend", ctypes.c_double),
+        ("material", ctypes.c_double),
+        ("coefficients", ctypes.c_double * 30),  # rate, acceleration, change (3×3 each) and start_rate
+        *pointers("reference start velocity state residual increment matrix totals"),
+        ("total_count", ctypes.c_long),
+    ]
+
+
+class _Group(ctypes.Structure):
+    _fields_ = [
+        *((name, ctypes.c_long) for name in ("batches", "nodes", "points", "table_stride")),
+        *pointers("node block total_place field_place data table weight"),
+        *pointers("e0 rate0 a0 e y a target shift B J inverse outputs scratch"),
+    ]
+
+
+class Group:
+    """`nodes` lists each patch's nodes by their rows in a frame, and then any that hold their fields.
+
+    `foreign` are the DOLFINx coefficients of the integrand that `library` was compiled from.
+    """
+
+    def __init__(
+        self,
+        library: Library,
+        foreign: Sequence[object],
+        sites: Sequence[Site],
+        inputs: Inputs,
+        clock: dict[str, Array],
+    ) -> None:
+        self.sites, self.facts, self.lanes = sites, library.facts, Lanes(sites)
+        self.begin, self.assemble = library.function("begin", "pp"), library.function("assemble", "ppl")
+        self.update, self.observe = (
+            library.function("update", "ppd", ctypes.c_double),
+            library.function("observe", "ppll"),
+        )
+        grid, size, lanes, stages = (
+            sites[0].sides[0].grid,
+            self.facts["sizes"],
+            self.lanes,
+            len(clock["time"]),
+        )
+        nodes = np.concatenate([site.nodes for site in sites])
+        self.nodes = np.hstack([nodes, grid.holders[nodes]]) if size["NX"] else nodes
+        NM, NA, points, columns = (
+            size["NM"],
+            size["NA"],
+            (lanes.batches, lanes.points),
+            nodes.shape[1] * (size["NP"] + size["NX"]),
+        )
+        places = [TOTAL_PLACES[name] + i for name in self.facts["totals"] for i in range(TOTALS[name])]
+        self.arrays: dict[str, Any] = {
+            **{name: aligned(*points, NM, LANES) for name in ("e0", "rate0")},
+            **{name: aligned(stages, *points, NM, LANES) for name in ("e", "y", "target")},
+            **{name: aligned(stages, *points, NA, LANES) for name in ("a", "shift")},
+            "a0": aligned(*points, NA, LANES),
+            "B": aligned(*points, stages, 1 + size["CONSERVING"], columns, NM, LANES),
+            "J": aligned(*points, stages, size["NJ"], LANES),
+            "inverse": aligned(*points, stages * NA, stages * NA, LANES),
+            "outputs": aligned(stages, *points, size["NO"] - size["NT"], LANES),
+            "scratch": aligned(stages, columns, columns, LANES),
+            "weight": lanes.pack(np.concatenate([site.weights for site in sites])),
+            "table": self._table(),
+            "total_place": np.array(places, dtype=np.int32),
+            "field_place": np.array(
+                [grid.columns[name] + i for name, i in self.facts["fields"]], dtype=np.int32
+            ),
+        }
+        self.arrays["weight"][-1, :, lanes.spare] = 0.0
+        self.arrays["a0"][:] = np.array(self.facts["initial"])[:, None]
+        keys = [Key.of(role, foreign) for role in self.facts["data"]]
+        self.data = Data(keys, sites, lanes, inputs, clock, self.arrays["a0"])
+        stride = self.arrays["table"][0].size // LANES if len(self.arrays["table"]) > 1 else 0
+        addresses = {name: array.ctypes.data for name, array in self.arrays.items()}
+        self._structure = _Group(
+            *points[:1], nodes.shape[1], points[1], stride, data=self.data.table.ctypes.data, **addresses
+        )
+        self.address = ctypes.addressof(self._structure)
+        self._y = self.arrays["y"].reshape(stages, -1)
+        self._last_y = np.zeros_like(self._y)
+        self.evolving = np.array(self.facts["evolving"], dtype=bool)
+
+    def _table(self) -> Array:
+        if not self.sites[0].shares_table:
+            return self.lanes.pack(np.concatenate([site.table(self.facts["slots"]) for site in self.sites]))
+        table = self.sites[0].table(self.facts["slots"])
+        shared = aligned(*table.shape, LANES)
+        shared[:] = table[..., None]
+        return shared
+
+    def bind(self, node_map: NodeMap, block_of: Callable[[Indices, Indices], Indices]) -> None:
+        """Take each node's local number, and the matrix block of each pair. LookupError if one has none."""
+        self.local = nodes = node_map.local(self.nodes)
+        blocks = self.lanes.pack(block_of(nodes[:, :, None], nodes[:, None, :]))
+        blocks[-1, :, :, self.lanes.spare] = -1
+        self.arrays |= {"node": self.lanes.pack(nodes), "block": blocks}
+        self._structure.node, self._structure.block = self.arrays["node"].ctypes.data, blocks.ctypes.data
+
+    def unknowns(self, pose_freedoms: int, width: int) -> Indices:
+        """(patches, columns): the local unknown of each column of B, in a system of one stage."""
+        size, count = self.facts["sizes"], self._structure.nodes
+        pose = width * self.local[:, :count, None] + np.arange(size["NP"])
+        fields = width * self.local[:, -count:, None] + pose_freedoms + self.arrays["field_place"]
+        return np.concatenate([pose, fields], axis=-1).reshape(len(pose), -1)
+
+    def guess(self) -> None:
+        """Start Newton from the last step's conjugates and unknowns."""
+        self._y[:] = self._last_y[-1]
+        if self.evolving.size:
+            self.arrays["a"][:] = self.arrays["a0"]
+
+    def take_laws(self, multipliers: bool = False) -> None:
+        """Start from the laws' values at the assembled state, with the point unknowns as they are.
+
+        Unless `multipliers` and their like are known, a term that has any starts from zero.
+        """
+        arrays, quantities, known = self.arrays, self.facts["sizes"]["NM"], multipliers or self.evolving.all()
+        arrays["y"][:] = np.nan_to_num(arrays["target"], posinf=0.0, neginf=0.0) if known else 0.0
+        for k, (row, column) in enumerate(self.facts["entries"] if known else ()):
+            if row < quantities and 0 <= (unknown := column - 3 * quantities) < len(self.evolving):
+                arrays["y"][..., row, :] -= (
+                    np.moveaxis(arrays["J"][..., k, :], 2, 0) * arrays["shift"][..., unknown, :]
+                )
+        self._last_y[:] = self._y
+
+    def accept(self) -> None:
+        self._last_y[:] = self._y
+        if self.evolving.size:
+            start, end = self.arrays["a0"], self.arrays["a"][-1]
+            if self.facts["sizes"]["CONSERVING"]:
+                end = np.where(self.evolving[:, None], 2 * end - start, end)
+            start[:] = end
+
+    def _remembered(self) -> Array:
+        return self.lanes.unpack(
+            np.concatenate([self.arrays["a0"], *self._last_y.reshape(self.arrays["y"].shape)], axis=2)
+        )
+
+    def memory(self) -> Memory:
+        rows, starts = self._remembered(), self.lanes.starts
+        return {
+            site.domain.label: (site.ids, rows[a:b]) for site, a, b in zip(self.sites, starts, starts[1:])
+        }
+
+    def recall(self, memory: Memory) -> None:
+        """Take what is known of these patches; the others keep what they have."""
+        rows = self._remembered()
+        for site, start in zip(self.sites, self.lanes.starts):
+            ids, values = memory.get(site.domain.label, (site.ids[:0], rows[:0]))
+            _, here, there = np.intersect1d(site.ids, ids, return_indices=True)
+            rows[start + here] = values[there]
+        lanes, unknowns = self.lanes.pack(rows), len(self.evolving)
+        self.arrays["a0"][:] = lanes[:, :, :unknowns]
+        self._last_y[:] = np.stack(np.split(lanes[:, :, unknowns:], len(self._y), axis=2)).reshape(
+            self._y.shape
+        )
+        self._y[:] = self._last_y
+
+    def routes(self, offsets: Mapping[str, int]) -> tuple[Indices, Indices, Array]:
+        """For each reported number: its place in one stage's outputs, its place in a frame, its factor."""
+        routes: list[Any] = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
+        outputs = self.facts["outputs"]
+        firsts = dict(zip(outputs, np.cumsum([0, *outputs.values()])))
+        for site, start in zip(self.sites, self.lanes.starts):
+            point, lane = np.divmod(self.lanes.places[start : start + len(site.ids), :, None, None], LANES)
+            for name, (array, rows, factors) in site.reported().items():
+                if name in outputs:
+                    entries = np.arange(outputs[name])
+                    source = (point * sum(outputs.values()) + firsts[name] + entries) * LANES + lane
+                    target = offsets[array] + outputs[name] * rows[..., None] + entries
+                    routes.append(
+                        [
+                            a.ravel()
+                            for a in np.broadcast_arrays(source, target, np.asarray(factors)[..., None])
+                        ]
+                    )
+        sources, targets, factors = map(np.concatenate, zip(*routes))
+        return sources, targets, factors

@@ -1,0 +1,94 @@
+"""The nodal unknowns that a rank holds, and their motion on the Lie group."""
+
+import ctypes
+
+import numpy as np
+
+from rodfem.fem.grid import Grid
+from rodfem.fem.nodes import NodeMap
+from rodfem.kernels.compiler import Library
+from rodfem.lie import Array
+
+
+class State:
+    """Arrays over the nodes of `node_map`. No method communicates, unless it says so.
+
+    `start` holds each node's displacement (quaternion, shift) and fields when the step begins, and
+    `velocity` their rates. `stages` holds those being solved for, and `history` those of the last
+    step; both have all but the quaternion measured from `start`.
+    """
+
+    def __init__(self, grid: Grid, node_map: NodeMap, code: Library, stages: int) -> None:
+        self.node_map, rows, size = node_map, node_map.rows, 7 + grid.field_count
+        self.reference, self.length = grid.reference[rows], grid.length[rows]
+        #: The length that a node's time error is measured against; none for extra nodes.
+        self.error_length = np.where(rows < grid.first_extra, self.length, np.inf)
+        self.start, self.velocity = np.zeros((len(rows), size)), np.zeros((len(rows), size - 1))
+        self.stages, self.history = np.zeros((stages, len(rows), size)), np.zeros((stages, len(rows), size))
+        self._weights, self._sizes = np.zeros((stages, stages)), np.zeros(2)
+        own = (self.start, self.stages, self.history, self._weights, self.length, self._sizes)
+        self._start, self._stages, self._history, self._by, self._length, self._out = (
+            a.ctypes.data for a in own
+        )
+        self._count, signatures = (
+            len(rows),
+            {"combine": "llpppp", "commit": "lppp", "rates": "lppppp", "sizes": "lppp", "retract": "lpdp"},
+        )
+        self._code = {name: code.function(name, arguments) for name, arguments in signatures.items()}
+        self._distance = code.function("distance", "lpppd", ctypes.c_double)
+
+    def _named(self) -> dict[str, Array]:
+        return {"start": self.start, "velocity": self.velocity, "state": self.stages, "history": self.history}
+
+    def whole(self) -> dict[str, Array]:
+        """Collective: the arrays, by a frame's rows."""
+        return {name: self.node_map.gather(values) for name, values in self._named().items()}
+
+    def take(self, whole: dict[str, Array]) -> None:
+        for name, values in self._named().items():
+            values[:] = whole[name][..., self.node_map.rows, :]
+
+    def begin_at(self, pose: Array, twist: Array) -> None:
+        """Take those of all nodes, for a run that has made no step."""
+        self.start[:], self.velocity[:] = pose[self.node_map.rows], twist[self.node_map.rows]
+        self.stand_still()
+        self.history[:] = self.stages
+
+    def stand_still(self) -> None:
+        self.stages[..., :4], self.stages[..., 4:] = self.start[:, :4], 0.0
+
+    def measure(self, increment: int) -> list[float]:
+        """The largest turn, and shift over its node's length, in the vector at an address; inf for NaN."""
+        self._code["sizes"](self._count, increment, self._length, self._out)
+        return self._sizes.tolist()
+
+    def retract(self, increment: int, share: float) -> None:
+        self._code["retract"](self._count, increment, share, self._stages)
+
+    def extrapolate(self, weights: Array) -> None:
+        """Guess each stage as start + its row of weights·(history − start)."""
+        self._weights[:] = weights
+        self._code["combine"](self._count, len(weights), self._start, self._history, self._by, self._stages)
+
+    def combine(self, stages: Array, weights: Array) -> Array:
+        """The poses start + weights·(stages − start), with shifts measured from `start`."""
+        self._weights[0], out = weights, np.empty_like(self.start)
+        self._code["combine"](self._count, 1, self._start, stages.ctypes.data, self._by, out.ctypes.data)
+        return out
+
+    def rates(self, stages: Array, weights: Array, at: Array) -> Array:
+        """The twists, at the poses `at`, of the rates weights·(stages − start)."""
+        self._weights[0], out = weights, np.empty_like(self.velocity)
+        self._code["rates"](
+            self._count, self._start, stages.ctypes.data, self._by, at.ctypes.data, out.ctypes.data
+        )
+        return out
+
+    def distance(self, first: Array, second: Array, turn_weight: float) -> float:
+        """The largest scaled difference of two arrays of twists."""
+        lengths = self.error_length.ctypes.data
+        return self._distance(self._count, first.ctypes.data, second.ctypes.data, lengths, turn_weight)
+
+    def commit(self) -> None:
+        """Make the last stage the start of the next step."""
+        self._code["commit"](self._count, self._start, self._stages, self._history)

@@ -1,0 +1,150 @@
+"""What functionals and objectives read from frames, each written as a law of the section."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import ufl
+
+from rodfem.basis import gauss
+from rodfem.errors import InputError, unknown_name
+from rodfem.fem.layout import Layout
+from rodfem.fem.points import PROPERTIES
+from rodfem.forms.integrand import Integrand
+from rodfem.forms.section import Section
+from rodfem.forms.term import member_of
+from rodfem.forms.wrenches import Expr, Symbolic
+from rodfem.lie import Array
+from rodfem.model.component import Input
+from rodfem.model.functional import Functional
+from rodfem.model.model import Model
+from rodfem.model.muscles import Tendon
+from rodfem.model.rod import Rod
+from rodfem.results.sampling import Sampler, StoredPoints
+
+Law = Callable[[Section, dict[str, Symbolic]], Expr]
+#: For each rod, its properties at the Gauss points, or at one if they are the same at all.
+Sections = Mapping[str, Mapping[str, Array]]
+
+
+def _gauss_points(
+    layout: Layout, name: str, rod: Rod | None, sections: Sections
+) -> tuple[StoredPoints, Array]:
+    on, (xi, weights) = layout.rods[name], gauss(layout.rods[name].degree)
+    points = StoredPoints(
+        on, on.cells.repeat(on.degree), np.tile(xi, len(on.nodes))[:, None], rod, sections.get(name)
+    )
+    return points, points.cell_length[:, 0] * np.tile(weights, len(on.nodes))
+
+
+def sections_of(layout: Layout, model: Model) -> Sections:
+    """What a file keeps, so that a functional can be integrated without the model."""
+    found: dict[str, dict[str, Array]] = {rod.name: {} for rod in model.rods}
+    for rod in model.rods:
+        points = _gauss_points(layout, rod.name, rod, {})[0]
+        for name in ("stiffness", "mass", "radius")[: 2 + (rod.section is not None)]:
+            values = PROPERTIES[name](rod, points.s.reshape(-1, rod.degree))
+            found[rod.name][name] = values if np.ptp(values, axis=(0, 1)).any() else values[:1, :1]
+    return found
+
+
+def _integrand(layout: Layout, rod: str, law: Law, inputs: Mapping[str, Input]) -> Integrand:
+    here = {name: field for name, field in layout.fields.items() if rod in field.rods}
+    nodal, stored = ({name: f.shape for name, f in here.items() if f.nodal == kind} for kind in (True, False))
+    integrand = Integrand(fields=nodal, stored=stored)
+    with integrand.writing():
+        integrand.output(
+            "sample", ufl.as_vector(law(Section(integrand), member_of(integrand, 0, inputs).inputs))
+        )
+    return integrand
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The sum of some samplers, each over its points with their weights. With no weights, one's points."""
+
+    parts: list[tuple[Sampler, Array | None]]
+
+    def of(self, frames: Mapping[str, Any]) -> Array:
+        found = sum(
+            part.of(frames) if weights is None else weights @ part.of(frames) for part, weights in self.parts
+        )
+        if not np.isfinite(found).all():
+            frame = np.argwhere(~np.isfinite(found))[0, 0]
+            raise InputError(
+                f"the functional is not finite in frame {frame}; keep its logarithms, roots and divisors in range"
+            )
+        return np.asarray(found)
+
+    def pull_back(self, frames: Mapping[str, Any], bar: Array, bars: dict[str, Array]) -> None:
+        for part, weights in self.parts:
+            part.pull_back(frames, bar if weights is None else bar[:, :, None] * weights[:, None], bars)
+
+    @classmethod
+    def _at(cls, layout: Layout, rod: str, s: Array, law: Law) -> "Reading":
+        cells, xi = layout.rods[rod].locate(s)
+        return cls(
+            [
+                (
+                    Sampler(
+                        layout,
+                        _integrand(layout, rod, law, {}),
+                        {},
+                        StoredPoints(layout.rods[rod], cells, xi[:, None]),
+                    ),
+                    None,
+                )
+            ]
+        )
+
+    @classmethod
+    def positions(cls, layout: Layout, rod: str, s: Array) -> "Reading":
+        return cls._at(layout, rod, s, lambda section, _: list(section.position))
+
+    @classmethod
+    def axes(cls, layout: Layout, rod: str, s: Array) -> "Reading":
+        return cls._at(layout, rod, s, lambda section, _: [*section.d1, *section.d2, *section.d3])
+
+    @classmethod
+    def field(cls, layout: Layout, rod: str, s: Array, name: str) -> "Reading":
+        shaped = layout.field_on(rod, name).shape
+        return cls._at(
+            layout, rod, s, lambda section, _: list(section.field(name)) if shaped else [section.field(name)]
+        )
+
+    @classmethod
+    def route(cls, layout: Layout, model: Model, number: int) -> "Reading":
+        tendon = model.components[number]
+        if not isinstance(tendon, Tendon):
+            raise InputError(f"a tendon's length needs a Tendon, not a {type(tendon).__name__}")
+        (rod,), inputs = model.rods_of(tendon), tendon.inputs
+        integrand = _integrand(
+            layout,
+            rod.name,
+            lambda at, given: [given["inside"] * tendon.route_stretch(at, at.strain, **given)],
+            inputs,
+        )
+        points, weights = _gauss_points(layout, rod.name, rod, {})
+        return cls([(Sampler(layout, integrand, inputs, points), weights)])
+
+    @classmethod
+    def integral(
+        cls, layout: Layout, functional: Functional, model: Model | None, sections: Sections
+    ) -> "Reading":
+        if not isinstance(functional, Functional):
+            raise InputError(
+                f"integrate needs a Functional, not a {type(functional).__name__}; wrap it as rf.Functional(f)"
+            )
+        parts: list[tuple[Sampler, Array | None]] = []
+        written: dict[tuple[str, ...], Integrand] = {}
+        for name in functional.rod or layout.rods:
+            if name not in layout.rods:
+                raise unknown_name("rod", name, layout.rods)
+            if (
+                fields := tuple(key for key, field in layout.fields.items() if name in field.rods)
+            ) not in written:
+                written[fields] = _integrand(layout, name, functional._sample, functional.inputs)
+            points, weights = _gauss_points(layout, name, model and model.rod(name), sections)
+            parts.append((Sampler(layout, written[fields], functional.inputs, points), weights))
+        return cls(parts)

@@ -1,0 +1,195 @@
+"""One step backward: the transposed solve, and the derivative of an objective in every datum."""
+
+import ctypes
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from rodfem.fem.discretization import Discretization
+from rodfem.fem.inputs import Inputs, Key
+from rodfem.fem.points import Points
+from rodfem.forms.accounts import TOTAL_COUNT
+from rodfem.kernels.compiler import compile_integrand
+from rodfem.kernels.data import aligned
+from rodfem.kernels.group import Group, pointers
+from rodfem.kernels.processor import LANES
+from rodfem.lie import Array
+from rodfem.model.values import Profile
+from rodfem.solvers.system import System
+
+
+class _Bars(ctypes.Structure):
+    _fields_ = pointers("seed multiplier right start velocity a data outputs")
+
+
+class Adjoint:
+    """The derivatives of one objective. Nodal ones are this rank's shares, to be summed over ranks.
+
+    `pose` and `twist` are those at each stage of the step to be undone next, `seed` those in its
+    totals, and `outputs` those in each group's outputs.
+    """
+
+    def __init__(self, system: System) -> None:
+        self.system, stages, shape = system, len(system.state.stages), system.state.velocity.shape
+        self.pose, self.twist = np.zeros((2, stages, *shape))
+        self.seed, self._start, self._weights = (
+            np.zeros((stages, TOTAL_COUNT)),
+            np.zeros((2, *shape)),
+            np.zeros(stages),
+        )
+        self._stage = system.node_code.function("transpose_stage", "llppppppp")
+        self._arguments = [
+            [array.ctypes.data for array in (self._weights, pose, twist, system.solver.vector, self._start)]
+            for pose, twist in zip(self.pose, self.twist)
+        ]
+        self._parts = [_GroupBars(system, group, self.seed, self._start) for group in system.assembler.groups]
+        self.outputs = [part.outputs for part in self._parts]
+
+    def undo(self, rates: Array, times: Array, step: float, inner: bool) -> None:
+        """Collective. The system is factored at the step's solution; row i of `rates` weighs stage i's.
+
+        Only the last stage has derivatives, unless `inner`. Afterwards it has those of the start.
+        """
+        system, sizes = self.system, self.system.assembler.step
+        system.solver.vector[:] = self._start[:] = 0.0
+        for stage in range(0 if inner else len(rates) - 1, len(rates)):
+            self._weights[:] = rates[stage]
+            self._stage(sizes.nodes, stage, sizes.start, sizes.state, *self._arguments[stage])
+        for part in self._parts:
+            part.transpose(None)
+        system.solver.solve(transposed=True)
+        for part in self._parts:
+            part.transpose(sizes.increment)
+            part.collect(times, step)
+        self.pose[:-1] = self.twist[:-1] = 0.0
+        self.pose[-1], self.twist[-1] = self._start
+
+    def flush(self, changes: list["DataChange"]) -> Array:
+        """This rank's share of the derivative along each change, over the steps since the last flush."""
+        collected = [part.take() for part in self._parts]
+        return np.array([change.effect(collected) for change in changes])
+
+    @property
+    def held_bytes(self) -> int:
+        return sum(len(part.times) * part.timed_bytes for part in self._parts)
+
+
+class _GroupBars:
+    def __init__(self, system: System, group: Group, seed: Array, start: Array) -> None:
+        self.group, self._step, lanes = group, system.assembler.address, group.lanes
+        integrand = group.sites[0].integrand(system.assembler.inputs.components)
+        self._transpose = compile_integrand(integrand, adjoint=True).function("transpose", "ppp")
+        self._unknowns, self.outputs = (
+            aligned(*group.arrays["a0"].shape),
+            aligned(*group.arrays["outputs"].shape),
+        )
+        self._data = aligned(len(seed), lanes.batches, lanes.points, len(group.data.keys), LANES)
+        arrays = (system.solver.vector, *start, self._unknowns, self._data, self.outputs)
+        self._bars = _Bars(seed.ctypes.data, None, *(array.ctypes.data for array in arrays))
+        self._timed, self._sum = group.data.timed, np.zeros_like(self._data)
+        self.timed_bytes = self._data[..., self._timed, :].nbytes
+        self.times: list[tuple[Array, float]] = []
+        self._history: list[Array] = []
+
+    def transpose(self, multiplier: int | None) -> None:
+        self._bars.multiplier = multiplier
+        self._transpose(self._step, self.group.address, ctypes.addressof(self._bars))
+
+    def collect(self, times: Array, step: float) -> None:
+        self._sum += self._data
+        self.outputs[:] = 0.0
+        if self._timed:
+            self.times.append((times, step))
+            self._history.append(self._data[..., self._timed, :])
+
+    def take(self) -> dict[Any, Array]:
+        """By datum: bars as (patches, points), or as (patches, times, points) for one that varies in time."""
+        unpack, total = self.group.lanes.unpack, self._sum.sum(axis=0)
+        bars: dict[Any, Array] = {d: unpack(total[:, :, d]) for d in range(total.shape[2])}
+        if self.times:
+            history, (times, steps) = np.concatenate(self._history), zip(*self.times)
+            bars |= {"times": np.concatenate(times), "steps": np.repeat(steps, len(times[0]))[:, None]}
+            bars |= {
+                (d, "timed"): unpack(history[..., i, :].swapaxes(0, 1)) for i, d in enumerate(self._timed)
+            }
+        self._sum[:], self.times, self._history = 0.0, [], []
+        return bars
+
+
+class Variant:
+    """The data of a model with other values, on the system's mesh."""
+
+    def __init__(self, discretization: Discretization) -> None:
+        self.inputs, self.initial = (
+            Inputs(discretization.grid, discretization.coefficients),
+            discretization.grid.initial,
+        )
+        self.sites = {site.domain.label: site for site in discretization.sites()}
+
+    def recipe(self, label: str) -> Hashable:
+        return self.sites[label].recipe(self.inputs.components) if label in self.sites else None
+
+    def datum(self, label: str, key: Key) -> Any:
+        return 0.0 if key.owner in ("clock", "start") else self.inputs.of(self.sites[label], key)
+
+
+class DataChange:
+    """The difference quotient of every datum between two models on the system's mesh.
+
+    `possible` is False if they differ in more than the values that the laws read. `pose` and `twist`
+    are the quotients of the initial state.
+    """
+
+    def __init__(self, system: System, low: Variant, high: Variant, step: float) -> None:
+        self.step, self.possible, self._rod_changed = step, low.sites.keys() == high.sites.keys(), False
+        self._entries: list[tuple[int, int, slice, Points, Any, Any]] = []
+        pose, self.twist = (
+            (b - a)[system.state.node_map.rows] / step for a, b in zip(low.initial, high.initial)
+        )
+        self.pose = np.hstack([np.zeros((len(pose), 6)), pose[:, 7:]])
+        for g, group in enumerate(system.assembler.groups):
+            for site, first in zip(group.sites, group.lanes.starts):
+                label, recipe = site.domain.label, site.recipe(system.assembler.inputs.components)
+                if any(variant.recipe(label) != recipe for variant in (low, high)):
+                    self.possible = False
+                    return
+                for d, key in enumerate(group.data.keys):
+                    a, b = low.datum(label, key), high.datum(label, key)
+                    plain = isinstance(a, float | Profile) and isinstance(b, float | Profile)
+                    if not (a == b if plain else np.array_equal(a, b)):
+                        timed = callable(a) or callable(b)
+                        self.possible &= d >= group.facts["sizes"]["GEOMETRY"] and (
+                            not timed or d in group.data.timed
+                        )
+                        self._rod_changed |= isinstance(key.owner, int)
+                        self._entries.append((g, d, slice(first, first + len(site.ids)), site.sides[0], a, b))
+
+    @property
+    def alters_start(self) -> bool:
+        """Whether a property of a rod or a body changes, or the initial state does."""
+        return bool(self.twist.any() or self.pose.any()) or self._rod_changed
+
+    def effect(self, collected: list[dict[Any, Array]]) -> float:
+        total = 0.0
+        for g, d, rows, points, low, high in self._entries:
+            if not callable(low) and not callable(high):
+                total += (collected[g][d][rows] * (high - low)).sum()
+            elif "times" in collected[g]:
+                low, high = (
+                    _over(value, points, collected[g]["times"], collected[g]["steps"])
+                    for value in (low, high)
+                )
+                total += (collected[g][d, "timed"][rows] * (high - low)).sum()
+        return float(total) / self.step
+
+
+def _over(value: Any, points: Points, times: Array, steps: Array) -> Any:
+    """As (patches, times, points), or what broadcasts to that."""
+    if isinstance(value, Profile):
+        return value(points.s[:, None, :], times, points.length)
+    return (
+        value(times, steps).swapaxes(0, 1)
+        if callable(value)
+        else np.reshape(value, (-1, 1, np.shape(value)[-1]) if np.ndim(value) else ())
+    )

@@ -1,0 +1,251 @@
+"""The low end of a spectrum. SLEPc finds the subspace, and the factored tangents give its eigenvalues.
+
+Vectors hold a rank's owned unknowns. The shifted matrix is solved by the system's own KSP.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from petsc4py import PETSc
+from scipy import linalg, sparse
+from slepc4py import SLEPc
+
+from rodfem.errors import SolveError
+from rodfem.lie import Array
+from rodfem.parallel import PETSC_PREFIX, Comm, summed
+from rodfem.solvers.system import System
+from rodfem.solvers.tangents import Matrix, block_diagonal, state_names, tangents
+
+Operator = Callable[[Array], Array]
+Complex: TypeAlias = NDArray[np.complex128]
+
+
+class _Shell:
+    def __init__(self, operator: Operator) -> None:
+        self.operator = operator
+
+    def mult(self, _: PETSc.Mat, x: PETSc.Vec, y: PETSc.Vec) -> None:
+        y.array_w[:] = self.operator(x.array_r)
+
+
+def _orthonormal(comm: Comm, columns: Array, cutoff: float = 0.0) -> Array:
+    """A basis of the columns, without directions that are under `cutoff` of the largest."""
+    q, r = np.linalg.qr(columns)
+    parts = comm.allgather(r)
+    u, sizes, _ = np.linalg.svd(np.vstack(parts), full_matrices=False)
+    return q @ u[sum(map(len, parts[: comm.rank])) :][: len(r), sizes >= cutoff * sizes.max(initial=0.0)]
+
+
+def _dominant_subspace(comm: Comm, operator: Operator, names: Array, count: int) -> Array:
+    """An orthonormal basis for the `count` eigenvalues of largest size, or for all that are not zero.
+
+    `names` tell the unknowns apart, so that the search begins alike on any number of ranks.
+    """
+    sizes = comm.allgather(len(names))
+    size, mine = sum(sizes), slice(sum(sizes[: comm.rank]), sum(sizes[: comm.rank + 1]))
+    if size <= 3 * count + 20:
+        values, vectors = linalg.eig(np.vstack(comm.allgather(operator(np.eye(size)[mine]))))
+        order = np.argsort(-abs(values))[:count]
+        vectors = vectors[:, order[abs(values[order]) > 1e-14 * abs(values).max()]]
+        return linalg.orth(np.hstack([vectors.real, vectors.imag]), 1e-9)[mine]
+
+    # A Krylov method can miss copies of a repeated eigenvalue, so search again beside those found.
+    basis, found = _krylov(comm, operator, names, np.zeros((len(names), 0)), count)
+    while basis.shape[1] < size - 20 and len(found) >= count:
+        more, more_found = _krylov(comm, operator, names, basis, 1)
+        if not len(more_found) or more_found.max() <= np.sort(found)[-count] * (1 + 1e-6):
+            break
+        basis, found = np.hstack([basis, more]), np.r_[found, more_found]
+    # One more application damps the stiff components that rounding left.
+    image = operator(basis)
+    return _orthonormal(comm, image / np.sqrt(summed(comm, (image**2).sum(axis=0))))
+
+
+def _krylov(comm: Comm, operator: Operator, names: Array, known: Array, count: int) -> tuple[Array, Array]:
+    """Schur vectors beside an invariant subspace that is known, and the sizes of their eigenvalues."""
+
+    def beside(x: Array) -> Array:
+        return x - known @ summed(comm, known.T @ x) if known.shape[1] else x
+
+    shell = _Shell(lambda x: beside(operator(beside(x))))
+    matrix, solver = (
+        PETSc.Mat().createPython(((len(known), None),) * 2, shell, comm),
+        SLEPc.EPS().create(comm),
+    )
+    solver.setOptionsPrefix(PETSC_PREFIX)
+    solver.setOperators(matrix)
+    solver.setProblemType(SLEPc.EPS.ProblemType.NHEP)
+    solver.setDimensions(count, 2 * count + 16)
+    solver.setTolerances(1e-10, 30)
+    solver.setFromOptions()
+    first = matrix.createVecRight()
+    first.array_w[:] = shell.operator(np.sin((names + known.shape[1] / 7 + 1) ** 2 % 1009))
+    solver.setInitialSpace(first)
+    solver.solve()
+    sizes = np.array([abs(solver.getEigenvalue(i)) for i in range(solver.getConverged())])
+    vectors = [vector.array.copy() for vector in solver.getInvariantSubspace()] if len(sizes) else []
+    solver.destroy()
+    usable = int((sizes > 1e-13 * sizes.max(initial=0.0)).sum())
+    return np.array(vectors[:usable]).reshape(usable, len(known)).T, sizes[:usable]
+
+
+class Spectrum:
+    """Collective. `soft` is a diagonal stiffness on the scale of the rods' softest bending.
+
+    Unknowns are searched in `units` that make that, or else their own stiffness, one.
+    """
+
+    def __init__(self, system: System) -> None:
+        self.system, self.comm, self.tangents = system, system.comm, tangents(system)
+        self._node_map, self._width, stiffness = (
+            system.state.node_map,
+            len(system.freedoms),
+            self.tangents.matrices[0],
+        )
+        self._nodal, size = system.shift.size, stiffness.shape[0]
+        self._owned = np.r_[: self._width * self._node_map.owned, self._nodal : size]
+        # Fields, internal states and extra nodes have no softness of their own.
+        self.soft = np.r_[system.softness().ravel(), np.zeros(size - self._nodal)][self._owned]
+        self._unheld = np.where(self.total(abs(stiffness).sum(axis=1)) == 0, 1.0, 1e-7 * self.soft)
+        diagonal = abs(self.total(stiffness.diagonal()) + self._unheld)
+        # A multiplier has no diagonal, and takes that of its Schur complement.
+        schur = self.total(
+            abs(stiffness * stiffness.T) @ self.local(1 / np.where(diagonal > 0, diagonal, np.inf))
+        )
+        self.units = (
+            np.where(self.soft > 0, self.soft, np.where(diagonal > 0, diagonal, schur + 1e-300)) ** -0.5
+        )
+        rows = self._node_map.rows[: self._node_map.owned, None]
+        self._names = np.r_[
+            (self._width * rows + np.arange(self._width)).ravel(), state_names(system) @ [0.37, 0.11, 1.3]
+        ]
+
+    def local(self, owned: Array) -> Array:
+        """Values at ghosts too."""
+        if self.comm.size == 1:
+            return owned
+        values = np.zeros((self.tangents.B.shape[1], *owned.shape[1:]))
+        values[self._owned] = owned
+        self._node_map.update_ghosts(
+            values[: self._nodal].reshape(len(self._node_map), self._width, *owned.shape[1:])
+        )
+        return values
+
+    def total(self, shares: Array) -> Array:
+        """The sums of all ranks' shares, at the owned unknowns."""
+        self._node_map.accumulate(shares[: self._nodal].reshape(len(self._node_map), self._width))
+        return shares[self._owned]
+
+    def _diagonal(self, owned: Array) -> Matrix:
+        return sparse.csr_array((owned, (self._owned, self._owned)), shape=self.tangents.geometric.shape)
+
+    def _solver(self, matrix: Matrix, weights: list[float]) -> Operator:
+        """From shares of a right-hand side to scaled unknowns. `weights` mix the three matrices of the states."""
+        solver, n, width = self.system.solver, self._nodal, self._width
+        matrix = matrix + self._diagonal(self._unheld)
+        # The internal states are eliminated at their points, as in Newton's method.
+        unheld = np.split(
+            self._unheld[width * self._node_map.owned :],
+            np.cumsum([part[0].size // max(1, part.shape[-1]) for part in self.tangents.states]),
+        )
+        blocks = [
+            np.tensordot(weights, part, 1) + extra.reshape(*part.shape[1:-1], 1) * np.eye(part.shape[-1])
+            for part, extra in zip(self.tangents.states, unheld)
+        ]
+        inverse, above, below = (
+            block_diagonal([np.linalg.inv(part) for part in blocks]),
+            matrix[:n, n:],
+            matrix[n:, :n],
+        )
+        nodal = sparse.bsr_array(matrix[:n, :n] - above @ inverse @ below, blocksize=(width, width))
+        rows = np.arange(len(self._node_map)).repeat(np.diff(nodal.indptr))
+        solver.elimination.blocks[:] = 0.0
+        solver.elimination.blocks[solver.elimination.block_of(rows, nodal.indices)] = nodal.data.swapaxes(
+            1, 2
+        )
+        solver.factor()
+        vector = solver.vector.reshape(-1)
+
+        def solve(right: Array) -> Array:
+            if right.ndim > 1:
+                return np.reshape([solve(column) for column in right.T], (right.shape[1], len(self._owned))).T
+            vector[:] = right[:n] - above @ (inverse @ right[n:]) if inverse.nnz else right
+            solver.solve()
+            found = (
+                np.concatenate([vector, inverse @ (right[n:] - below @ vector)]) if inverse.nnz else vector
+            )
+            return found[self._owned] / self.units
+
+        return solve
+
+    def _unscaled(self, vectors: Array) -> Array:
+        return self.local((vectors.T * self.units).T)
+
+    def undamped(self, mass: Matrix, shift: float, count: int) -> tuple[Complex, Complex]:
+        """The μ nearest −shift for which stiffness v = μ mass v, nearest first, and their local vectors."""
+        solve = self._solver(self.tangents.matrices[0] + shift * mass, [1.0, 0.0, 0.0])
+        basis = self._unscaled(
+            _dominant_subspace(
+                self.comm, lambda x: solve(shift * (mass @ self._unscaled(x))), self._names, count
+            )
+        )
+        stiffness, small_mass = summed(
+            self.comm, np.array([self.tangents.projected(basis)[0], basis.T @ (mass @ basis)])
+        )
+        inverse, mixes = linalg.eig(np.linalg.solve(stiffness + shift * small_mass, small_mass))
+        order = np.argsort(-abs(inverse))
+        order = order[abs(inverse[order]) > 1e-14 * abs(inverse).max()]
+        return 1 / inverse[order] - shift, basis @ mixes[:, order]
+
+    def damped(self, shift: float, count: int) -> tuple[Complex, Complex]:
+        """The λ nearest `shift` for which (stiffness + λ damping + λ² mass) v = 0, and their local vectors."""
+
+        def companion(damping: Matrix, mass: Matrix, solve: Operator, unscaled: Operator) -> Operator:
+            def operator(x: Array) -> Array:
+                top, bottom = np.split(x, 2)
+                moved = -shift * solve(damping @ unscaled(top) + shift * (mass @ unscaled(top + bottom)))
+                return np.concatenate([moved, top + moved])
+
+            return operator
+
+        K, C, M = self.tangents.matrices
+        whole = companion(
+            C, M, self._solver(K + shift * C + shift**2 * M, [1.0, shift, shift**2]), self._unscaled
+        )
+        top = np.split(_dominant_subspace(self.comm, whole, np.r_[self._names, self._names + 0.5], count), 2)[
+            0
+        ]
+        basis = self._unscaled(_orthonormal(self.comm, top, 1e-8))
+        K, C, M = summed(self.comm, self.tangents.projected(basis))
+        small = companion(
+            C, M, lambda right: np.linalg.solve(K + shift * C + shift**2 * M, right), lambda x: x
+        )
+        inverse, mixes = linalg.eig(small(np.eye(2 * len(K))))
+        order = np.argsort(-abs(inverse))
+        order = order[abs(inverse[order]) > 1e-10 * abs(inverse).max()]
+        return shift + shift / inverse[order], basis @ mixes[: len(K), order]
+
+    def scaled(self, vectors: Complex) -> Complex:
+        """The owned part of local vectors, in `units`."""
+        return (vectors[self._owned].T / self.units).T
+
+    def stiffnesses(self, count: int) -> tuple[Array, Array, Array]:
+        """The real eigenvalues of the stiffness that are nearest zero, their local vectors, and their noise."""
+        values, found = self.undamped(self._diagonal(self.soft), 0.37, count)
+        if not np.isfinite(values).all():
+            raise SolveError("the stiffness has no finite eigenvalues; check the model's laws")
+        real = abs(values.imag) <= 1e-6 * abs(values) + 1e-6
+        vectors = found[:, real].real + found[:, real].imag
+        size = abs(vectors)
+        rounded, norm = summed(
+            self.comm,
+            np.array(
+                [
+                    (size * (abs(self.tangents.geometric) @ size)).sum(axis=0),
+                    self.soft @ size[self._owned] ** 2,
+                ]
+            ),
+        )
+        return values[real].real, vectors, 1e-6 + 1e-10 * rounded / norm

@@ -1,0 +1,99 @@
+"""Newton's method on the Lie group, with the matrix reused while that pays."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rodfem.parallel import largest, raise_together
+from rodfem.solvers.magnitudes import Magnitudes
+from rodfem.solvers.system import System
+
+_LONGEST_TURN = 0.7  # radians in one iteration; the linearisation means nothing beyond
+_LONGEST_SHIFT = 0.5  # rod lengths
+_NOISE = 1e-8  # steps that stop shrinking below this are rounding errors
+_SETTLED = 0.02  # change of a friction direction or a relative normal load
+
+
+@dataclass
+class Effort:
+    """What a run has cost."""
+
+    steps: int = 0
+    rejected: int = 0
+    iterations: int = 0
+    jacobians: int = 0
+
+
+class Newton:
+    """Collective. Increments are measured in radians and rod lengths, so no unit enters the test."""
+
+    def __init__(self, system: System) -> None:
+        self.system, self.effort, self.magnitudes = system, Effort(), Magnitudes(system)
+        #: How much the last iteration changed the fields and internal states, beside their own sizes.
+        self.drift = 0.0
+
+    @property
+    def unsettled(self) -> str:
+        """Words for an error, if a field or a state was still changing in the last iteration."""
+        return f" ({self.magnitudes.most_changed()} does not settle)" if self.drift > _NOISE else ""
+
+    def direction(self, fresh: bool) -> None:
+        """Put Newton's increment in the solver's vector."""
+        system = self.system
+        system.assemble(fresh)
+        if fresh:
+            system.solver.factor()
+            self.effort.jacobians += 1
+        system.solver.solve()
+        self.effort.iterations += 1
+
+    def measure(self) -> tuple[float, float]:
+        """The size of the increment, and the share of it that is safe to take."""
+        system, assembler = self.system, self.system.assembler
+        turn, shift, failed = *system.state.measure(assembler.step.increment), assembler.failure is not None
+        if system.comm.size > 1:
+            turn, shift, failed = largest(system.comm, np.array([turn, shift, failed])).tolist()
+        if failed:
+            error, assembler.failure = assembler.failure, None
+            raise_together(system.comm, error)
+        return max(turn, shift), 1 / max(1.0, turn / _LONGEST_TURN, shift / _LONGEST_SHIFT)
+
+    def take(self, share: float) -> float:
+        """Move by a share of the increment. Returns how much the points' unknowns changed."""
+        system, before = self.system, self.magnitudes.iterate()
+        change = system.assembler.update(share)
+        system.state.retract(system.assembler.step.increment, share)
+        self.drift = self.magnitudes.drift(before) / share
+        if system.comm.size > 1:
+            change = float(largest(system.comm, np.array([change]))[0])
+        return change
+
+    def solve(self, tolerance: float, most: int = 25) -> bool:
+        """Iterate until the error that remains is under the tolerance. False if it never is."""
+        fresh, previous, smooth = True, math.inf, True
+        sizes: list[float] = []
+        for _ in range(most):
+            self.direction(fresh)
+            size, share = self.measure()
+            ratio = size / previous
+            if not fresh and not (ratio < 0.7 or size < 1e-3 * _NOISE):
+                fresh = True
+                continue
+            if not math.isfinite(size) or (len(sizes) > 5 and smooth and size > 2 * max(sizes[:2])):
+                return False
+            change = self.take(share)
+            if self.drift > max(size, 0.5 * previous, _NOISE):
+                self.drift = self.magnitudes.drift_above_rounding()
+            size = max(size, self.drift)
+            ratio = size / previous
+            sizes.append(size)
+            smooth &= change <= _SETTLED
+            if change <= _SETTLED:
+                # The error that is left, if the increments go on shrinking as they did.
+                left = size * (min(1.0, max(2 * ratio, 0.0 if smooth else 0.3)) if len(sizes) > 1 else 1.0)
+                if left <= tolerance or (ratio > 0.5 and size < (_NOISE if fresh else 1e-3 * _NOISE)):
+                    return True
+            slow = len(sizes) > 1 and not fresh and size * ratio**4 > tolerance and ratio > 0.03
+            fresh, previous = slow or size > 0.1 or change > 10 * _SETTLED, max(size, 1e-300)
+        return False

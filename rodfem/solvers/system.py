@@ -1,0 +1,117 @@
+"""The discrete system of a model: its nodal state, its compiled terms and their linear solver, kept in step."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rodfem.fem.discretization import Discretization
+from rodfem.fem.nodes import NodeMap
+from rodfem.kernels.assembler import Assembler
+from rodfem.kernels.compiler import compile_nodes
+from rodfem.kernels.group import Group, Memory
+from rodfem.kernels.state import State
+from rodfem.lie import Array
+from rodfem.model.model import Model
+from rodfem.parallel import Comm, communicator, largest, together
+from rodfem.solvers.elimination import Elimination
+from rodfem.solvers.linear import LinearSolver
+
+
+class System:
+    """Collective, as are its methods unless they say otherwise.
+
+    A node's unknowns are the `freedoms` among its twist and its fields. `slack` is the stiffness,
+    relative to the rods' own, that Newton's matrix gives to motions that nothing resists.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        comm: Comm | None = None,
+        stages: int = 1,
+        conserving: bool = False,
+        slack: float = 1e-9,
+    ) -> None:
+        self.model, self.comm, self._slack = model, communicator(comm), slack
+        self.discretization = Discretization(model, self.comm)
+        self.grid = grid = self.discretization.grid
+        self.freedoms = np.r_[slice(2, 5) if model.in_plane else slice(6), 6 : 6 + grid.field_count]
+        with together(self.comm):
+            initial = grid.initial
+            self.assembler = Assembler(self.discretization, stages, conserving)
+            self.node_code = compile_nodes(self.assembler.step.pose_freedoms, grid.field_count, stages)
+        self._connect()
+        self.state.begin_at(*initial)
+
+    def softness(self) -> Array:
+        """Not collective: the stiffness of each rod's softest bending mode, spread over its nodes' freedoms."""
+        softness = np.zeros((self.grid.node_count, 6 + self.grid.field_count))
+        for rod, on in zip(self.model.rods, self.grid.rods.values()):
+            softness[on.nodes, :6] = (
+                rod.softest_bending / on.nodes.size * np.repeat([1 / rod.length, 1 / rod.length**3], 3)
+            )
+        return softness[self.state.node_map.rows][:, self.freedoms]
+
+    def unused(self) -> Array:
+        """Not collective: (nodes, freedoms), true where no term has an equation."""
+        rows = self.state.node_map.rows
+        extra = (rows >= self.grid.first_extra)[:, None] & (np.arange(6) != 3)
+        return np.hstack([extra, ~self.grid.lives[rows]])[:, self.freedoms]
+
+    def _connect(self) -> None:
+        """Make room for the nodes that this rank's groups touch, and for their couplings."""
+        grid, groups, stages = self.grid, self.assembler.groups, self.assembler.step.stages
+        patches = [group.nodes for group in groups]
+        reached = np.concatenate([np.zeros(0, int), *(nodes.ravel() for nodes in patches)])
+        node_map = NodeMap(self.comm, self.discretization.owned, reached, grid.node_count)
+        self.state = State(grid, node_map, self.node_code, stages)
+        elimination = Elimination(
+            node_map, patches, self.node_code, stages * len(self.freedoms), grid.first_extra
+        )
+        self.solver = LinearSolver(elimination, node_map)
+        for group in groups:
+            group.bind(node_map, elimination.block_of)
+        self.assembler.attach(self.state, elimination.vector, elimination.blocks)
+        #: What Newton's matrix starts from on its diagonal.
+        self.shift = np.ascontiguousarray(self._slack * self.softness() + self.unused())
+        self.shift[node_map.owned :] = 0.0
+
+    def replace_contacts(self, groups: Sequence[Group]) -> None:
+        """Swap the groups that follow the motion. Reconnect if they couple nodes that were apart."""
+        self.assembler.groups, apart = [*self.assembler.fixed, *groups], 0.0
+        try:
+            for group in groups:
+                group.bind(self.state.node_map, self.solver.elimination.block_of)
+        except LookupError:
+            apart = 1.0
+        if largest(self.comm, np.array([apart]))[0]:
+            whole = self.state.whole()
+            self._connect()
+            self.state.take(whole)
+
+    def assemble(self, fresh: bool) -> None:
+        """Not collective: minus the residual into the solver's vector and, if `fresh`, its matrix."""
+        self.solver.vector.fill(0.0)
+        if fresh:
+            self.solver.elimination.reset(self.shift)
+        self.assembler.assemble(fresh)
+
+    def refresh_coefficients(self) -> None:
+        """Take the present values of the DOLFINx functions and constants that laws hold."""
+        self.discretization.coefficients.refresh()
+        if self.assembler.holds_coefficients:
+            self.assembler.reload(lambda key: key.foreign is not None)
+
+    def accept(self) -> None:
+        """Not collective: make the last stage the start of the next step."""
+        self.state.commit()
+        for group in self.assembler.groups:
+            group.accept()
+
+    def memory(self) -> Memory:
+        """What the points remember, from all ranks."""
+        own = [item for group in self.assembler.groups for item in group.memory().items()]
+        parts: dict[str, list[tuple[Array, ...]]] = {}
+        for label, part in (item for items in self.comm.allgather(own) for item in items):
+            parts.setdefault(label, []).append(part)
+        return {label: tuple(map(np.concatenate, zip(*found))) for label, found in parts.items()}  # type: ignore[misc]
