@@ -2,7 +2,6 @@
 
 from odecore import birkhoff, catalogue
 from odecore.birkhoff.birkhoffian import Birkhoffian
-from odecore.birkhoff.scheme import DiscreteBirkhoff
 from odecore.control.direct import Collocation
 from odecore.control.indirect import Shooting
 from odecore.control.problem import ControlProblem
@@ -23,18 +22,26 @@ from odecore.errors import (
     SolveError,
     UnreachableError,
 )
+from odecore.gaits.gait import Gait
+from odecore.gaits.optimal import optimal_gait
 from odecore.geometry.algebroid import Algebroid
 from odecore.geometry.groups import SE2, SE3, SO3
+from odecore.importing.mechanics import from_mechanics
 from odecore.integrators.constrained import LagrangeDAlembert, Rattle
 from odecore.integrators.discrete_gradient import DiscreteGradient
 from odecore.integrators.partitioned import StormerVerlet, SymplecticEuler
 from odecore.integrators.runge_kutta import Gauss, RungeKutta
+from odecore.loading import load
+from odecore.simulation.discrete_birkhoff import DiscreteBirkhoff
+from odecore.simulation.events import Event
 from odecore.simulation.simulate import simulate
 from odecore.simulation.trajectory import Trajectory
+from odecore.stability.branch import Branch, steady_branch
+from odecore.stability.linearization import Linearization, linearize, steady_motion
 from odecore.systems.first_order import FirstOrderSystem
-from odecore.systems.inputs import Accelerations, Forces
+from odecore.systems.inputs import Accelerations, Forces, Inputs
+from odecore.systems.kinematic import KinematicSystem
 from odecore.systems.lagrangian import LagrangianSystem
-from odecore.systems.sympy_mechanics import from_mechanics
 from odecore.systems.system import System
 
 __all__ = [
@@ -42,19 +49,25 @@ __all__ = [
     "AccuracyWarning",
     "Algebroid",
     "Birkhoffian",
+    "Branch",
     "Collocation",
     "ConstraintError",
     "ControlProblem",
     "DiscreteBirkhoff",
     "DiscreteGradient",
+    "Event",
     "FirstOrderSystem",
     "Forces",
     "FrameError",
+    "Gait",
     "Gauss",
     "InputError",
+    "Inputs",
+    "KinematicSystem",
     "LQRTracker",
     "LagrangeDAlembert",
     "LagrangianSystem",
+    "Linearization",
     "MetricError",
     "OdecoreError",
     "Rattle",
@@ -77,6 +90,11 @@ __all__ = [
     "birkhoff",
     "catalogue",
     "from_mechanics",
+    "linearize",
+    "load",
+    "optimal_gait",
     "simulate",
     "solve",
+    "steady_branch",
+    "steady_motion",
 ]

@@ -10,8 +10,8 @@ from odecore.checks import Array, brief, frozen, named_vector, settle
 from odecore.control.solution import Solution
 from odecore.errors import InputError, SolveError
 from odecore.numeric.evaluation import Kernel, function
+from odecore.numeric.graph import ca
 from odecore.symbolic.sampling import RANK_TOLERANCE, lowest_eigenvalue
-from odecore.symbolic.translation import ca
 
 _TOLERANCE = 1e-8
 
@@ -42,7 +42,7 @@ class LQRTracker:
             if self.terminal_weight is None
             else _as_weight(self.terminal_weight, form.states, "terminal_weight", False)
         )
-        rate = form.physical(model.t, model.x, form.u)[0]
+        rate = form.physical(model.t, model.x, form.u, self.solution.design.values())[0]
         slopes = Kernel(
             function([model.t, model.x, form.u], [ca.jacobian(rate, model.x), ca.jacobian(rate, form.u)])
         )

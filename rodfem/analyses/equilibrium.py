@@ -181,4 +181,4 @@ class Equilibrium:
     def result(self, found: list[Frame], **facts: object) -> Result:
         layout = self.system.grid.layout
         layout = replace(layout, supports=layout.supports[: len(self.model.supports)])
-        return Result.of(layout, found, facts | vars(self.newton.effort), self.model)
+        return Result.of(layout, found, facts | vars(self.newton.effort), self.model, self.system.comm)

@@ -82,7 +82,9 @@ class Forward:
             self.tape = Tape(stepper, memory if self.has_adjoint else 0.0)
             found = self.tape.run(stops, steps, progress)
             timing = {"setup_seconds": ready - launched, "solve_seconds": clock.perf_counter() - ready}
-            self.result = Result.of(self.system.grid.layout, found, timing | vars(self.newton.effort), model)
+            self.result = Result.of(
+                self.system.grid.layout, found, timing | vars(self.newton.effort), model, self.system.comm
+            )
             self.steps = tuple(self.tape.ends)
         self._from_result = settings.get("start") is not None
 

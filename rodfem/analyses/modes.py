@@ -2,12 +2,10 @@
 
 import time as clock
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from rodfem import lie
 from rodfem.analyses.equilibrium import Equilibrium
 from rodfem.analyses.statics import raise_loads
 from rodfem.errors import InputError, SolveError
@@ -17,37 +15,9 @@ from rodfem.model.model import Model
 from rodfem.parallel import Comm, summed
 from rodfem.results.result import Result, check_resolution
 from rodfem.solvers.eigen import Complex, Spectrum
+from rodfem.storage.outcomes import Modes
 
 MAX_MODES = 500
-
-
-@dataclass(frozen=True, eq=False)
-class Modes:
-    """Motions exp((growth rate + i · angular frequency) t), by rising frequency.
-
-    `shapes` is complex (modes, nodes, 6): each node's small rotation and shift in world axes.
-    `fields` has the fields' parts of them, in the rows of a frame.
-    """
-
-    angular_frequencies: Array
-    growth_rates: Array
-    shapes: Complex
-    equilibrium: Result
-    fields: Mapping[str, Complex] = field(default_factory=dict)
-
-    def animation(self, mode: int, amplitude: float = 0.1, frames: int = 40) -> Result:
-        """One cycle of a mode, with a largest shift of `amplitude` rod lengths, as a result to draw."""
-        shape = self.shapes[values.count(mode, "mode", 0, len(self.shapes) - 1)]
-        phases = np.arange(values.count(frames, "frames")) / frames
-        swing = values.positive(amplitude, "amplitude") * np.exp(2j * np.pi * phases)[:, None, None]
-        motion = (swing * shape).real
-        data = {name: np.repeat(array[-1:], frames, axis=0) for name, array in self.equilibrium.data.items()}
-        data["pose"][..., :4] = lie.multiply(lie.exp(motion[..., :3]), data["pose"][..., :4])
-        data["pose"][..., 4:] += motion[..., 3:]
-        for name, shapes in self.fields.items():
-            data[f"field {name}"] += (swing * shapes[mode]).real
-        data["time"] = phases * 2 * np.pi / (self.angular_frequencies[mode] or 2 * np.pi)
-        return Result(self.equilibrium.layout, data, {}, self.equilibrium.model)
 
 
 def settled(model: Model, start: Result | None, comm: Comm) -> tuple[Equilibrium, dict[str, Any]]:

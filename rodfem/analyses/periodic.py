@@ -155,7 +155,8 @@ def solve_periodic(
     multipliers = (
         np.linalg.eigvals(over.arnoldi(vector, image, probe, 1e-5)[1]) if probe.any() else np.zeros(1)
     )
-    result = Result.of(over.stepper.system.grid.layout, over.run(vector, every_step=True), {}, model)
+    system = over.stepper.system
+    result = Result.of(system.grid.layout, over.run(vector, every_step=True), {}, model, system.comm)
     check_resolution(result)
     ends = result[[0, -1]].center_of_mass
     return PeriodicGait(result, ends[1] - ends[0], multipliers[np.argsort(-abs(multipliers))])

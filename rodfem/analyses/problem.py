@@ -218,6 +218,7 @@ class Problem:
             [frame | named_totals(totals, np.zeros(len(ACCOUNTS)), totals) | when],
             {},
             system.model,
+            system.comm,
         )
 
 

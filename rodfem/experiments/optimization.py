@@ -17,6 +17,8 @@ from rodfem.model.values import count, number, positive
 from rodfem.parallel import Comm, alone, communicator, together
 
 _FEASIBLE = 1e-4
+#: Of a search that starts again: its first step, and how near to rounding it may try to get.
+_REACH, _FALL = 0.05, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,9 @@ class _Problem:
         self,
         build: Build,
         start: dict[str, float],
-        bounds: Mapping[str, Any],
+        bounds: Mapping[str, tuple[float | None, float | None]],
         measures: list[Objective],
-        settings: Any,
+        settings: Mapping[str, Any],
     ) -> None:
         for name in bounds.keys() - start.keys():
             raise unknown_name("parameter in bounds", name, start)
@@ -81,7 +83,7 @@ class _Problem:
 
 
 def _descend(problem: _Problem, simulations: int, accuracy: float, comm: Comm) -> bool:
-    from scipy.optimize import minimize
+    from scipy.optimize import OptimizeResult, minimize
 
     known: dict[bytes, tuple[Array, Array]] = {}
     scales = dict(zip(problem.names, problem.scale))
@@ -103,24 +105,41 @@ def _descend(problem: _Problem, simulations: int, accuracy: float, comm: Comm) -
             problem.history.append(found.value)
         return known[x.tobytes()]
 
-    first = problem.start / problem.scale
-    value, slope = at(first)
-    # Scaled so that the first step is half of a parameter's scale.
-    unit = 2 * np.linalg.norm(slope[0]) or 1.0
+    low, high = problem.low / problem.scale, problem.high / problem.scale
     limits = [{"type": "ineq", "fun": lambda x: at(x)[0][1:], "jac": lambda x: at(x)[1][1:]}]
-    try:
-        outcome = minimize(
+
+    def search(first: Array, reach: float, fall: float) -> OptimizeResult:
+        """Scaled so that the first step is `reach`, in units of the parameters' scales."""
+        value, (slope, *_) = at(first)
+        held = np.where(slope > 0, first - low, high - first) <= accuracy
+        unit = np.linalg.norm(slope[~held]) / reach or 1.0
+        return minimize(
             lambda x: (at(x)[0][0] / unit, at(x)[1][0] / unit),
             first,
             jac=True,
             method="SLSQP",
-            bounds=list(zip(problem.low / problem.scale, problem.high / problem.scale)),
+            bounds=list(zip(low, high)),
             constraints=limits if len(value) > 1 else [],
-            options={"ftol": accuracy, "maxiter": simulations},
+            options={"ftol": fall * (2 * reach) ** 2, "maxiter": simulations},
         )
+
+    # SLSQP stops when the objective falls little beside its first slope, which in a flat valley is
+    # far from the floor. So it starts again, with the slope that is left, until that gains nothing.
+    try:
+        found, reach = search(problem.start / problem.scale, 0.5, accuracy), _REACH
+        converged = bool(found.success)
+        while converged and reach > _FALL:
+            try:
+                here, found = found.x, search(found.x, reach, max(accuracy, _FALL))
+            except (InputError, SolveError):  # it reached parameters at which the model fails
+                reach /= 10
+                continue
+            before, after, moved = at(here)[0][0], at(found.x)[0][0], np.linalg.norm(found.x - here)
+            if before - after <= accuracy * abs(before) or moved <= accuracy**0.5 * np.linalg.norm(here):
+                break
+        return converged
     except _Spent:
         return False
-    return bool(outcome.success)
 
 
 def _evolve(problem: _Problem, simulations: int, accuracy: float, comm: Comm, seed: int) -> bool:

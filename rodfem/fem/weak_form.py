@@ -118,7 +118,9 @@ class WeakForm:
             "quadrature_points": points,
             "quadrature_weights": np.ones(len(xi)),
         }
-        measure = ufl.dx(len(self._subdomains) - 1, domain=self.mesh, subdomain_data=self._subdomains, metadata=rule)
+        measure = ufl.dx(
+            len(self._subdomains) - 1, domain=self.mesh, subdomain_data=self._subdomains, metadata=rule
+        )
         return lambda integrand: integrand / abs(ufl.JacobianDeterminant(self.mesh)) * measure
 
     def _coefficient(self, xi: Array, cells: Indices, values: Array) -> Symbolic:

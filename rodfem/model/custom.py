@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from types import MappingProxyType
 from typing import Any, ClassVar
 
 import ufl
@@ -15,6 +14,7 @@ from rodfem.forms.term import Member, Term, stress_points
 from rodfem.forms.wrenches import Expr, Symbolic
 from rodfem.model.actuators import Sensing
 from rodfem.model.component import Host, OnRod, choice, place
+from rodfem.model.frozen import FrozenDict
 from rodfem.model.laws import RESERVED, Law, Parametric, require_law
 from rodfem.model.loads import OutsideLoad
 from rodfem.model.rod import Place
@@ -52,7 +52,7 @@ class _Written(Parametric):
             isinstance(state, InternalState) for state in self.states.values()
         ):
             raise InputError("states must be a dict such as {'activation': InternalState(rate)}")
-        assign(self, states=MappingProxyType(dict(self.states)))
+        assign(self, states=FrozenDict(dict(self.states)))
         for name in [*self.parameters, *self.states]:
             if name in RESERVED or (name in self.parameters and name in self.states):
                 raise InputError(f"the name {name!r} is taken; give this parameter or state another")

@@ -5,7 +5,6 @@ import math
 import reprlib
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from types import MappingProxyType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +17,7 @@ from rodfem.forms.section import Section
 from rodfem.forms.term import Cells, Member, Places, Term, stress_points
 from rodfem.forms.wrenches import Symbolic
 from rodfem.model.component import Component, Host, Input, place
+from rodfem.model.frozen import FrozenDict
 from rodfem.model.laws import RESERVED, Law, Parametric, label, require_law
 from rodfem.model.rod import Place, Rod, rod_names
 from rodfem.model.values import Profile, assign, count, profile, profiles
@@ -79,7 +79,7 @@ class Field(Parametric):
         fixed = {at: self._values(value, f"fixed {self.name}", "t") for at, value in self.fixed.items()}
         assign(
             self,
-            fixed=MappingProxyType(fixed),
+            fixed=FrozenDict(fixed),
             initial=self._values(self.initial, f"initial {self.name}", "s"),
         )
         if self.rod is not None:

@@ -5,7 +5,6 @@ import inspect
 import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Any, Self
 
 import ufl
@@ -16,6 +15,7 @@ from rodfem.forms.integrand import Shape
 from rodfem.forms.section import Section
 from rodfem.forms.wrenches import Expr, Symbolic
 from rodfem.model.component import Component, Input, flatten
+from rodfem.model.frozen import FrozenDict
 from rodfem.model.values import assign, profile, profiles
 
 Law = Callable[..., Expr]
@@ -42,7 +42,7 @@ class Parametric(Component):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        assign(self, parameters=MappingProxyType(user_inputs(self._parameters)))
+        assign(self, parameters=FrozenDict(user_inputs(self._parameters)))
 
     @property
     def _parameters(self) -> Mapping[str, Any]:

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 import ufl
 
-from rodfem.basis import gauss
 from rodfem.errors import InputError, unknown_name
 from rodfem.fem.layout import Layout
-from rodfem.fem.points import PROPERTIES
 from rodfem.forms.integrand import Integrand
 from rodfem.forms.section import Section
 from rodfem.forms.term import member_of
@@ -20,33 +18,10 @@ from rodfem.model.component import Input
 from rodfem.model.functional import Functional
 from rodfem.model.model import Model
 from rodfem.model.muscles import Tendon
-from rodfem.model.rod import Rod
-from rodfem.results.sampling import Sampler, StoredPoints
+from rodfem.results.sampling import Sampler
+from rodfem.results.sections import Sections, StoredPoints, gauss_points
 
 Law = Callable[[Section, dict[str, Symbolic]], Expr]
-#: For each rod, its properties at the Gauss points, or at one if they are the same at all.
-Sections = Mapping[str, Mapping[str, Array]]
-
-
-def _gauss_points(
-    layout: Layout, name: str, rod: Rod | None, sections: Sections
-) -> tuple[StoredPoints, Array]:
-    on, (xi, weights) = layout.rods[name], gauss(layout.rods[name].degree)
-    points = StoredPoints(
-        on, on.cells.repeat(on.degree), np.tile(xi, len(on.nodes))[:, None], rod, sections.get(name)
-    )
-    return points, points.cell_length[:, 0] * np.tile(weights, len(on.nodes))
-
-
-def sections_of(layout: Layout, model: Model) -> Sections:
-    """What a file keeps, so that a functional can be integrated without the model."""
-    found: dict[str, dict[str, Array]] = {rod.name: {} for rod in model.rods}
-    for rod in model.rods:
-        points = _gauss_points(layout, rod.name, rod, {})[0]
-        for name in ("stiffness", "mass", "radius")[: 2 + (rod.section is not None)]:
-            values = PROPERTIES[name](rod, points.s.reshape(-1, rod.degree))
-            found[rod.name][name] = values if np.ptp(values, axis=(0, 1)).any() else values[:1, :1]
-    return found
 
 
 def _integrand(layout: Layout, rod: str, law: Law, inputs: Mapping[str, Input]) -> Integrand:
@@ -125,7 +100,7 @@ class Reading:
             lambda at, given: [given["inside"] * tendon.route_stretch(at, at.strain, **given)],
             inputs,
         )
-        points, weights = _gauss_points(layout, rod.name, rod, {})
+        points, weights = gauss_points(layout, rod.name, rod, {})
         return cls([(Sampler(layout, integrand, inputs, points), weights)])
 
     @classmethod
@@ -145,6 +120,6 @@ class Reading:
                 fields := tuple(key for key, field in layout.fields.items() if name in field.rods)
             ) not in written:
                 written[fields] = _integrand(layout, name, functional._sample, functional.inputs)
-            points, weights = _gauss_points(layout, name, model and model.rod(name), sections)
+            points, weights = gauss_points(layout, name, model and model.rod(name), sections)
             parts.append((Sampler(layout, written[fields], functional.inputs, points), weights))
         return cls(parts)

@@ -1,54 +1,27 @@
 """An integrand's output at points of one rod in stored frames, and its derivative in those frames."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import casadi as ca
 import numpy as np
 
 from rodfem import lie
-from rodfem.basis import gauss, lagrange, lagrange_derivative, lobatto
+from rodfem.basis import gauss, lagrange_derivative, lobatto
 from rodfem.errors import InputError
 from rodfem.fem.inputs import Key, profile_at
 from rodfem.fem.layout import Layout
-from rodfem.fem.points import PROPERTIES, Stations
 from rodfem.forms.integrand import Integrand, Role
 from rodfem.kernels.derive import Symbols
 from rodfem.kernels.emit import column
 from rodfem.kernels.lowering import Evaluator, identity
 from rodfem.lie import Array, Indices
 from rodfem.model.component import Input
-from rodfem.model.rod import Rod
 from rodfem.model.values import Profile
+from rodfem.results.sections import StoredPoints
 
 _POINTS_AT_ONCE = 20_000
 _AT_GAUSS_POINTS = ("strain", "stress")
-
-
-@dataclass(frozen=True, eq=False)
-class StoredPoints(Stations):
-    """One point to a patch. Its properties are the `rod`'s or, with none, `stored` at the Gauss points."""
-
-    rod: Rod | None = None
-    stored: Mapping[str, Array] | None = None
-
-    def __getitem__(self, name: str) -> Any:
-        if name in ("frame", "arm"):
-            turn, position = self.on.stress_free(self.cells, self.xi[:, 0])
-            return (lie.axes(turn).swapaxes(-1, -2) if name == "frame" else position)[:, None]
-        if name not in PROPERTIES:
-            return {"s": self.s, "length": self.length, "cell_length": self.cell_length}[name]
-        if self.rod is not None:
-            return PROPERTIES[name](self.rod, self.s)
-        if not self.stored or name not in self.stored:
-            raise InputError(
-                f"this result does not keep the {name} of rod {self.on.name!r}; give it as a parameter"
-            )
-        values = np.broadcast_to(
-            self.stored[name], (len(self.on.nodes), self.on.degree, *self.stored[name].shape[2:])
-        )
-        return np.einsum("pqn,pn...->pq...", lagrange(gauss(self.on.degree)[0], self.xi), values[self.cells])
 
 
 class _Lowered:

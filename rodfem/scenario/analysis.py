@@ -3,15 +3,16 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Any
 
 from rodfem.analyses.schemes import SCHEMES
 from rodfem.errors import InputError, unknown_name
 from rodfem.model.component import choice
+from rodfem.model.frozen import FrozenDict
 from rodfem.model.model import Model
 from rodfem.model.values import count, items, non_negative, number, positive
-from rodfem.scenario.tables import Scope, Table, naming, table, take_kind
+from rodfem.readers.delimited import naming
+from rodfem.scenario.tables import Scope, Table, table, take_kind
 
 TABLES = ("analysis", "report", "gradient")
 #: The keys of each kind of analysis, besides `kind` and `planar`.
@@ -42,7 +43,7 @@ class Analysis:
         return self.settings.get("duration")
 
 
-def _some(value: Any, name: str) -> list[float]:
+def _some(value: object, name: str) -> list[float]:
     if not (entries := items(value, name)):
         raise InputError(f"{name} is empty; list at least one, or leave it out")
     return [non_negative(entry, name) for entry in entries]
@@ -54,19 +55,19 @@ def _up_to(values: list[float], most: float, name: str, limits: str) -> tuple[fl
     return tuple(min(value, most) for value in values)
 
 
-def _rising(value: Any, name: str) -> list[float]:
+def _rising(value: object, name: str) -> list[float]:
     times = _some(value, name)
     if times != sorted(times):
         raise InputError(f"{name} must rise, unlike {times}")
     return times
 
 
-def _scheme(value: Any, name: str) -> Any:
+def _scheme(value: object, name: str) -> object:
     choice(value, name, SCHEMES)
     return value
 
 
-_CHECKS: dict[str, Callable[[Any, str], Any]] = {
+_CHECKS: dict[str, Callable[[object, str], object]] = {
     "duration": positive,
     "step": positive,
     "tolerance": positive,
@@ -93,7 +94,7 @@ def _settings(given: Table, scope: Scope) -> tuple[str, Table]:
     return kind, {key: _CHECKS[key](value, key) if key in _CHECKS else value for key, value in values.items()}
 
 
-def _times(kind: str, settings: Table, asked: Any) -> tuple[float, ...] | None:
+def _times(kind: str, settings: Table, asked: object) -> tuple[float, ...] | None:
     """The times to report, which are added to those that the analysis solves for."""
     times = None if asked is None else _some(asked, "times")
     if kind == "dynamic":
@@ -142,4 +143,4 @@ def read_analysis(document: Table, model: Model, scope: Scope) -> Analysis:
                 raise InputError("it needs a static analysis, or a dynamic one without from_equilibrium")
             if kind == "static" and "times" in settings:
                 raise InputError("a static gradient is taken at t = 0; remove times from [analysis]")
-    return Analysis(kind, MappingProxyType(settings), from_equilibrium, times, fractions, **gradient)
+    return Analysis(kind, FrozenDict(settings), from_equilibrium, times, fractions, **gradient)

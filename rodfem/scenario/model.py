@@ -1,17 +1,17 @@
 """The model of a scenario. A table's keys are the fields of the class that its kind names."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from rodfem.errors import InputError, unknown_name
 from rodfem.model import actuators, fluids, ground, loads, muscles, obstacles, supports
 from rodfem.model.component import Component
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
+from rodfem.readers.delimited import naming
 from rodfem.scenario.rods import read_network, read_rod
-from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, naming, shown, tables, take_kind
+from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, shown, tables, take_kind
 
-KINDS: dict[str, dict[str, Any]] = {
+KINDS: dict[str, dict[str, type[Component]]] = {
     "actuator": {
         "stress": actuators.Stress,
         "curvature": actuators.Curvature,
@@ -77,12 +77,12 @@ class _Components:
     def __init__(self, rods: Mapping[str, Rod], points: Mapping[str, Place], scope: Scope) -> None:
         self.rods, self.points, self.scope = rods, points, scope
 
-    def rod(self, name: Any) -> Rod:
+    def rod(self, name: str) -> Rod:
         if self.scope.value("rod", name) not in self.rods:
             raise unknown_name("rod", name, self.rods)
         return self.rods[name]
 
-    def place(self, value: Any) -> Place:
+    def place(self, value: object) -> Place:
         if isinstance(value, dict):
             check_keys(value, ("rod", "s"), ("s",) if len(self.rods) == 1 else ("rod", "s"))
             rod = self.rod(value.get("rod", next(iter(self.rods))))
@@ -93,7 +93,7 @@ class _Components:
             )
         name, _, end = value.rpartition(".")
         if name in self.rods and end in ("start", "end"):
-            return getattr(self.rods[name], end)
+            return self.rods[name].start if end == "start" else self.rods[name].end
         if value in self.points:
             return self.points[value]
         ends = [f"{name}.{end}" for name in self.rods for end in ("start", "end")]
@@ -127,7 +127,7 @@ class _Components:
         return scope.make(kind, given)
 
 
-def implied_length(rods: Any) -> float | None:
+def implied_length(rods: Sequence[Rod]) -> float | None:
     """What L means in a table that names no rod."""
     return rods[0].length if len(rods) == 1 else None
 
@@ -135,7 +135,7 @@ def implied_length(rods: Any) -> float | None:
 def read_model(document: Table, scope: Scope, planar: bool) -> Model:
     rods: list[Rod] = []
     points: dict[str, Place] = {}
-    groups: dict[str, list[Any]] = {group: [] for group in _GROUPS.values()}
+    groups: dict[str, list[Component]] = {group: [] for group in _GROUPS.values()}
     for where, given in tables(document, "rod"):
         with naming(where):
             rods.append(read_rod(given, scope))

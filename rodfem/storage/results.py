@@ -4,19 +4,23 @@ import platform
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import h5py
 import numpy as np
 
 from rodfem import __version__
 from rodfem.errors import InputError
-from rodfem.fem.layout import Layout, RodLayout
+from rodfem.fem.layout import FieldLayout, Layout, RodLayout
 from rodfem.parallel import Comm, by_one_rank
-from rodfem.results.result import Result
+from rodfem.results.result import Result, result_of
 from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing
+from rodfem.storage.outcomes import Outcome, findings, kind_with
 from rodfem.storage.provenance import describe
 from rodfem.storage.result_file import Contents, ResultWriter, read_contents
+
+if TYPE_CHECKING:
+    from rodfem.model.model import Model
 
 RESULT_NAME = "result.h5"
 
@@ -34,7 +38,7 @@ def result_path(path: FilePath) -> Path:
 
 
 def description_of(
-    layout: Layout, facts: Mapping[str, Any], model: Any, duration: float, scenario: Source | None
+    layout: Layout, facts: Mapping[str, Any], model: "Model | None", duration: float, scenario: Source | None
 ) -> dict[str, Any]:
     """The part of a file that does not change as the run goes."""
     versions = {"rodfem": __version__, "python": platform.python_version()}
@@ -44,47 +48,45 @@ def description_of(
         import ufl
 
         from rodfem.results.scenery import scenery_of
+        from rodfem.results.sections import sections_of
 
         versions["ufl"] = ufl.__version__
-        known["model"] = describe(model)
+        known |= {"model": describe(model), "sections": sections_of(layout, model)}
         if "scenery" not in known:
             known["scenery"] = scenery_of(model, duration)
     if scenario is not None:
         known["scenario"] = scenario._source()
     rods = [vars(rod) for rod in layout.rods.values()]
-    return {"facts": known, "layout": {**vars(layout), "rods": rods}}
+    fields = {name: vars(field) for name, field in layout.fields.items()}
+    return {"facts": known, "layout": {**vars(layout), "rods": rods, "fields": fields}}
 
 
-def result_from(contents: Contents, path: Path) -> Result:
+def result_from(contents: Contents, path: Path, comm: Comm = None) -> Result:
     try:
         stored, record = contents.description["layout"], contents.record
         rods = {rod["name"]: RodLayout(**rod) for rod in stored["rods"]}
-        layout = Layout(rods, stored["reference"], tuple(stored["supports"]))
-        return Result(layout, contents.frames, contents.description["facts"] | record["facts"])
+        fields = {
+            name: FieldLayout(tuple(f["shape"]), tuple(f["rods"]), f["nodal"])
+            for name, f in stored.get("fields", {}).items()
+        }
+        layout = Layout(rods, stored["reference"], tuple(stored["supports"]), fields)
+        facts = contents.description["facts"] | record["facts"]
+        return kind_with(facts)(layout, contents.frames, facts, comm=comm)
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}); copy it again from where it was written") from None
 
 
-def load_result(path: FilePath) -> Result:
-    """The result in a file, or in a run's directory. Frames are read from disk as they are used."""
+def load_result(path: FilePath, *, comm: Comm = None) -> Result:
+    """The result in a file, or in a run's directory. Frames are read from disk as they are used.
+
+    `comm` holds the ranks that load it, if they are not all; its first writes the result's pictures.
+    """
     file = result_path(path)
-    return result_from(read_contents(file), file)
-
-
-def _with_findings(outcome: Any) -> tuple[Result, dict[str, Any]]:
-    if isinstance(outcome, Result):
-        return outcome, {}
-    if hasattr(outcome, "angular_frequencies"):
-        names = {"angular_frequencies": "angular_frequencies", "growth_rates": "growth_rates"}
-        names["mode_shapes"] = "shapes"
-        return outcome.equilibrium, {fact: getattr(outcome, name) for fact, name in names.items()}
-    if hasattr(outcome, "gradient") and hasattr(outcome, "result"):
-        return outcome.result, {"objective": outcome.value, "gradient": outcome.gradient}
-    raise InputError(f"a {type(outcome).__name__} cannot be saved; give a result, modes or a gradient")
+    return result_from(read_contents(file), file, comm)
 
 
 def save_result(
-    result: Any,
+    result: Outcome,
     path: FilePath,
     *,
     overwrite: bool = False,
@@ -92,13 +94,15 @@ def save_result(
     comm: Comm = None,
 ) -> None:
     """Collective: writes a result, modes or a gradient, with the `scenario` that it came from, if any."""
-    target, (frames, findings) = as_path(path), _with_findings(result)
+    target, frames = as_path(path), result_of(result)
+    if not isinstance(result, Outcome):
+        raise InputError(f"a {type(result).__name__} cannot be saved; give a result, modes or a gradient")
     if not len(frames):
         raise InputError("the result has no frames, so there is nothing to save")
 
     def save() -> None:
         refuse_existing(target, overwrite)
-        facts, data = {"status": "finished", **frames.facts, **findings}, frames.data
+        facts, data = {"status": "finished", **frames.facts, **findings(result)}, dict(frames.data)
         description = description_of(frames.layout, facts, frames.model, float(frames.times.max()), scenario)
         with replacing(target, overwrite) as scratch:
             first = {name: data[name][0] for name in data}
@@ -109,4 +113,4 @@ def save_result(
                 writer.flush()
                 writer.commit({"facts": {}}, {})
 
-    by_one_rank(save, comm)
+    by_one_rank(save, comm or frames.comm)

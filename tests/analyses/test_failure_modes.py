@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
-import peer_models
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.spatial.transform import Rotation
-from validation_checks import beam, cantilever, tip
-from validation_dynamics import crawler, spaghetti, total_energy
-from validation_statics import BEND_LENGTH, BEND_TIP, arch, bend
 
 import rodfem as rf
 from rodfem.analyses.equilibrium import Equilibrium
 from rodfem.analyses.statics import raise_loads
+from scripts.benchmarks import peer_models
+from scripts.validation.checks import beam, cantilever, tip
+from scripts.validation.dynamics import crawler, spaghetti, total_energy
+from scripts.validation.statics import BEND_LENGTH, BEND_TIP, arch, bend
 
 PI = np.pi
 quick = settings(max_examples=8, derandomize=True, deadline=None)
@@ -54,11 +54,11 @@ def test_a_newton_step_squares_the_error(model):
     # The response to a change of load is a smooth direction in which to disturb the solution.
     probe = replace(model.loads[0], moment=[value.constant + 1 for value in model.loads[0].moment])
     number = model.number_of(model.loads[0])
-    equilibrium.system.replace(number, probe)
+    equilibrium.system.assembler.replace(number, probe)
     equilibrium.load(1.0)
     newton.direction(fresh=True)
     disturbance = vector / newton.measure()[0]
-    equilibrium.system.replace(number, model.loads[0])
+    equilibrium.system.assembler.replace(number, model.loads[0])
     for size in (1e-3, 1e-4):
         equilibrium.retreat()
         equilibrium.load(1.0)

@@ -1,12 +1,12 @@
 from functools import cache
 
 import numpy as np
-import peer_models
 import pytest
 from jobs import launch, on_ranks
-from rodfem.discrete.system import System
 
 import rodfem as rf
+from rodfem.solvers.system import System
+from scripts.benchmarks import peer_models
 
 
 def branched():
@@ -33,8 +33,8 @@ def lattice(n):
 
 
 def sparsity():
-    solver = System(lattice(12)).solver
-    return len(solver.blocks) / len(solver.nodes), len(solver.root.right)
+    solver = System(lattice(12)).solver.elimination
+    return len(solver.blocks) / len(solver.order), solver.interface and len(solver.interface.right)
 
 
 def test_a_network_is_eliminated_with_little_fill_and_cut_at_few_nodes():
