@@ -44,7 +44,7 @@ def _petsc() -> str:
 
 def _compiler() -> str:
     from rodfem.analyses.statics import solve_static
-    from rodfem.discrete.compiler import cache_directory, find_compiler
+    from rodfem.kernels.compiler import cache_directory, find_compiler
     from rodfem.model.loads import PointLoad
     from rodfem.model.materials import Stiffness
     from rodfem.model.model import Model

@@ -1,6 +1,7 @@
 """Outcomes that hold more than frames. A file keeps what they found as facts of their frames."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -17,24 +18,26 @@ class Modes:
     """Motions exp((growth rate + i · angular frequency) t), by rising frequency.
 
     `shapes` is complex (modes, nodes, 6): each node's small rotation and shift in world axes.
+    `fields` has the fields' parts of them, in the rows of a frame.
     """
 
     angular_frequencies: Array
     growth_rates: Array
     shapes: NDArray[np.complex128]
     equilibrium: Result
+    fields: Mapping[str, NDArray[np.complex128]] = field(default_factory=dict)
 
     def animation(self, mode: int, amplitude: float = 0.1, frames: int = 40) -> Result:
         """One cycle of a mode, with a largest shift of `amplitude` rod lengths, as a result to draw."""
         shape = self.shapes[values.count(mode, "mode", 0, len(self.shapes) - 1)]
         phases = np.arange(values.count(frames, "frames")) / frames
-        motion = (
-            values.positive(amplitude, "amplitude")
-            * (np.exp(2j * np.pi * phases)[:, None, None] * shape).real
-        )
+        swing = values.positive(amplitude, "amplitude") * np.exp(2j * np.pi * phases)[:, None, None]
+        motion = (swing * shape).real
         data = {name: np.repeat(array[-1:], frames, axis=0) for name, array in self.equilibrium.data.items()}
         data["pose"][..., :4] = lie.multiply(lie.exp(motion[..., :3]), data["pose"][..., :4])
         data["pose"][..., 4:] += motion[..., 3:]
+        for name, shapes in self.fields.items():
+            data[f"field {name}"] += (swing * shapes[mode]).real
         data["time"] = phases * 2 * np.pi / (self.angular_frequencies[mode] or 2 * np.pi)
         return replace(self.equilibrium, data=data, facts={})
 
@@ -60,10 +63,11 @@ class SavedModes(Result):
     angular_frequencies = property(lambda self: np.asarray(self.facts["angular_frequencies"]))
     growth_rates = property(lambda self: np.asarray(self.facts["growth_rates"]))
     shapes = property(lambda self: np.asarray(self.facts["mode_shapes"]))
+    fields = property(lambda self: self.facts.get("mode_fields", {}))
     equilibrium = property(lambda self: Result(**vars(self)))
 
     def animation(self, mode: int, amplitude: float = 0.1, frames: int = 40) -> Result:
-        modes = Modes(self.angular_frequencies, self.growth_rates, self.shapes, self.equilibrium)
+        modes = Modes(self.angular_frequencies, self.growth_rates, self.shapes, self.equilibrium, self.fields)
         return modes.animation(mode, amplitude, frames)
 
 
@@ -79,7 +83,7 @@ def findings(outcome: Outcome) -> dict[str, Any]:
     """What an outcome holds besides its frames, under the names that files and summaries give it."""
     if isinstance(outcome, Modes | SavedModes):
         rates = {"angular_frequencies": outcome.angular_frequencies, "growth_rates": outcome.growth_rates}
-        return rates | {"mode_shapes": outcome.shapes}
+        return rates | {"mode_shapes": outcome.shapes, "mode_fields": outcome.fields}
     if isinstance(outcome, Differentiated):
         return {"objective": outcome.value, "gradient": outcome.gradient}
     return {}

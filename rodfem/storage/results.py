@@ -11,8 +11,8 @@ import numpy as np
 
 from rodfem import __version__
 from rodfem.errors import InputError
+from rodfem.fem.layout import FieldLayout, Layout, RodLayout
 from rodfem.parallel import Comm, by_one_rank
-from rodfem.results.layout import Layout, RodLayout
 from rodfem.results.result import Result, result_of
 from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing
 from rodfem.storage.outcomes import Outcome, findings, kind_with
@@ -48,22 +48,28 @@ def description_of(
         import ufl
 
         from rodfem.results.scenery import scenery_of
+        from rodfem.results.sections import sections_of
 
         versions["ufl"] = ufl.__version__
-        known["model"] = describe(model)
+        known |= {"model": describe(model), "sections": sections_of(layout, model)}
         if "scenery" not in known:
             known["scenery"] = scenery_of(model, duration)
     if scenario is not None:
         known["scenario"] = scenario._source()
     rods = [vars(rod) for rod in layout.rods.values()]
-    return {"facts": known, "layout": {**vars(layout), "rods": rods}}
+    fields = {name: vars(field) for name, field in layout.fields.items()}
+    return {"facts": known, "layout": {**vars(layout), "rods": rods, "fields": fields}}
 
 
 def result_from(contents: Contents, path: Path, comm: Comm = None) -> Result:
     try:
         stored, record = contents.description["layout"], contents.record
         rods = {rod["name"]: RodLayout(**rod) for rod in stored["rods"]}
-        layout = Layout(rods, stored["reference"], tuple(stored["supports"]))
+        fields = {
+            name: FieldLayout(tuple(f["shape"]), tuple(f["rods"]), f["nodal"])
+            for name, f in stored.get("fields", {}).items()
+        }
+        layout = Layout(rods, stored["reference"], tuple(stored["supports"]), fields)
         facts = contents.description["facts"] | record["facts"]
         return kind_with(facts)(layout, contents.frames, facts, comm=comm)
     except (KeyError, TypeError) as error:

@@ -54,11 +54,11 @@ def test_a_newton_step_squares_the_error(model):
     # The response to a change of load is a smooth direction in which to disturb the solution.
     probe = replace(model.loads[0], moment=[value.constant + 1 for value in model.loads[0].moment])
     number = model.number_of(model.loads[0])
-    equilibrium.system.replace(number, probe)
+    equilibrium.system.assembler.replace(number, probe)
     equilibrium.load(1.0)
     newton.direction(fresh=True)
     disturbance = vector / newton.measure()[0]
-    equilibrium.system.replace(number, model.loads[0])
+    equilibrium.system.assembler.replace(number, model.loads[0])
     for size in (1e-3, 1e-4):
         equilibrium.retreat()
         equilibrium.load(1.0)

@@ -1,6 +1,6 @@
 import shlex
 
-from rodfem.discrete import compiler
+from rodfem.kernels import compiler
 
 
 def test_the_cache_and_the_compiler_may_be_relative(tmp_path, monkeypatch):
