@@ -18,14 +18,12 @@ dependencies:
   - vtk=9.7
   - mesalib=26.2
   - matplotlib-base=3.11
-  - imageio=2.38
+  - pillow=12.3
   - imageio-ffmpeg=0.6
   - h5py=3.16
-  - meshio=5.3
   - python-gmsh=4.15
   - gymnasium=1.2
   - cma=4.0
-  - rich=15.0
   - pytest=9.1
   - pytest-xdist=3.8
   - hypothesis=6.170

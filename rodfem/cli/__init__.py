@@ -14,7 +14,7 @@ from typing import NoReturn
 from rodfem import __version__
 from rodfem.cli import console
 from rodfem.errors import RodfemError
-from rodfem.parallel import MISSING_STACK, STACK
+from rodfem.parallel import MISSING_STACK, STACK, petsc_options
 from rodfem.storage.signals import Terminated
 
 COMMANDS = ("run", "resume", "sweep", "export", "view", "render", "demo", "doctor")
@@ -27,6 +27,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="rodfem", description="Implicit Cosserat rods for snake robots and soft robots.")
+    parser.epilog = "PETSc options with the prefix rodfem_, such as -rodfem_ksp_view, may come last."
     parser.add_argument("--version", action="version", version=f"rodfem {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in COMMANDS:
@@ -41,7 +42,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command, and returns its exit status."""
     console.join_ranks()
-    options = _parser().parse_args(arguments)
+    options = _parser().parse_args(petsc_options(sys.argv[1:])[1] if arguments is None else arguments)
     with warnings.catch_warnings(record=True) as caught:
         try:
             status = options.execute(options) or 0

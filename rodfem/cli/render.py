@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=float, help="how long a movie plays")
     parser.add_argument("--fps", type=float, help="frames per second of a movie [25]")
     parser.add_argument(
-        "--plot", metavar="KIND", help="plot instead: kymograph, path, energy, load-displacement"
+        "--plot", metavar="KIND", help="plot instead: kymograph, profile, path, energy, load-displacement"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
 
@@ -27,10 +27,11 @@ def execute(options: argparse.Namespace) -> None:
     outputs.on_first_rank(lambda: outputs.require_new(options.out, options.overwrite))
     style = view.style(options, "time", "size", "seconds", "fps")
     if options.plot:
+        field = {"field": style.pop("color")} if "color" in style else {}
         if style:
             raise InputError(f"--plot takes no --{next(iter(style))}; remove one of them")
         plots.check_request(options.plot, options.out)
-        plots.plot(view.outcome_to_draw(options), options.plot, options.out)
+        plots.plot(view.outcome_to_draw(options), options.plot, options.out, **field)
     else:
         rendering.check_request(options.out, style)
         rendering.render(view.outcome_to_draw(options), options.out, **style)

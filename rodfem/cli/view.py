@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", type=inputs.path, help="a TOML scenario or a result file")
     inputs.add_set_option(parser)
-    parser.add_argument("--color", metavar="FIELD", help="the field to colour by, or a colour [curvature]")
+    parser.add_argument("--color", metavar="FIELD", help="the field to show, or a colour [curvature]")
     parser.add_argument(
         "--show",
         metavar="A,B",

@@ -59,7 +59,9 @@ def page(outcome: Outcome, style: Style) -> str:
         "size": style.size,
         "paper": [round(255 * x) for x in to_rgb(PAPER)],
         "palette": coloring and coloring.colormap(np.arange(256), bytes=True)[:, :3].tolist(),
-        "scale": [coloring.label, *(f"{x:.3g}" for x in coloring.limits)] if coloring and labelled else None,
+        "scale": [coloring.label, *(f"{x:.{coloring.digits}g}" for x in coloring.limits)]
+        if coloring and labelled
+        else None,
     }
     here = Path(__file__).parent
     return Template((here / "page.html").read_text(encoding="utf-8")).substitute(

@@ -40,6 +40,8 @@ def _write_rod(result: Result, name: str, stem: Path, surface: bool) -> None:
     for first in range(0, len(result), batch):
         rod = result[first : first + batch].rod(name)
         fields, frames = _fields(rod, s), rod.frame(s)
+        for own in (own for own, field in result.layout.fields.items() if name in field.rods):
+            fields[f"field {own}" if own in (*fields, "radius") else own] = rod.field(own, s)
         for i, positions in enumerate(rod.position(s)):
             if not surface:
                 mesh = pyvista.PolyData(positions, lines=np.r_[len(s), : len(s)])

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from rodfem.errors import InputError, unknown_name
 from rodfem.model.rod import Place, Rod
 from rodfem.parallel import is_first_rank
-from rodfem.pictures.fields import FIELDS, Field, coloring
+from rodfem.pictures.fields import Field, coloring
 from rodfem.pictures.style import INK, STAMP, check_target
 from rodfem.pictures.timeline import frames_of, is_timed
 from rodfem.results.result import Result
@@ -42,8 +42,6 @@ def _color_bar(axes: Axes, colored: ScalarMappable, label: str) -> None:
 def _kymograph(
     axes: Axes, result: Result, *, field: str | Field = "curvature", rod: Rod | str | None = None
 ) -> None:
-    if not callable(field) and field not in FIELDS:
-        raise unknown_name("field", field, FIELDS)
     result = _thinned(result, 1000)
     (clock, label), fields = _clock(result), result.rod(rod or next(iter(result.layout.rods)))
     s = np.linspace(0, fields.length, 161)
@@ -52,6 +50,23 @@ def _kymograph(
     mesh = axes.pcolormesh(clock, s / fields.length, found.values[fields.name].T, shading="gouraud", **look)
     _color_bar(axes, mesh, found.label)
     axes.set(xlabel=label, ylabel="s / L")
+
+
+def _profile(
+    axes: Axes, result: Result, *, field: str | Field = "curvature", rod: Rod | str | None = None
+) -> None:
+    some = _thinned(result, 7)
+    fields = some.rod(rod or next(iter(some.layout.rods)))
+    s = np.linspace(0, fields.length, 161)
+    found = coloring(some, field, {fields.name: s}, None, None)
+    names = [f"t = {time:.3g}" for time in some.times]
+    if not is_timed(some):
+        names = [f"load factor {factor:.3g}" for factor in some.load_factors]
+    for values, name, shade in zip(found.values[fields.name], names, np.linspace(0.9, 0.3, len(some))[::-1]):
+        axes.plot(s, values, color=colormaps["Blues"](shade), label=name)
+    axes.set(xlabel="s", ylabel=found.label)
+    if len(some) > 1:
+        axes.legend(frameon=False)
 
 
 def _path(axes: Axes, result: Result, *, plane: str | None = None) -> None:
@@ -144,6 +159,7 @@ def _sweep(axes: Axes, table: Any, *, x: str, value: str, y: str | None = None) 
 
 KINDS: dict[str, Callable[..., None]] = {
     "kymograph": _kymograph,
+    "profile": _profile,
     "path": _path,
     "energy": _energy,
     "load-displacement": _load_displacement,
@@ -173,8 +189,8 @@ def plot(
 ) -> Figure:
     """A figure, which rank 0 also writes to `path` as PNG, PDF or SVG.
 
-    The kinds, with their options: kymograph (field, rod), path (plane), energy, load-displacement (at),
-    and sweep (x, y, value), which takes a mapping of column names to arrays.
+    The kinds, with their options: kymograph and profile (field, rod), path (plane), energy,
+    load-displacement (at), and sweep (x, y, value), which takes a mapping of column names to arrays.
     """
     check_request(kind, path)
     figure = _Plot(figsize=(7.2, 4.0), dpi=160, layout="constrained")

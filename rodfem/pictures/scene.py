@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter1d
 from rodfem.errors import InputError
 from rodfem.lie import Array
 from rodfem.pictures import surroundings
-from rodfem.pictures.fields import FIELDS, coloring
+from rodfem.pictures.fields import coloring, is_field
 from rodfem.pictures.parts import Part, chain, rays
 from rodfem.pictures.style import CAMERAS, Style
 from rodfem.pictures.surfaces import Skin, beside, stations
@@ -59,9 +59,9 @@ class Scene:
         color = (
             style.color if style.color is not None else "curvature" if line.rest is None else "displacement"
         )
-        by_field = callable(color) or (isinstance(color, str) and color in FIELDS)
+        by_field = is_field(color, line.result.layout)
         self.coloring = coloring(line.result, color, self._s, style.limits, line.rest) if by_field else None
-        self._paint = "#2f7f8f" if by_field else to_hex(color)
+        self._paint = "#9aa3ad" if by_field else to_hex(color)
 
         scenery = _scenery(line.rest or line.whole) if {"scenery", "tendons"} & set(style.show) else {}
         routes = scenery.get("tendons", []) if "tendons" in style.show else []
@@ -83,7 +83,8 @@ class Scene:
 
     def _add_rod(self, name: str, routes: list[dict[str, Any]]) -> None:
         skin, (positions, frames) = self._skins[name], self._poses[name]
-        values = self.timeline.resampled(self.coloring.values[name]) if self.coloring else None
+        colored = self.coloring.values if self.coloring else {}
+        values = self.timeline.resampled(colored[name]) if name in colored else None
         hides = any(
             np.linalg.norm(route["offset"], axis=1).min() < abs(skin.offset).max() for route in routes
         )

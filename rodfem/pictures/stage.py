@@ -96,7 +96,9 @@ class Stage:
                 "height": 0.065,
                 "vertical": False,
             }
-            bar = self.plotter.add_scalar_bar("", mapper=self._mapper, n_labels=3, fmt="%.3g", **place)
+            bar = self.plotter.add_scalar_bar(
+                "", mapper=self._mapper, n_labels=3, fmt=f"%.{coloring.digits}g", **place
+            )
             bar.SetUnconstrainedFontSize(True)
             _lettering(bar.GetLabelTextProperty(), 0.026 * style.size[1])
             self._text(coloring.label, 0.815, 0.1, 0.03).GetTextProperty().SetJustificationToCentered()

@@ -47,8 +47,8 @@ class Style:
         return cls(**options)
 
     def __post_init__(self) -> None:
-        named = isinstance(self.color, str) and self.color in FIELDS
-        if not (self.color is None or named or callable(self.color) or is_color_like(self.color)):
+        # Only the result knows the names of its own fields.
+        if not (isinstance(self.color, str | None) or callable(self.color) or is_color_like(self.color)):
             raise unknown_name("field or colour", self.color, FIELDS)
         assign(self, show=tuple([self.show] if isinstance(self.show, str) else items(self.show, "show")))
         for part in self.show:

@@ -42,18 +42,23 @@ def write_table(blocks: Iterable[Mapping[str, np.ndarray]], path: Path, overwrit
 def _columns(result: Result, stations: Sequence[float]) -> Arrays:
     vectors = {"center_of_mass": result.center_of_mass, "momentum": result.momentum}
     vectors["angular_momentum"] = result.angular_momentum
+    others = {}
     for name, rod in result.layout.rods.items():
         for station in stations:
             label = {0: "start", 1: "end"}.get(station, f"{station:.12g}")  # type: ignore[call-overload]
             vectors[f"{name}.{label}"] = result.rod(name).position(station * rod.length)
+            for own in (own for own, field in result.layout.fields.items() if name in field.rods):
+                # A field named like an axis must not take the place of the position.
+                column = f"{name}.{label}.{'field ' * (own in ('x', 'y', 'z'))}{own}"
+                others[column] = result.rod(name).field(own, station * rod.length)
     for number, name in enumerate(result.layout.supports):
         wrench = result.reaction(number)
         vectors |= {f"{name}.moment": wrench[:, :3], f"{name}.force": wrench[:, 3:]}
     columns = {"time": result.times, "load_factor": result.load_factors}
     columns |= {f"{name}.{axis}": v[:, i] for name, v in vectors.items() for i, axis in enumerate("xyz")}
     columns |= {f"energy.{name}": values for name, values in vars(result.energy).items()}
-    for name in (name for name in result.data if name.startswith("sensor ")):
-        values = np.asarray(result.data[name])
+    others |= {name: np.asarray(result.data[name]) for name in result.data if name.startswith("sensor ")}
+    for name, values in others.items():
         for index in np.ndindex(values.shape[1:]):
             columns[".".join([name, *map(str, index)])] = values[:, *index]
     return columns
@@ -67,7 +72,7 @@ def export_csv(
     overwrite: bool = False,
     comm: Comm = None,
 ) -> None:
-    """Collective: a row for each frame, with each rod's position at `stations`, which are values of s/L."""
+    """Collective: a row for each frame, with each rod's position and fields at `stations`, values of s/L."""
     if not isinstance(result, Result):
         raise InputError(f"export_csv needs a Result, not a {type(result).__name__}; see load_result")
     if not len(result):
