@@ -3,13 +3,9 @@
 import argparse
 import json
 import sys
-from pathlib import Path
-
-sys.path.append(str(Path(__file__).resolve().parents[1]))
-
-from odecore_cases import PUBLIC, read_cases, solve_case
 
 import odecore as oc
+from scripts.validation.odecore_cases import PUBLIC, read_cases, solve_case
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,4 +1,4 @@
-"""Reading case files, in the format of scripts/data/odecore_cases.json, into odecore objects.
+"""Reading case files, in the format of data/odecore_cases.json, into odecore objects.
 
 Only the statement of a case is read, never its `reference` or `baseline`. Formulas stay text, which
 odecore reads with its own parser.

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import figures
 import numpy as np
 
 import odecore as oc
 import rodfem as rf
+from scripts.experiments import figures
 
 DURATION, KNOTS = 3.0, 5
 SLEIGH = oc.catalogue.chaplygin_sleigh(mass=1.0, inertia=1 / 12, center_of_mass=(0.5, 0.0)).with_pose()

@@ -1,4 +1,4 @@
-"""Time odecore on one core, in CPU seconds, beside plain IPOPT collocation and solve_bvp.
+"""Time odecore's large searches on all cores, and the rest on one beside plain IPOPT and solve_bvp.
 
 Each figure "from nothing" comes from a new process with an empty cache, and includes any C compiler's time.
 """
@@ -15,10 +15,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import odecore_baselines as baselines
-from odecore_cases import PUBLIC, build_problem, read_cases
 
 import odecore as oc
+from scripts.benchmarks import odecore_baselines as baselines
+from scripts.validation.odecore_cases import PUBLIC, build_problem, read_cases
 
 NEARBY = 0.02
 """How far a re-solve moves each fixed component of the target, at most."""
@@ -56,9 +56,47 @@ DYNAMICS: dict[str, tuple[Callable[[], Any], float]] = {
 """Each job with its target in seconds."""
 
 
+def long_snake() -> Any:
+    snake = oc.catalogue.wheeled_snake(8).with_pose()
+    start = [0, 0, 0, *0.5 * np.sin(np.arange(7) + 0.5), 0, 0]
+    motors = oc.Forces(on=snake.names[3:-2])
+    return oc.solve(oc.ControlProblem(snake, motors, start=start, end={"X": 1, "Y": 0}, duration=4))
+
+
+def two_trailers() -> Any:
+    limits = [f"{angle}**2 <= {most}**2" for angle, most in (("steer", 0.6), ("phi1", 0.5), ("phi2", 0.5))]
+    car, aside = oc.catalogue.car_with_trailers(2), [0, 2, 0, 0, 0, 0]
+    return oc.solve(
+        oc.ControlProblem(car, oc.Inputs(), start=[0] * 6, end=aside, duration=10, path_constraints=limits)
+    )
+
+
+SEARCHES: dict[str, Callable[[], Any]] = {
+    "snake of 8 links, one link forward": long_snake,
+    "car with two trailers, two lengths sideways": two_trailers,
+    "Purcell's best gait": lambda: oc.optimal_gait(oc.catalogue.purcell_swimmer(), shape_bounds=(-2, 2)),
+}
+SEARCH_LIMIT = 10
+
+
+def measure_search(name: str) -> dict[str, float]:
+    began = time.perf_counter()
+    seconds, solution = timed(SEARCHES[name])
+    return {"wall": time.perf_counter() - began, "cpu": seconds, "cost": solution.cost}
+
+
+def searches() -> list[str]:
+    """Print the table of default searches on all cores, and return the targets missed."""
+    print("| Problem | Wall (s) | CPU (s) | Cost |\n|---|---|---|---|")
+    rows = {name: in_new_process(name) for name in SEARCHES}
+    for name, row in rows.items():
+        print(f"| {name} | {row['wall']:.1f} | {row['cpu']:.1f} | {row['cost']:.8g} |")
+    return [f"{name}: over {SEARCH_LIMIT} s" for name, row in rows.items() if row["wall"] >= SEARCH_LIMIT]
+
+
 def measure_case(name: str) -> dict[str, float]:
     case = next(case for case in read_cases(PUBLIC) if case.name == name)
-    cold, solution = timed(lambda: oc.solve(build_problem(case)))
+    cold, solution = timed(lambda: oc.solve(build_problem(case), workers=1))
     entry = next(
         entry for entry in json.loads(PUBLIC.read_text())["optimal_control"] if entry["name"] == name
     )
@@ -87,7 +125,10 @@ def in_new_process(job: str, compiler: bool = True) -> Any:
         settings = {"ODECORE_CACHE": cache, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         environment = os.environ | settings | ({} if compiler else {"ODECORE_CC": ""})
         done = subprocess.run(
-            [sys.executable, __file__, "--job", job], env=environment, stdout=subprocess.PIPE, check=True
+            [sys.executable, "-m", "scripts.benchmarks.benchmark_odecore", "--job", job],
+            env=environment,
+            stdout=subprocess.PIPE,
+            check=True,
         )
     return json.loads(done.stdout)
 
@@ -95,12 +136,17 @@ def in_new_process(job: str, compiler: bool = True) -> Any:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--job", help=argparse.SUPPRESS)
-    job = parser.parse_args().job
-    if job is not None:
-        print(json.dumps(timed(DYNAMICS[job][0])[0] if job in DYNAMICS else measure_case(job)))
+    parser.add_argument("--searches", action="store_true", help="time only the large searches")
+    options = parser.parse_args()
+    if (job := options.job) is not None:
+        measure = measure_search if job in SEARCHES else measure_case
+        print(json.dumps(timed(DYNAMICS[job][0])[0] if job in DYNAMICS else measure(job)))
         return 0
-    missed = []
-    print("| Task | From nothing (s) | Re-solve (ms) | Tuned IPOPT (ms) | Tuned solve_bvp (ms) |")
+    missed = searches()
+    if options.searches:
+        print("\n".join(missed) or "Every target was met.")
+        return int(bool(missed))
+    print("\n| Task | From nothing (s) | Re-solve (ms) | Tuned IPOPT (ms) | Tuned solve_bvp (ms) |")
     print("|---|---|---|---|---|")
     for name, (work, limit) in DYNAMICS.items():
         for compiler in (True, False) if work is sleigh_steps else (True,):

@@ -5,10 +5,10 @@ import sys
 import time
 
 import numpy as np
-from odecore_cases import PUBLIC, build_problem, read_cases
 from scipy.integrate import solve_ivp
 
 import odecore as oc
+from scripts.validation.odecore_cases import PUBLIC, build_problem, read_cases
 
 ARRIVAL = 1e-6
 
