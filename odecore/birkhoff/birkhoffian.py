@@ -146,7 +146,7 @@ class Birkhoffian(Dynamics):
     @cached_property
     def parametric(self) -> Model:
         t, x, p = self.new_symbols()
-        translate = self.translator(t, x, p)
+        translate = self.parametric_translator(t, x, p)
         energy = translate(self.B)
         common: dict[str, Any] = {
             "energy": energy,

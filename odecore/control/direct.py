@@ -1,5 +1,6 @@
 """The direct route: collocation with mesh refinement."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,8 @@ _GAP_ALLOWANCE = 30
 _MARKED = 0.03
 _DISTANCES = (1e-5, 1e-3)
 _LOOSEST = 1e-6
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Collocation:
             guess = coarse = self._solve(task, guess, mesh, error, tolerance)
             drift, violation = _misses(task, coarse)
             error = float(max(drift.max(), violation.max()))
+            log.info("refining: %d intervals, cost %.12g, defect %.1e", len(mesh) - 1, coarse.cost, error)
             parts = np.maximum(_parts(drift / tolerance, self.degree + 1), _parts(violation / tolerance, 2))
             if parts.max() == 1:
                 guess = fine = self._solve(task, coarse, subdivided(mesh, 2), error, tolerance)

@@ -1,5 +1,6 @@
 """From coarse candidates to checked minima."""
 
+import logging
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -31,9 +32,12 @@ _ROUGH = 1e-4
 _UNDER_RESOLVED = 0.05
 _SAME_PATH = 1e-3
 _SAME_SCREENED = 2e-2
+_TIE = 1e-9
 _ACTIVE = 1e-4
 _END_ALLOWANCE = 100
 _IDLE_PIN = 1e-3
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -118,8 +122,11 @@ class Finisher:
                 for job, result in zip(jobs, results):
                     done += 1
                     if isinstance(result, Minimum):
+                        path = result.path
+                        log.info("candidate %d: cost %.12g by %s", done, path.cost, path.route)
                         outcome.minima = distinct([*outcome.minima, result])
                     else:
+                        log.info("candidate %d: %s", done, result)
                         outcome.failure = outcome.failure or result
                         outcome.lost_cost = min(outcome.lost_cost, job.candidate.path.cost)
                         outcome.resolved &= not job.persist
@@ -243,4 +250,9 @@ def distinct(minima: list[Minimum], distance: float = _SAME_PATH) -> list[Minimu
     ):
         if not any(minimum.is_same(other, distance) for other in kept):
             kept.append(minimum)
+    if kept and kept[0].task.form.curved:
+        # Angles as inputs give mirror images of one cost, of which that nearest to zero is the expected one.
+        best, alike = kept[0], _TIE * kept[0].task.scales.cost
+        count = sum(abs(m.path.cost - best.path.cost) <= alike and m.path.error <= _TIE for m in kept)
+        kept[:count] = sorted(kept[:count], key=lambda m: float(np.abs(m.path.inputs.values).mean()))
     return kept

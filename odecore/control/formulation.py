@@ -74,7 +74,7 @@ class Formulation:
     def _state_path(self, problem: Statement, T: Graph, p: Graph, design: dict[str, Graph]) -> None:
         system, model, (u, rate, outputs) = problem.system, problem.system.parametric, problem.driven
         named = {name: graph for name, graph in outputs.items() if name not in system.vocabulary}
-        translate = system.translator(
+        translate = system.parametric_translator(
             model.t, model.x, model.p, **(named | design), **bind(problem.input_symbols, u)
         )
         integrands = column(integral.integrand for integral in problem.integral_constraints)
@@ -90,7 +90,7 @@ class Formulation:
         _, targets, pose = split(self.data, 1, len(self.fixed))
         first = {index: self.y[place] for index, place in self.copies.items()}
         recalled = {problem.start_symbols[index].name: value for index, value in first.items()}
-        translate = system.translator(T, x, p, **(recalled | design))
+        translate = system.parametric_translator(T, x, p, **(recalled | design))
         ends = [(f"{system.names[i]}(T)", x[i] - targets[row]) for row, i in enumerate(self.fixed)]
         if group is not None and (problem.end_pose is not None or problem.shift is not None):
             size, pose_names = len(group.coordinates), system.names[: len(group.coordinates)]

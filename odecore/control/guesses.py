@@ -9,8 +9,12 @@ from scipy.interpolate import make_interp_spline
 
 from odecore.checks import Array, brief
 from odecore.control.extremal import Curve, Task
+from odecore.control.rollout import rollout
 from odecore.errors import InputError
+from odecore.numeric.graph import ca
 from odecore.simulation.trajectory import Trajectory
+
+_STEPS = 32
 
 
 class Guess(NamedTuple):
@@ -67,7 +71,23 @@ class Line:
                 y[..., quaternion] /= np.linalg.norm(y[..., quaternion], axis=-1, keepdims=True)
             return y
 
-        return Guess(states, waves(generator, spread * task.scales.inputs, 3))
+        inputs = waves(generator, spread * task.scales.inputs, 3)
+        if form.curved and attempt % 4 != 3:
+            held = spread * task.scales.inputs * generator.normal(size=form.count)
+            return self._driven(start, end, lambda s: held + inputs(s) / 2) or Guess(states, inputs)
+        return Guess(states, inputs)
+
+    def _driven(self, start: Array, end: Array, inputs: Curve) -> Guess | None:
+        """The path under some inputs, sheared to meet the end. On the line they may have no effect."""
+        form, mesh = self.task.form, np.linspace(0, 1, _STEPS + 1)
+        nodes = np.vstack(
+            [start, rollout(self.task, start, mesh, np.clip(inputs(mesh), form.low, form.high))[:, :, 0]]
+        )
+        if not np.isfinite(nodes).all():
+            return None
+        bound = [index for index in range(form.moving) if ca.depends_on(form.ends, form.y[index])]
+        nodes[:, bound] += mesh[:, None] * (end - nodes[-1])[bound]
+        return Guess(make_interp_spline(mesh, nodes, k=1), inputs)
 
     def following(self, given: Any) -> Guess:
         """A run, or rows of states (and inputs) at equal times, with the line for the rest of y."""

@@ -1,5 +1,6 @@
 """Finding the basins of local minima with no guess: multistart and continuation on a coarse mesh."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -39,6 +40,8 @@ _CONTINUATIONS = 4
 _SMALLEST_STRIDE = 1 / 64
 _SHARE_OF_TIME = 0.6
 
+log = logging.getLogger(__name__)
+
 
 @dataclass
 class Search:
@@ -65,6 +68,7 @@ class Search:
         """Results are taken in the order of their starts, so the number of workers changes nothing."""
         solver_for(self.task, DEGREE, self.intervals, "search")
         guesses = [self.guesser(attempt, self.generator) for attempt in range(starts or _MOST_STARTS)]
+        log.info("searching on %d intervals from up to %d starts", self.intervals, len(guesses))
         try:
             self._try_all(guesses, until_settled=starts is None)
         except watch.Expired:
@@ -74,6 +78,8 @@ class Search:
         with closing(in_order(self._attempt, guesses, self.workers)) as outcomes:
             for done, outcome in enumerate(outcomes, 1):
                 self._record(outcome)
+                found = outcome if isinstance(outcome, NoConvergence) else f"cost {outcome.cost:.8g}"
+                log.info("start %d: %s", done, found)
                 watch.report("search", done, self.found[0].cost if self.found else math.inf)
                 if done == len(guesses) or (until_settled and self._is_settled(done)):
                     break

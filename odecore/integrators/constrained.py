@@ -4,12 +4,27 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from odecore.errors import InputError
 from odecore.integrators.scheme import Flow, Step
+from odecore.numeric.evaluation import evaluate
 from odecore.numeric.graph import Graph, ca
 from odecore.numeric.linear import split
+from odecore.symbolic.sampling import RANK_TOLERANCE, generic_points, lowest_eigenvalue
+from odecore.systems.model import Mechanics
 
 Point = tuple[Graph, Graph, Graph]
+
+
+def _has_full_inertia(mechanics: Mechanics) -> bool:
+    arguments = mechanics.momentum.sx_in()
+    metric = ca.jacobian(mechanics.momentum(*arguments), arguments[2])
+    (values,) = evaluate(
+        [ca.vertcat(*arguments)], [metric], generic_points(sum(a.numel() for a in arguments))
+    )
+    values = values[np.isfinite(values).all(axis=(1, 2))]
+    return not len(values) or bool((np.abs(lowest_eigenvalue(values)) > RANK_TOLERANCE).any())
 
 
 def _constrained_step(flow: Flow, t: Graph, x: Graph, h: Graph, name: str, trapezoid: bool) -> Step:
@@ -23,6 +38,8 @@ def _constrained_step(flow: Flow, t: Graph, x: Graph, h: Graph, name: str, trape
     m = flow.model.mechanics(flow.model.compiled)
     q0, xi0 = m.unpack(t, x)
     rank, count, samples = xi0.numel(), m.constraints.size1_out(0), 2 if trapezoid else 1
+    if trapezoid and not _has_full_inertia(m):
+        raise InputError("Rattle needs inertia on every velocity, allowed or not; use LagrangeDAlembert")
     guess = ca.vertcat(q0 + h * m.drift(t, q0, xi0), ca.repmat(xi0, samples + 1), ca.SX.zeros(2 * count))
     unknowns = ca.SX.sym("unknowns", guess.numel())
     q1, xi1, inner, impulse0, impulse1 = split(unknowns, q0.numel(), rank, samples * rank, count)

@@ -55,8 +55,10 @@ def penalties(metric: Graph, normals: Graph) -> Graph:
     """A diagonal α of the metric's own size, so that metric + Aᵀ α A is definite if it is so on ker A."""
     diagonal = ca.densify(ca.diag(metric))
     largest = ca.mmax(diagonal)
-    inertias = ca.if_else(diagonal > _NO_INERTIA * largest, diagonal, largest)
-    return ca.diag(1 / (normals**2 @ (1 / inertias)))
+    # A massless velocity has units of its own, so it counts only in a constraint that has no other.
+    massive = diagonal > _NO_INERTIA * largest
+    mobilities = normals**2 @ (massive / ca.if_else(massive, diagonal, largest))
+    return ca.diag(1 / ca.if_else(mobilities > 0, mobilities, ca.sum2(normals**2) / largest))
 
 
 def volume(matrix: Graph) -> Graph:

@@ -19,7 +19,7 @@ _COMPILE_PER_OPERATION = 3e-4
 _COMPILE_START = 0.5
 _MAX_OPERATIONS = 50_000
 
-log = logging.getLogger("odecore")
+log = logging.getLogger(__name__)
 
 
 def accelerated(function: Any, calls: float) -> Any:
@@ -76,6 +76,7 @@ def _intact(folder: Path, key: str) -> Path | None:
 
 def _build(compiler: str, source: str, folder: Path, key: str) -> Path:
     """Build in private and publish by one rename, so that no reader sees half a file."""
+    log.info("compiling %d bytes of C with %s into %s", len(source), compiler, folder)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         code, library = Path(scratch, "kernel.c"), Path(scratch, "kernel.so")
         code.write_text(source)

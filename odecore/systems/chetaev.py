@@ -23,7 +23,7 @@ def chetaev_model(
     size = len(system.state) // 2
     t, x, p = system.new_symbols()
     q, v = split(x, size)
-    translate = system.translator(t, x, p)
+    translate = system.parametric_translator(t, x, p)
     L, phi, positional = translate(lagrangian), translate(constraints), translate(holonomic)
     momentum, force = ca.gradient(L, v), ca.gradient(L, q) + translate(forces)
     W, A = ca.jacobian(momentum, v), ca.jacobian(phi, v)

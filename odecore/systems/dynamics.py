@@ -170,14 +170,18 @@ class Dynamics(Derives):
         """The time, state and parameters of a new model."""
         return ca.SX.sym("t"), ca.SX.sym("x", len(self.state)), ca.SX.sym("p", len(self.parameters))
 
-    def translator(self, t: Graph, x: Graph, p: Graph, /, **others: Graph) -> Translator:
+    def translator(self, t: Graph, x: Graph, **others: Graph) -> Translator:
+        """Turns formulas into CasADi, with the parameters as numbers."""
+        return Translator({self.time.name: t, **self.parameters, **bind(self.state, x), **others})
+
+    def parametric_translator(self, t: Graph, x: Graph, p: Graph, /, **others: Graph) -> Translator:
         values = dict(zip(self.parameters, ca.vertsplit(p)))
         return Translator({self.time.name: t, **values, **bind(self.state, x), **others})
 
     def graph(self, formulas: Symbolic) -> Graph:
         """Formulas in the symbols of the parametric model."""
         model = self.parametric
-        return self.translator(model.t, model.x, model.p)(formulas)
+        return self.parametric_translator(model.t, model.x, model.p)(formulas)
 
     def driven_by(self, inputs: Inputs | None) -> Driven:
         if inputs is None:

@@ -68,7 +68,7 @@ class FirstOrderSystem(Dynamics):
     @cached_property
     def parametric(self) -> Model:
         t, x, p = self.new_symbols()
-        translate = self.translator(t, x, p, **{u.name: 0.0 for u in self.own_inputs})
+        translate = self.parametric_translator(t, x, p, **{u.name: 0.0 for u in self.own_inputs})
         return Model(
             t,
             x,
@@ -83,5 +83,5 @@ class FirstOrderSystem(Dynamics):
             return super().driven_by(inputs)
         require_own(inputs)
         model, u = self.parametric, ca.SX.sym("u", len(self.own_inputs))
-        translate = self.translator(model.t, model.x, model.p, **bind(self.own_inputs, u))
+        translate = self.parametric_translator(model.t, model.x, model.p, **bind(self.own_inputs, u))
         return Driven(u, translate(self.vector_field))

@@ -94,7 +94,7 @@ class KaneSystem(Dynamics):
         t, x, p = self.new_symbols()
         q, velocities = split(x, len(self.coordinates))
         u = ca.SX.sym("u", len(self.speeds)) if self.rates else velocities
-        translate = self.translator(t, x, p, **bind(self.speeds, u))
+        translate = self.parametric_translator(t, x, p, **bind(self.speeds, u))
         drift, M = translate(self.kinematics), translate(self.mass_matrix)
         accelerations = solve_square(M, translate(self.forcing))
         response = solve_square(M, self._projection(translate(self.constraints), u))

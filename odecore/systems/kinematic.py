@@ -208,7 +208,9 @@ class KinematicSystem(Dynamics):
     def _balance(self, t: Graph, x: Graph, p: Graph, u: Graph) -> _Balance:
         """The twist of least drag with A ξ + b = 0, which is the one that leaves no net force."""
         xi = ca.SX.sym("xi", self.group.dimension)
-        translate = self.translator(t, x, p, **bind(self._twist_symbols, xi), **bind(self.own_inputs, u))
+        translate = self.parametric_translator(
+            t, x, p, **bind(self._twist_symbols, xi), **bind(self.own_inputs, u)
+        )
         residuals, drag = translate(self.constraints), ca.SX(0) if self.drag is None else translate(self.drag)
         resistance, force = ca.hessian(drag, xi)
         R, f, A, b = ca.substitute(

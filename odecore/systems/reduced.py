@@ -51,7 +51,7 @@ class Reduction:
         if values is not None:
             self.p = ca.SX(ca.DM(list(values)))
         self.q, self.y = split(self.x, len(space.coordinates))
-        self.translate = translate = system.translator(self.t, self.x, self.p)
+        self.translate = translate = system.parametric_translator(self.t, self.x, self.p)
         self.M, self.E, self.V = translate(parts.metric), translate(parts.frame), translate(parts.potential)
         self.anchor = translate(space.anchor)
         self.brackets = {pair: translate(value) for pair, value in space.brackets.items()}
@@ -60,9 +60,9 @@ class Reduction:
             self._momentum = self.M @ self.xi
             self.T = ca.dot(self.xi, self._momentum) / 2
         else:
-            self.T = system.translator(self.t, self.x, self.p, **bind(ambient_symbols(space.rank), self.xi))(
-                parts.kinetic_energy
-            )
+            self.T = system.parametric_translator(
+                self.t, self.x, self.p, **bind(ambient_symbols(space.rank), self.xi)
+            )(parts.kinetic_energy)
             self._momentum = ca.gradient(self.T, self.xi)
         self.G = ca.triu2symm(ca.triu(self.E.T @ self.momentum(self.E)))
         self.loads = ca.SX(space.rank, 1) if parts.forces is None else translate(parts.forces)

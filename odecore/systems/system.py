@@ -242,7 +242,7 @@ class System(Dynamics):
             points = generic_points(len(self.coordinates))
         else:
             points = named_vector(at, self.names[: len(self.coordinates)], "the coordinates")[None]
-        reduction = Reduction(self, self._parts, self.parameters.values())
+        reduction = self.reduction
         return growth_vector(reduction.q, reduction.E, reduction.bracket, points, singular=at is not None)
 
     def is_bracket_generating(self, at: Any = None) -> bool:
@@ -250,6 +250,11 @@ class System(Dynamics):
         return self.growth_vector(at)[-1] == self.space.rank
 
     # What follows serves the solvers.
+
+    @cached_property
+    def reduction(self) -> Reduction:
+        """With the parameters as numbers."""
+        return Reduction(self, self._parts, self.parameters.values())
 
     @cached_property
     def parametric(self) -> Model:

@@ -1,11 +1,16 @@
+import functools
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import matplotlib
 import pytest
-from odecore_cases import PUBLIC, SECTIONS, build_problem, read_cases
 
 import odecore as oc
+from odecore.symbolic.expressions import as_matrix, as_symbols, vocabulary
 
+ROOT = Path(__file__).parents[2]
 matplotlib.use("Agg")
 
 
@@ -15,27 +20,59 @@ def private_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def references():
-    document = json.loads(PUBLIC.read_text())
-    return {entry["name"]: entry["reference"] for section in SECTIONS for entry in document[section]}
+def case_file():
+    return ROOT / "scripts" / "validation" / "data" / "odecore_cases.json"
 
 
 @pytest.fixture(scope="session")
-def cases():
-    return {case.name: case for case in read_cases(PUBLIC)}
+def cases(case_file):
+    document = json.loads(case_file.read_text())
+    sections = ("free_dynamics", "chetaev_dynamics", "optimal_control")
+    return {
+        entry["name"]: entry | {"model": document["systems"].get(entry.get("system"))}
+        for section in sections
+        for entry in document[section]
+    }
+
+
+@pytest.fixture(scope="session")
+def references(cases):
+    return {name: case["reference"] for name, case in cases.items()}
 
 
 @pytest.fixture(scope="session")
 def solved(cases):
     """The default solution of a bundled case, by name."""
-    found = {}
 
+    @functools.cache
     def solution(name):
-        if name not in found:
-            found[name] = oc.solve(build_problem(cases[name]))
-        return found[name]
+        case, model = cases[name], cases[name]["model"]
+        names = vocabulary(as_symbols(model["q"], "q"), model["parameters"])
+        W, inertia = (as_matrix(model[key], names, key) for key in ("velocity_map", "inertia"))
+        parts = (model[key] for key in ("potential", "constraints", "frame"))
+        system = oc.System(model["q"], W.T * inertia * W, *parts, parameters=model["parameters"])
+        problem = oc.ControlProblem(
+            system.velocity_subsystem() if case["state"] == "y" else system,
+            (oc.Forces if case["input_kind"] == "force" else oc.Accelerations)(case["input_matrix"]),
+            start=case["x0"],
+            end=case["xT"],
+            duration=case["T"],
+            running_cost=case["running_cost"],
+        )
+        return oc.solve(problem, workers=1)
 
     return solution
+
+
+@pytest.fixture(scope="session")
+def script():
+    """Runs one of the project's scripts as a user does."""
+
+    def run(module, *arguments):
+        command = [sys.executable, "-m", f"scripts.{module}", *map(str, arguments)]
+        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+    return run
 
 
 @pytest.fixture(scope="session")

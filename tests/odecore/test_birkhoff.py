@@ -1,7 +1,6 @@
 """Birkhoff's equations, their constructions and the discrete scheme."""
 
 import numpy as np
-import odecore_birkhoff_example as example
 import pytest
 import sympy as sp
 from numpy.testing import assert_allclose
@@ -11,6 +10,7 @@ from odecore import birkhoff
 
 a1, a2, a3, t = sp.symbols("a1 a2 a3 t")
 OSCILLATOR = oc.FirstOrderSystem([a1, a2], [a2, -a1])
+PARTICLE = oc.LagrangianSystem("(v1**2 + v2**2)/2", "q1 q2", "v1 v2", ["v1 + t*v2 - q2 + t"])
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def predators():
     return oc.Birkhoffian([a1, a2], ["log(a2)/a1/2", "-log(a1)/a2/2"], "a1 + a2 - log(a1) - 2*log(a2)")
 
 
-def test_the_error_table_of_the_example():
+def test_the_error_table_of_the_example(script, tmp_path):
     """The values are those of an independent implementation, to three digits."""
     expected = [
         [23.1, 2.31, 23.1, 2.31],
@@ -34,11 +34,12 @@ def test_the_error_table_of_the_example():
         [2.10e-6, 2.62e-7, 2.08e-10, 2.60e-11],
         [1.40e-6, 1.75e-7, 1.39e-10, 1.74e-11],
     ]
-    assert_allclose(list(example.error_table().values()), expected, rtol=6e-3)
+    rows = script("experiments.odecore_birkhoff_example", "--out", tmp_path).stdout.splitlines()[2:]
+    assert_allclose([[float(cell) for cell in row.split("|")[2:-1]] for row in rows], expected, rtol=6e-3)
 
 
 def test_the_full_form_is_found_and_keeps_the_constraint():
-    form = example.full_form
+    form = birkhoff.from_system(PARTICLE)
     q1, q2, v1, v2 = form.state
     assert sp.simplify(form.B - (v1**2 + v2**2) / 2 - (q1 + t * q2) / (1 + t**2)) == 0
     run = oc.simulate(form, [0, 1, 1, 1], 10, method=oc.DiscreteBirkhoff(), step=0.1)
@@ -50,15 +51,16 @@ def test_the_full_form_is_found_and_keeps_the_constraint():
 
 
 def test_a_singular_form_never_gives_a_wrong_path():
-    form = example.reduced_form
+    ode = PARTICLE.first_order(eliminate="v1")
+    B = "(v2**2 + (q2 - t*v2 - t)**2)/2 + (q1 + t*q2)/(1 + t**2)"
+    form = oc.Birkhoffian(ode.state, ["q2 - t*v2 - t", "v2", 0], B, known_field=ode.vector_field)
+    exact = [10 - 10 * np.arctan(10) + np.log(101) / 2, 21 - np.arctan(10) - 5 * np.log(101)]
     assert form.rank == 2 and sp.simplify(form.kernel / form.kernel[0]) == sp.Matrix([1, t, 1])
     with pytest.raises(oc.SingularFormError, match="rank 2"):
         oc.simulate(form, [0, 1, 1], 1, method=oc.DiscreteBirkhoff(), step=0.1)
     with pytest.raises(oc.SingularFormError, match="known_field"):
         oc.simulate(oc.Birkhoffian(form.state, form.R, form.B), [0, 1, 1], 1)
-    assert_allclose(
-        oc.simulate(form, [0, 1, 1], 10).states[-1, :2], example.exact(np.array([10.0]))[0], rtol=1e-9
-    )
+    assert_allclose(oc.simulate(form, [0, 1, 1], 10).states[-1, :2], exact, rtol=1e-9)
     with pytest.raises(oc.InputError, match="do not represent"):
         oc.Birkhoffian([a1, a2], [a2, 0], a1**2, known_field=[a2, -a1])
 

@@ -6,21 +6,14 @@ import sys
 
 import numpy as np
 import pytest
-import validate_odecore
 from numpy.testing import assert_allclose
-from odecore_cases import PUBLIC, read_cases, solve_case
 
 import odecore as oc
 from odecore.symbolic.parsing import parse
 
-CONTROL = [case.name for case in read_cases(PUBLIC) if case.section == "optimal_control"]
-MOTION = [case.name for case in read_cases(PUBLIC) if case.section != "optimal_control"]
-
-
-@pytest.mark.parametrize("name", MOTION)
-def test_motion_cases(name, cases, references):
-    for key, value in solve_case(cases[name]).items():
-        assert_allclose(value, references[name][key], rtol=0, atol=1e-11)
+CONTROL = """suslov_velocity suslov_attitude sleigh_velocity sleigh_velocity_torque_only sleigh_parking
+    disk_rest_to_rest particle_potential knife_edge_steering_only""".split()
+VALIDATOR = "validation.validate_odecore"
 
 
 @pytest.mark.parametrize("name", CONTROL)
@@ -36,46 +29,62 @@ def test_control_cases(name, solved, references):
     assert solution.conjugate_times == ()
 
 
-def small_file(tmp_path, change=lambda document: None, encoding="utf-8"):
-    document = json.loads(PUBLIC.read_text())
+@pytest.fixture
+def document(case_file):
+    """The bundled motions and one control case, with no references."""
+    document = json.loads(case_file.read_text())
+    del document["optimal_control"][1:]
     for section in ("free_dynamics", "chetaev_dynamics", "optimal_control"):
-        document[section] = [
-            {k: v for k, v in document[section][0].items() if k not in ("reference", "baseline")}
-        ]
-    change(document)
-    path = tmp_path / "cases.json"
-    path.write_text(json.dumps(document), encoding=encoding)
-    return str(path)
+        for case in document[section]:
+            case.pop("reference"), case.pop("baseline", None)
+    return document
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_the_validator_needs_no_references(tmp_path, capsys, references, encoding):
-    assert validate_odecore.main([small_file(tmp_path, encoding=encoding), "--json"]) == 0
-    printed = json.loads(capsys.readouterr().out)
-    for name, key in (
-        ("suslov_free", "x_end"),
-        ("time_dependent_affine_example", "q_end"),
-        ("suslov_velocity", "cost"),
-    ):
-        assert_allclose(printed[name][key], references[name][key], rtol=1e-9)
+def test_the_validator_solves_cases_from_their_statements(document, script, references, tmp_path):
+    (tmp_path / "cases.json").write_text(json.dumps(document), encoding="utf-16")
+    printed = json.loads(script(VALIDATOR, tmp_path / "cases.json", "--json").stdout)
+    assert printed.pop("suslov_velocity")["cost"] == pytest.approx(
+        references["suslov_velocity"]["cost"], rel=1e-10
+    )
+    assert len(printed) == 6
+    for name, results in printed.items():
+        for key, value in results.items():
+            assert_allclose(value, references[name][key], rtol=0, atol=1e-11)
+
+
+def test_each_bad_case_is_named(document, script, tmp_path):
+    free, systems = document["free_dynamics"][0], document["systems"]
+    systems["hostile"] = systems["suslov"] | {"potential": "__import__('os')"}
+    systems["undefined"] = systems["suslov"] | {
+        "parameters": systems["suslov"]["parameters"] | {"I11": float("nan")}
+    }
+    changes = {
+        "lacks 'T'": {"T": None},
+        "did you mean 'suslov'": {"system": "suslof"},
+        "needs 5 values": {"x0": [1, 2]},
+        "unknown function": {"system": "hostile"},
+        "I11 must be a finite": {"system": "undefined"},
+    }
+    document["free_dynamics"] = [
+        free | change | {"name": f"case {k}"} for k, change in enumerate(changes.values())
+    ]
+    document["chetaev_dynamics"], document["optimal_control"][0]["input_kind"] = [], "torque"
+    (tmp_path / "cases.json").write_text(json.dumps(document), encoding="utf-8-sig")
+    done = script(VALIDATOR, tmp_path / "cases.json")
+    assert done.returncode == 1
+    assert all(
+        words in line for words, line in zip([*changes, "input_kind"], done.stderr.splitlines(), strict=True)
+    )
 
 
 @pytest.mark.parametrize(
-    "change, words",
-    [
-        (lambda d: d["free_dynamics"][0].pop("T"), "lacks 'T'"),
-        (lambda d: d["free_dynamics"][0].update(system="suslof"), "did you mean 'suslov'"),
-        (lambda d: d["free_dynamics"][0].update(x0=[1, 2]), "needs 5 values"),
-        (lambda d: d["systems"]["suslov"].update(potential="__import__('os')"), "unknown function"),
-        (lambda d: d["optimal_control"][0].update(input_kind="torque"), "input_kind"),
-        (lambda d: d["systems"]["suslov"]["parameters"].update(I11=float("nan")), "I11 must be a finite"),
-        (lambda d: d.update(format=2), "format 2"),
-        (lambda d: d["free_dynamics"].append(d["free_dynamics"][0]), "two cases"),
-    ],
+    "document, words",
+    [({"format": 2, "free_dynamics": []}, "format 2"), ({"free_dynamics": [{"name": "a"}] * 2}, "two cases")],
 )
-def test_a_bad_case_is_named(tmp_path, capsys, change, words):
-    assert validate_odecore.main([small_file(tmp_path, change), "--json"]) != 0
-    assert words in capsys.readouterr().err
+def test_a_bad_file_is_refused(document, words, script, tmp_path):
+    (tmp_path / "cases.json").write_text(json.dumps(document))
+    done = script(VALIDATOR, tmp_path / "cases.json")
+    assert done.returncode == 2 and words in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -115,4 +124,4 @@ def test_the_parser_reads_exact_decimals_carets_and_keywords():
 
 def test_importing_loads_no_heavy_package():
     code = "import sys, odecore; sys.exit(bool({'mpi4py', 'rodfem', 'matplotlib'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", code], cwd=PUBLIC.parents[2]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,7 +1,6 @@
 """Optimal control against closed forms, between routes, and when it must fail."""
 
 import numpy as np
-import odecore_parking
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
@@ -237,9 +236,9 @@ def test_a_cost_with_no_minimum_and_a_route_that_does_not_apply(mass):
         oc.solve(pushing(mass, input_bounds=(-5, 5)), oc.Shooting(), starts=1)
 
 
-@pytest.mark.parametrize("name", odecore_parking.RATES)
-def test_random_parking_arrives(name):
-    assert max(odecore_parking.park(name, count=1, seed=7)[0]) < 1e-6
+def test_random_parking_arrives(script):
+    done = script("validation.odecore_parking", "--count", 1, "--seed", 7)
+    assert done.returncode == 0 and done.stdout.count("1 of 1 solved, 1 arrive") == 2
 
 
 def test_a_family_of_minima_under_a_rotation():

@@ -28,8 +28,11 @@ def test_simultaneous_builds_leave_one_good_library(tmp_path):
 
 
 @needs_compiler
-def test_a_truncated_library_is_rebuilt(tmp_path, monkeypatch):
-    native.compiled(polynomial(2))
+def test_a_truncated_library_is_rebuilt(tmp_path, monkeypatch, caplog):
+    with caplog.at_level("INFO", "odecore"):
+        native.compiled(polynomial(2))
+        native.compiled(polynomial(2))
+    assert caplog.text.count("compiling") == 1
     (library,) = (tmp_path / "cache" / "format-1").iterdir()
     damaged = tmp_path / "other" / "format-1" / library.name
     damaged.parent.mkdir(parents=True)
