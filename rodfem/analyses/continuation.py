@@ -1,5 +1,6 @@
 """Arc-length continuation: paths through folds, buckling loads and buckled branches."""
 
+import logging
 import time as clock
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from rodfem.solvers.eigen import Spectrum
 _LONGEST_ARC = 0.15
 _MOST_STEPS = 3000
 _FARTHEST = 1e9  # times the load that first bends the rod
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,8 @@ class _Path:
                     f"the path cannot be followed beyond load factor {self.factor:.6g}; refine the mesh"
                 )
             else:
+                reason = "no equilibrium is found" if point is None else "the path bends"
+                _log.info("load factor %.6g: the step is cut, as %s", self.factor, reason)
                 self.arc /= 2
 
     @property
@@ -174,6 +178,7 @@ class _Path:
         self.newton.effort.steps += 1
         self.scale = max(self.scale, 0.5 * abs(point.progress - self.first))
         self.here = self._unit(point)
+        _log.info("load factor %.6g: %s", self.factor, self.newton.effort)
         self.frames.append(self.equilibrium.frame())
 
     def locate(self, sign_changer: Callable[[_Point], float], precision: float) -> _Point:

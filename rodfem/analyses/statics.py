@@ -1,5 +1,6 @@
 """Statics under load control, in steps that follow one branch of equilibria."""
 
+import logging
 import time as clock
 import warnings
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ _AIMED_MOVE = 0.5  # radians, or rod lengths, in a step
 _NEGLIGIBLE_MOVE = 1e-5
 _REMEMBERED_MOVE = 0.05  # where the way matters, as in plastic flow, whose error is of first order in it
 _MOST_STEPS = 20_000
+_log = logging.getLogger(__name__)
 
 
 class LoadControl:
@@ -79,18 +81,21 @@ class LoadControl:
             if stuck and not (swinging and equilibrium.converge(most=200)):
                 break
             cut = 0.0 if swinging else self._try(*target)
+            reason = "it is too long to converge on one branch"
             if not cut:
                 moved, (pivots, unstable) = equilibrium.moved(), self._stability()
                 # A long step can cross to the unstable twin of an imperfect branch; a short one cannot.
                 if unstable > self.unstable and share - done > 1e-6 * share and not swinging:
-                    cut = 0.3
+                    cut, reason = 0.3, "it ends on an unstable branch"
             if cut:
+                _log.info("load %.6g, t = %.6g: the step is cut, as %s", *target, reason)
                 effort.rejected += 1
                 equilibrium.retreat()
                 step = (share - done) * cut
                 continue
             equilibrium.accept(*target)
             effort.steps += 1
+            _log.info("load %.6g, t = %.6g: %s", *target, effort)
             self.pivots, self.unstable, self._doubtful = pivots, unstable, equilibrium.doubtful
             if share == 1:
                 return

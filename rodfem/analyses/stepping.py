@@ -1,5 +1,6 @@
 """Time stepping: choosing each step, with frames and snapshots between them."""
 
+import logging
 import math
 from collections.abc import Mapping
 
@@ -25,6 +26,7 @@ from rodfem.solvers.system import System
 TIGHTEST_TOLERANCE = 1e-12
 _MOST_JUMPS = 12
 _MOST_ENERGY_CUTS = 8
+_log = logging.getLogger(__name__)
 
 
 def _check_resisted(model: Model) -> None:
@@ -129,8 +131,10 @@ class Stepper:
                         "held part, a law that is not finite, or a mesh too coarse for the bending"
                     )
                 control.proposed = control.trusted = step * self.contacts.cut
+                reason = self.contacts.reason + self.integrator.newton.unsettled
             elif spurious < _MOST_ENERGY_CUTS and not at_floor and self._makes_energy(step):
                 spurious, control.proposed = spurious + 1, step / 2
+                reason = "an impact in it makes energy"
             elif self.fixed_step:
                 control.proposed = min(2 * control.proposed, self.fixed_step)
                 break
@@ -140,6 +144,9 @@ class Stepper:
             elif at_floor:  # where there is no mass the state may truly jump
                 self._count_jump(step)
                 break
+            else:
+                reason = "its error is over the tolerance"
+            _log.info("t = %.6g: a step of %.3g is cut, as %s", self.time, step, reason)
             self.integrator.newton.effort.rejected += 1
         return end
 
@@ -192,6 +199,9 @@ class Stepper:
                 scheme.input_times(self.time, end)[:, 0], np.array([*map(self._strain, self._stage)])
             )
         self.integrator.accept(end)
+        _log.info(
+            "t = %.6g: a step of %.3g; %s", end, self.integrator.last_step, self.integrator.newton.effort
+        )
         self._outputs_kept = True
 
     def frame(self, time: float | None = None) -> Frame:

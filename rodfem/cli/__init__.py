@@ -35,6 +35,9 @@ def _parser() -> argparse.ArgumentParser:
         purpose = (module.__doc__ or "").partition("\n")[0]
         command = commands.add_parser(name, help=purpose, description=purpose)
         module.add_arguments(command)
+        command.add_argument(
+            "-v", "--verbose", action="count", default=0, help="log steps and compilation; twice, iterations"
+        )
         command.set_defaults(execute=module.execute)
     return parser
 
@@ -43,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command, and returns its exit status."""
     console.join_ranks()
     options = _parser().parse_args(petsc_options(sys.argv[1:])[1] if arguments is None else arguments)
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, console.logged(options.verbose):
         try:
             status = options.execute(options) or 0
             sys.stdout.flush()

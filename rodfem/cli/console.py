@@ -1,5 +1,6 @@
 """What a command tells the user: said once under MPI, with messages on standard error."""
 
+import logging
 import os
 import sys
 import time
@@ -11,6 +12,7 @@ from rodfem.parallel import Comm, communicator, is_first_rank, several_ranks
 _PATIENCE = 5.0  # seconds that a failed rank waits for the others to fail too
 _BAR_WIDTH = 30
 _failures: Comm = None
+_log = logging.getLogger("rodfem")
 
 
 def join_ranks() -> None:
@@ -51,9 +53,25 @@ def fail(message: str, status: int = 1) -> int:
 
 
 @contextmanager
+def logged(verbosity: int) -> Iterator[None]:
+    """The first rank's log goes to standard error, with the milliseconds since the start."""
+    handler, level = logging.StreamHandler(), _log.level
+    handler.setFormatter(logging.Formatter("%(relativeCreated)7d ms  %(message)s"))
+    if verbosity and is_first_rank():
+        _log.addHandler(handler)
+        _log.setLevel(logging.INFO if verbosity == 1 else logging.DEBUG)
+    try:
+        yield
+    finally:
+        _log.removeHandler(handler)
+        _log.setLevel(level)
+
+
+@contextmanager
 def progress_bar(duration: float | None) -> Iterator[Callable[[float], None] | None]:
-    """A function of the simulated time that draws a bar, if standard error is a terminal."""
-    if duration is None or not sys.stderr.isatty() or not is_first_rank() or os.getenv("TERM") == "dumb":
+    """A function of the simulated time that draws a bar, if standard error is a terminal with no log."""
+    watched = sys.stderr.isatty() and os.getenv("TERM") != "dumb" and not _log.isEnabledFor(logging.INFO)
+    if duration is None or not watched or not is_first_rank():
         yield None
         return
     started, drawn = time.monotonic(), 0.0

@@ -5,6 +5,7 @@ import ctypes
 import fcntl
 import hashlib
 import json
+import logging
 import os
 import platform
 import shlex
@@ -25,6 +26,7 @@ from rodfem.kernels.processor import FEATURES, LANES
 
 _HERE = Path(__file__).parent
 _FORMAT = 2
+_log = logging.getLogger(__name__)
 _FLAGS = [
     "-shared",
     "-fPIC",
@@ -116,6 +118,7 @@ def _library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], 
                 with contextlib.suppress(OSError):  # with no locks, two builds only waste time
                     fcntl.flock(lock, fcntl.LOCK_EX)  # the kernel frees it however this process ends
                 if _open(stem) is None:
+                    _log.info("compiling %s.so", stem)
                     _build(stem, *generate(), level)
         except OSError as error:
             raise RodfemError(
@@ -124,6 +127,7 @@ def _library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], 
         library = _open(stem)
     if library is None:
         raise RodfemError(f"cannot load {stem}.so; set RODFEM_CACHE to a folder that allows executables")
+    _log.debug("loaded %s.so", stem)
     return _loaded.setdefault(key, library)
 
 

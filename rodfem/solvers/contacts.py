@@ -56,7 +56,7 @@ class Contacts:
 
     def solve(self, newton: Callable[[], bool], start: float, end: float) -> bool:
         """Run `newton` with the contacts of the present guess, until its solution has the same ones."""
-        self.cut = 0.5
+        self.cut, self.reason = 0.5, "Newton's method does not converge"
         if not self.active:
             return newton()
         system = self.system
@@ -73,7 +73,7 @@ class Contacts:
                     for site in s.sites(before[s.samples], sought[s.samples], start, end)
                 ]
             except TooFar as refusal:
-                self.cut = max(0.05, 0.8 / refusal.excess)
+                self.cut, self.reason = max(0.05, 0.8 / refusal.excess), "it could pass through a contact"
                 return False
             self._install(sites)
             if not newton():
@@ -84,6 +84,7 @@ class Contacts:
             ):
                 return True
             sought = found
+        self.reason = "the contacts keep changing"
         return False
 
     def _positions(self, start: Array) -> dict[Samples, Array]:

@@ -1,5 +1,6 @@
 """Newton's method on the Lie group, with the matrix reused while that pays."""
 
+import logging
 import math
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ _LONGEST_TURN = 0.7  # radians in one iteration; the linearisation means nothing
 _LONGEST_SHIFT = 0.5  # rod lengths
 _NOISE = 1e-8  # steps that stop shrinking below this are rounding errors
 _SETTLED = 0.02  # change of a friction direction or a relative normal load
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -23,6 +25,9 @@ class Effort:
     rejected: int = 0
     iterations: int = 0
     jacobians: int = 0
+
+    def __str__(self) -> str:
+        return "so far " + ", ".join(f"{number} {name}" for name, number in vars(self).items())
 
 
 class Newton:
@@ -76,6 +81,7 @@ class Newton:
         for _ in range(most):
             self.direction(fresh)
             size, share = self.measure()
+            _log.debug("Newton: an increment of %.3g, with %s matrix", size, "a new" if fresh else "the old")
             ratio = size / previous
             if not fresh and not (ratio < 0.7 or size < 1e-3 * _NOISE):
                 fresh = True
