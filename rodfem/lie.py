@@ -89,29 +89,10 @@ def body_twist(Q: Sequence[Any], slope: Sequence[Any]) -> list[Any]:
     return angular + [(2.0 * b[5 + i] - angular[i] * dual_norm) / norm for i in range(3)]
 
 
-def ad(V: Parts, W: Parts) -> list[Any]:
-    """The bracket of two twists."""
-    (a, u), (b, v) = _halves(V), _halves(W)
-    return cross(a, b) + add(cross(a, v), cross(u, b))
-
-
 def ad_star(W: Parts, wrench: Parts) -> list[Any]:
     """The transpose of ad_W, on a wrench."""
     (angular, linear), (moment, force) = _halves(W), _halves(wrench)
     return add(cross(moment, angular), cross(force, linear)) + cross(force, angular)
-
-
-def Ad(R: Parts, p: Parts, twist: Parts) -> list[Any]:
-    """A twist carried by the pose (R, p); R is given by its rows."""
-    angular, linear = ([dot(R[i], part) for i in range(3)] for part in _halves(twist))
-    return angular + add(linear, cross(p, angular))
-
-
-def Ad_star(R: Parts, p: Parts, wrench: Parts) -> list[Any]:
-    """The transpose of Ad, on a wrench."""
-    moment, force = _halves(wrench)
-    parts = add(moment, cross(force, p)), force
-    return [dot([R[k][i] for k in range(3)], part) for part in parts for i in range(3)]
 
 
 def _halves(six: Parts) -> tuple[list[Any], list[Any]]:

@@ -50,7 +50,6 @@ def test_models(twin, name):
     assert [list(component.inputs) for component in again.components] == inputs
 
 
-@pytest.mark.xfail(raises=AttributeError, strict=True, reason="Component.inputs caches local functions")
 def test_a_model_with_derived_inputs():
     model = driven()
     assert all(component.inputs for component in model.components)

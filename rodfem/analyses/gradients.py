@@ -45,11 +45,13 @@ def _either_side(
             sides.append((changed, build(dict(changed)) if offset else None))
         except InputError:
             sides.append((values, None))
-    if sides[0][1] is sides[1][1] and both:
+    if any(model is not None for _, model in sides):
+        return sides
+    if both:
         raise InputError(
             f"the model is refused on both sides of {name} = {values[name]:g}, so it has no derivative in it"
         )
-    return _either_side(build, values, name, step, True) if sides[0][1] is sides[1][1] else sides
+    return _either_side(build, values, name, step, True)
 
 
 def gradient(

@@ -24,7 +24,7 @@ class Integrator:
         self.time = self.last_step = 0.0
         #: Of the tolerance that adaptive steps need; fixed ones are expected to be solved more fully.
         self.newton_share = 0.0 if scheme.conserving else 1e-3 if fixed else 1.0
-        self._begun = False
+        self._begun = self._adrift = False
         system.assembler.clock["flowing"][:] = 1.0
 
     def take_initial_laws(self) -> None:
@@ -39,7 +39,7 @@ class Integrator:
 
     def return_to(self, time: float) -> None:
         """Take the system's arrays, which the caller has replaced, as the state at this time."""
-        self.time, self._begun = time, False
+        self.time, self._begun, self._adrift = time, False, False
 
     def prepare(self, end: float) -> None:
         """Set the rates' coefficients and the inputs for the step that ends at `end`."""
@@ -55,7 +55,7 @@ class Integrator:
 
     def _guess(self, step: float, still: bool) -> None:
         state, scheme = self.system.state, self.scheme
-        if step < 6 * self.last_step and not still:
+        if step < 6 * self.last_step and not still and not self._adrift:
             state.extrapolate(scheme.past(step / self.last_step * scheme.fractions))
         else:
             motion = (0.0 if still else step) * scheme.fractions[:, None] * state.velocity
@@ -102,6 +102,8 @@ class Integrator:
             [state.distance(seen, known, _TURN_WEIGHT), abs(state.velocity[:, :3]).max(initial=0.0)]
         )
         estimate, turn = (step * largest(self.system.comm, found)).tolist()
+        # A motion that nothing resists keeps its guess, and extrapolation would then amplify its rounding.
+        self._adrift = self.newton.correction < 1e-2 * estimate
         return estimate, turn
 
     def field_error(self, allowed: float) -> float:

@@ -105,6 +105,10 @@ class Component:
         if self.name is not None and not (isinstance(self.name, str) and self.name):
             raise InputError(f"name must be some text, not {self.name!r}")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What is derived from the fields may hold functions that no pickle takes."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
     @cached_property
     def inputs(self) -> dict[str, Input]:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

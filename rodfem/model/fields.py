@@ -18,7 +18,7 @@ from rodfem.forms.term import Cells, Member, Places, Term, stress_points
 from rodfem.forms.wrenches import Symbolic
 from rodfem.model.component import Component, Host, Input, place
 from rodfem.model.frozen import FrozenDict
-from rodfem.model.laws import RESERVED, Law, Parametric, label, require_law
+from rodfem.model.laws import Law, Parametric, label, require_law
 from rodfem.model.rod import Place, Rod, rod_names
 from rodfem.model.values import Profile, assign, count, profile, profiles
 
@@ -49,7 +49,7 @@ class Field(Parametric):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_law(self.weak_form, "weak_form")
-        taken = (*RESERVED, "test", "section", "s", "stiffness")
+        taken = ("test", "section", "s", "stiffness")
         if (
             self.name is None
             or not self.name.isidentifier()
@@ -60,7 +60,7 @@ class Field(Parametric):
                 f"a field cannot be named {self.name!r}; laws ask for it as an argument, so give it a plain "
                 f"name such as 'temperature', other than {', '.join(taken)}"
             )
-        for name in self.parameters.keys() & {*RESERVED, "test", "initial", self.name}:
+        for name in self.parameters.keys() & {"level", "test", "initial", self.name}:
             raise InputError(f"the name {name!r} is taken; give this parameter of {self.name!r} another")
         if (
             self.size is None

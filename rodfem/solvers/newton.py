@@ -37,6 +37,8 @@ class Newton:
         self.system, self.effort, self.magnitudes = system, Effort(), Magnitudes(system)
         #: How much the last iteration changed the fields and internal states, beside their own sizes.
         self.drift = 0.0
+        #: The size of the last solve's first increment.
+        self.correction = math.inf
 
     @property
     def unsettled(self) -> str:
@@ -94,6 +96,7 @@ class Newton:
             size = max(size, self.drift)
             ratio = size / previous
             sizes.append(size)
+            self.correction = sizes[0]
             smooth &= change <= _SETTLED
             if change <= _SETTLED:
                 # The error that is left, if the increments go on shrinking as they did.

@@ -33,6 +33,15 @@ def test_the_body_twist_undoes_a_push(turn, position, spin, velocity):
     assert np.allclose(body, Rotation.from_rotvec(turn).inv().apply([spin, velocity]).ravel(), atol=1e-10)
 
 
+@seeded
+@given(vectors, vectors, vectors, vectors, vectors, vectors)
+def test_ad_star_is_the_transpose_of_the_matrix_bracket(a, u, b, v, moment, force):
+    W, V = (np.block([[np.cross(np.eye(3), w), x[:, None]], [np.zeros(4)]]) for w, x in ((a, u), (b, v)))
+    bracket = W @ V - V @ W
+    power = moment @ bracket[[2, 0, 1], [1, 2, 0]] + force @ bracket[:3, 3]
+    assert lie.dot(lie.ad_star([*a, *u], [*moment, *force]), [*b, *v]) == pytest.approx(power, abs=1e-10)
+
+
 @pytest.mark.parametrize("count", [2, 4, 11])
 def test_rules_and_bases_are_exact_for_polynomials(count):
     for (points, weights), degree in ((gauss(count), 2 * count - 1), (lobatto(count), 2 * count - 3)):
