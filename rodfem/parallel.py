@@ -10,11 +10,17 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from rodfem.errors import RodfemError
 
-Comm = Any  # an mpi4py communicator
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+    Comm: TypeAlias = Intracomm
+else:  # importing it would start MPI
+    Comm = object
+
 _alone = ContextVar("alone", default=False)
 _LAUNCHERS = ("PMI_", "PMIX_RANK", "OMPI_COMM_WORLD_")
 
@@ -25,7 +31,7 @@ def _default(mpi: Any) -> Comm:
     return mpi.COMM_SELF if _alone.get() else mpi.COMM_WORLD
 
 
-def communicator(comm: Comm = None) -> Comm:
+def communicator(comm: Comm | None = None) -> Comm:
     """`comm`, or else all ranks. Starts MPI and PETSc."""
     try:
         default = _default(import_module("mpi4py.MPI"))
@@ -108,7 +114,7 @@ def largest(comm: Comm, array: Any) -> Any:
     return array
 
 
-def several_ranks(comm: Comm = None) -> Comm:
+def several_ranks(comm: Comm | None = None) -> Comm | None:
     """`comm`, or else all ranks; None if that is one process. Only MPI can tell.
 
     A launcher reaches MPI through variables, so a process with none of them need not start it.
@@ -122,11 +128,11 @@ def several_ranks(comm: Comm = None) -> Comm:
     return comm if comm.size > 1 else None
 
 
-def is_first_rank(comm: Comm = None) -> bool:
+def is_first_rank(comm: Comm | None = None) -> bool:
     return (ranks := several_ranks(comm)) is None or ranks.rank == 0
 
 
-def by_one_rank(action: Callable[[], object], comm: Comm = None) -> None:
+def by_one_rank(action: Callable[[], object], comm: Comm | None = None) -> None:
     """Collective: the first rank acts, and the others wait for it and share its error."""
     if (comm := several_ranks(comm)) is None:
         action()

@@ -36,7 +36,7 @@ class _Point:
 class _Path:
     """Collective. Arc length mixes the mean square of turns and shifts with the load's relative change."""
 
-    def __init__(self, model: Model, start: Result | None, comm: Comm) -> None:
+    def __init__(self, model: Model, start: Result | None, comm: Comm | None) -> None:
         self.launched = clock.perf_counter()
         self.equilibrium = equilibrium = Equilibrium(model, start, comm)
         if equilibrium.contacts.active:
@@ -277,7 +277,7 @@ class _Path:
         return result
 
 
-def solve_buckling(model: Model, *, start: Result | None = None, comm: Comm = None) -> Result:
+def solve_buckling(model: Model, *, start: Result | None = None, comm: Comm | None = None) -> Result:
     """Collective: the path up to its first singular tangent, at `critical_load_factor`.
 
     The load factor scales the last stage. A motion that is neutral all along does not count.
@@ -294,7 +294,7 @@ def follow_path(
     until: float | None = None,
     switch: bool = False,
     start: Result | None = None,
-    comm: Comm = None,
+    comm: Comm | None = None,
 ) -> Result:
     """Collective: follow the equilibria through so many folds, or until a load factor, whichever is first.
 

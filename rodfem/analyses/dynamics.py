@@ -26,7 +26,7 @@ def simulate(
     overwrite: bool = False,
     checkpoint_interval: float = CHECKPOINT_INTERVAL,
     progress: Callable[[float], object] | None = None,
-    comm: Comm = None,
+    comm: Comm | None = None,
 ) -> Result:
     """Collective: the motion from t = 0 to `duration`, on every rank.
 

@@ -43,7 +43,7 @@ def _gauges(model: Model) -> list[_Gauge]:
 class Equilibrium:
     """Collective. `progress` runs from 0 through the stages, one unit for each."""
 
-    def __init__(self, model: Model, start: Result | None, comm: Comm) -> None:
+    def __init__(self, model: Model, start: Result | None, comm: Comm | None) -> None:
         require_model(model)
         self.model, self.gauges = model, _gauges(model)
         self.in_contact = any(load.one_sided(model) for load in model.loads)

@@ -63,7 +63,11 @@ def _nudged(component: Component, name: str, index: int | None, by: float) -> Co
 
 
 def linearize(
-    model: Model, inputs: Sequence[tuple[Any, ...]] = (), *, start: Result | None = None, comm: Comm = None
+    model: Model,
+    inputs: Sequence[tuple[Any, ...]] = (),
+    *,
+    start: Result | None = None,
+    comm: Comm | None = None,
 ) -> Linearization:
     """Collective: the matrices of small motions about the static equilibrium.
 

@@ -20,7 +20,7 @@ from rodfem.storage.outcomes import Modes
 MAX_MODES = 500
 
 
-def settled(model: Model, start: Result | None, comm: Comm) -> tuple[Equilibrium, dict[str, Any]]:
+def settled(model: Model, start: Result | None, comm: Comm | None) -> tuple[Equilibrium, dict[str, Any]]:
     launched = clock.perf_counter()
     equilibrium = Equilibrium(model, start, comm)
     facts: dict[str, Any] = {
@@ -80,7 +80,9 @@ def _roots(spectrum: Spectrum, count: int, slowest: float) -> tuple[Complex, Com
     return np.where(abs(roots) < tiny, 0.0, roots)[kept], vectors[:, kept]
 
 
-def solve_modes(model: Model, count: int = 6, *, start: Result | None = None, comm: Comm = None) -> Modes:
+def solve_modes(
+    model: Model, count: int = 6, *, start: Result | None = None, comm: Comm | None = None
+) -> Modes:
     """Collective: the `count` slowest modes, rigid ones included, about the static equilibrium."""
     count = values.count(count, "count", 1, MAX_MODES)
     equilibrium, facts = settled(model, start, comm)

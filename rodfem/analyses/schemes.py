@@ -91,7 +91,9 @@ class Scheme:
     def missed(self, leading: float) -> float:
         """The estimate of a step's error in a wave or a decay of size one, given that coefficient."""
         if self.conserving:
-            return min(2 * leading, 1e9) ** 3 / 12  # a wave's range is twice its amplitude
+            return (
+                min(3 * leading, 1e9) ** 3 / 12
+            )  # a wave's range is twice its amplitude, and it is seen off its steepest
         highest = min(math.factorial(self.stages) * leading, 1e9) ** (1 + 1 / self.stages)
         return highest * math.prod(self.nodes) / math.factorial(self.stages + 1)
 

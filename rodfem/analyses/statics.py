@@ -125,7 +125,7 @@ def raise_loads(equilibrium: Equilibrium, stages: int, time: float = 0.0) -> Loa
 
 
 def solve_static(
-    model: Model, *, times: Sequence[float] = (0.0,), start: Result | None = None, comm: Comm = None
+    model: Model, *, times: Sequence[float] = (0.0,), start: Result | None = None, comm: Comm | None = None
 ) -> Result:
     """Collective: the equilibrium reached as loads, actuators and driven supports rise from zero.
 

@@ -55,7 +55,7 @@ class Stepper:
         step: float | None = None,
         tolerance: float = 1e-4,
         start: Result | None = None,
-        comm: Comm = None,
+        comm: Comm | None = None,
     ) -> None:
         choice(scheme, "scheme", SCHEMES)
         method, self.fixed_step = SCHEMES[scheme], None if step is None else positive(step, "step")
@@ -174,11 +174,11 @@ class Stepper:
             step = self.control.toward(limit - self.time, min(longest, self.pacing.longest_step(self.time)))
         return self.pacing.without_whole_turns(self.time, step)
 
-    def attempt(self, end: float) -> bool:
+    def attempt(self, end: float, from_rest: bool = False) -> bool:
         """Solve the step that ends at `end`, without accepting it."""
         self._outputs_kept = False
         return self.integrator.attempt(
-            end, self.control.newton_tolerance(end - self.time), bool(self.control.jumps)
+            end, self.control.newton_tolerance(end - self.time), from_rest or bool(self.control.jumps)
         )
 
     def _estimate(self, step: float) -> float:

@@ -56,7 +56,7 @@ class Tape:
         return found
 
     def _solve(self, end: float) -> None:
-        if not self.stepper.attempt(end):
+        if not self.stepper.attempt(end) and not self.stepper.attempt(end, from_rest=True):
             raise SolveError(f"the given step to t = {end:.9g} does not converge; leave `steps` out")
 
     def stage_frames(self) -> tuple[list[Frame], Array]:

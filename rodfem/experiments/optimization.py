@@ -199,7 +199,7 @@ def optimize(
     simulations: int = 200,
     accuracy: float = 1e-6,
     seed: int = 0,
-    comm: Comm = None,
+    comm: Comm | None = None,
     **settings: Any,
 ) -> Optimum:
     """Collective: minimise an objective, as `gradient` takes it, starting from `parameters`.

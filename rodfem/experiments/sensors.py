@@ -9,11 +9,10 @@ import numpy as np
 from rodfem import lie
 from rodfem.analyses.stepping import Stepper
 from rodfem.basis import gauss, lagrange, lobatto
-from rodfem.errors import InputError
 from rodfem.fem.points import Points
 from rodfem.lie import Array
 from rodfem.model.component import place
-from rodfem.model.muscles import Tendon, route_slope
+from rodfem.model.muscles import route_slope
 from rodfem.model.rod import Place
 from rodfem.model.values import assign, non_negative
 from rodfem.results.result import Frame
@@ -169,8 +168,7 @@ class TendonSensor(Sensor):
     def reader(self, stepper: Stepper) -> Reader:
         grid = stepper.system.grid
         tendon = grid.model.components[grid.model.number_of(self.tendon)]
-        if not isinstance(tendon, Tendon):
-            raise InputError(f"a TendonSensor needs a Tendon, not a {type(tendon).__name__}")
+        tendon.length_law()  # which only a tendon has
         on = grid.rods[grid.model.rods_of(tendon)[0].name]
         points = Points(on, on.cells, gauss(on.degree)[0][None], grid)
         inputs: Any = tendon.inputs

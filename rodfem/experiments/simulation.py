@@ -68,7 +68,7 @@ class Simulation:
         step: float | None = None,
         scheme: str = "radau5",
         start: Result | None = None,
-        comm: Comm = None,
+        comm: Comm | None = None,
     ) -> None:
         self.model, self._sensors, self._record = model, dict(sensors or {}), record
         for name, sensor in self._sensors.items():
@@ -258,7 +258,7 @@ class Simulation:
             "frames": self._frames,
         }
 
-    def __setstate__(self, state: dict[str, Any], comm: Comm = None) -> None:
+    def __setstate__(self, state: dict[str, Any], comm: Comm | None = None) -> None:
         Simulation.__init__(self, **state["arguments"], comm=comm)
         self.restore(state["now"])
         self._initial, self._frames = state["first"], list(state["frames"])

@@ -120,7 +120,7 @@ def sweep(
     out: FilePath | None = None,
     *,
     overwrite: bool = False,
-    comm: Comm = None,
+    comm: Comm | None = None,
 ) -> dict[str, np.ndarray]:
     """Collective: columns by name, with a row for each point of the grid, on every rank.
 

@@ -66,7 +66,7 @@ class Site:
             self._fields,
         )
 
-    def recipe(self, components: Sequence[Owner]) -> Hashable:
+    def recipe(self, components: Sequence[Owner]) -> tuple[Hashable, ...]:
         """Equal for sites that share compiled code and array shapes."""
         bases = [
             side.only.shape[1]

@@ -16,7 +16,7 @@ import ufl
 from rodfem import lie
 from rodfem.forms.elasticity import Elasticity
 from rodfem.forms.integrand import Integrand, Quantity
-from rodfem.forms.wrenches import Expr, Symbolic, halves, rotation_matrix, turned, wrench
+from rodfem.forms.wrenches import Ad, Expr, Symbolic, halves, rotation_matrix, wrench
 
 
 class Kinematics:
@@ -64,11 +64,11 @@ class Kinematics:
     @cached_property
     def strain(self) -> Symbolic:
         """ε: (twist, two curvatures, stretch, two shears), each less its stress-free value."""
-        return turned(self._R0.T, self._ξ.value)
+        return Ad(self._R0.T, self._ξ.value)
 
     @cached_property
     def strain_rate(self) -> Symbolic:
-        return turned(self._R0.T, self._ξ.rate)
+        return Ad(self._R0.T, self._ξ.rate)
 
     @cached_property
     def stiffness(self) -> Symbolic:
@@ -99,12 +99,12 @@ class Kinematics:
         linear part, so that a fast rod loses no digits.
         """
         R = self.rotation
-        W, Ẇ = turned(R.T, wrench(spin)), turned(R.T, wrench(spin_rate, acceleration))
-        return turned(R, self.momentum(Ẇ) - ufl.as_vector(lie.ad_star(W, self.momentum(W))))
+        W, Ẇ = Ad(R.T, wrench(spin)), Ad(R.T, wrench(spin_rate, acceleration))
+        return Ad(R, self.momentum(Ẇ) - ufl.as_vector(lie.ad_star(W, self.momentum(W))))
 
     def add_stress(self, σ: Expr, account: str | None) -> None:
         """σ·(∂ₛZ + ad_ξ Z) = σ·δε, for a stress in section axes. An actuator adds its u here."""
-        self.integrand.work(self._ξ, turned(self._R0, σ), account)
+        self.integrand.work(self._ξ, Ad(self._R0, σ), account)
 
     def add_load(self, f: Expr, account: str | None) -> None:
         """−f·Z, for a wrench about the section's centre in world axes. Z turns q by δq = ½ Z q."""
@@ -116,7 +116,7 @@ class Kinematics:
 
     def report_stress(self) -> None:
         # Newton's own iterate of σ keeps its digits where C ε would lose them to a huge stiffness.
-        self.integrand.output("stress", turned(self._R0.T, self._ξ.conjugate))
+        self.integrand.output("stress", Ad(self._R0.T, self._ξ.conjugate))
 
 
 def passive_stress(section: Kinematics, viscous: bool) -> None:
@@ -136,7 +136,7 @@ def inertia(section: Kinematics) -> None:
         _impulse(section)
     else:
         section.add_load(-section.inertia(ω, section.angular_acceleration, section.shift.acceleration), None)
-    W, p = turned(R.T, wrench(ω, section.shift.rate)), integrand.origin + section.shift.value
+    W, p = Ad(R.T, wrench(ω, section.shift.rate)), integrand.origin + section.shift.value
     μ = section.momentum(W)
     angular, linear = halves(_spatial(R, p, μ))
     integrand.total("kinetic", 0.5 * ufl.dot(μ, W))
@@ -148,7 +148,7 @@ def inertia(section: Kinematics) -> None:
 
 def _spatial(R: Symbolic, p: Symbolic, μ: Symbolic) -> Symbolic:
     """Ad*(pose⁻¹) μ: a section's wrench in world axes, about the origin."""
-    moment, force = halves(turned(R, μ))
+    moment, force = halves(Ad(R, μ))
     return wrench(moment + ufl.cross(p, force), force)
 
 
@@ -163,7 +163,7 @@ def _impulse(section: Kinematics) -> None:
         _spatial(
             rotation_matrix(g[:4]) * R0,
             ufl.as_vector(lie.move(g, p0)),
-            section.momentum(turned(R0.T, lie.at_point(W, p0))),
+            section.momentum(Ad(R0.T, lie.at_point(W, p0))),
         )
         for g, W in ((start, before), (end, after))
     )

@@ -33,7 +33,7 @@ def halves(six: Expr) -> tuple[Symbolic, Symbolic]:
     return ufl.as_vector([six[i] for i in range(3)]), ufl.as_vector([six[i] for i in range(3, 6)])
 
 
-def turned(rotation: Expr, six: Expr) -> Symbolic:
+def Ad(rotation: Expr, six: Expr) -> Symbolic:
     """Ad of a rotation: both parts of a twist, strain or wrench in other axes."""
     return wrench(*(rotation * part for part in halves(six)))
 

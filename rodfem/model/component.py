@@ -12,6 +12,7 @@ import numpy as np
 from rodfem.errors import InputError, unknown_name
 from rodfem.forms.integrand import Shape
 from rodfem.forms.term import Places, Term
+from rodfem.forms.wrenches import Symbolic
 from rodfem.lie import Array
 from rodfem.model.rod import Place, Rod
 from rodfem.model.values import Profile, Value, assign, count, non_negative, profile
@@ -200,6 +201,10 @@ class Component:
     def free_fall(self) -> tuple[Profile, ...]:
         """The acceleration that it gives every mass."""
         return ()
+
+    def length_law(self) -> Callable[..., Symbolic]:
+        """A law of the section and its inputs, whose integral is the length of its route."""
+        raise InputError(f"only a Tendon has a length to read, and this is a {type(self).__name__}")
 
     def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
         """What it adds to a result's scenery, as plain data."""

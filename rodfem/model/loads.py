@@ -8,7 +8,7 @@ import ufl
 
 from rodfem.forms.section import Section
 from rodfem.forms.term import Member, Term, nodes, stress_points
-from rodfem.forms.wrenches import Expr, halves, turned, wrench
+from rodfem.forms.wrenches import Ad, Expr, halves, wrench
 from rodfem.model.actuators import ZERO, Vector
 from rodfem.model.component import Host, OnRod, choice, place
 from rodfem.model.rod import Place
@@ -58,7 +58,7 @@ class _Given(OutsideLoad):
 
     def wrenches(self, section: Section, force: Expr, moment: Expr) -> dict[str, Expr]:
         given = wrench(moment, force)
-        return {"external": turned(section.rotation, given) if self.options() == "section" else given}
+        return {"external": Ad(section.rotation, given) if self.options() == "section" else given}
 
 
 @dataclass(frozen=True, eq=False)

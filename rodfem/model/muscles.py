@@ -1,6 +1,6 @@
 """Actuators that run beside the centre line: tendons, muscles and pressure chambers."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from rodfem.forms.calculus import Dt
 from rodfem.forms.integrand import Shape
 from rodfem.forms.section import Section
 from rodfem.forms.term import CellsAndNode, Member, Term
-from rodfem.forms.wrenches import Expr, wrench
+from rodfem.forms.wrenches import Expr, Symbolic, wrench
 from rodfem.model.actuators import ActiveStress
 from rodfem.model.component import Host, Input, sampled, unsigned
 from rodfem.model.rod import Rod
@@ -137,6 +137,9 @@ class Tendon(_Routed):
         """The route's length over the centre line's reference length."""
         slope = self.route(section, strain, **route)
         return ufl.sqrt(ufl.dot(slope, slope))
+
+    def length_law(self) -> Callable[..., Symbolic]:
+        return lambda section, **given: given["inside"] * self.route_stretch(section, section.strain, **given)
 
     def terms(self, model: Host, number: int) -> Iterable[Term]:
         if self.pull is None:

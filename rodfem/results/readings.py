@@ -17,7 +17,6 @@ from rodfem.lie import Array
 from rodfem.model.component import Input
 from rodfem.model.functional import Functional
 from rodfem.model.model import Model
-from rodfem.model.muscles import Tendon
 from rodfem.results.sampling import Sampler
 from rodfem.results.sections import Sections, StoredPoints, gauss_points
 
@@ -91,15 +90,8 @@ class Reading:
     @classmethod
     def route(cls, layout: Layout, model: Model, number: int) -> "Reading":
         tendon = model.components[number]
-        if not isinstance(tendon, Tendon):
-            raise InputError(f"a tendon's length needs a Tendon, not a {type(tendon).__name__}")
-        (rod,), inputs = model.rods_of(tendon), tendon.inputs
-        integrand = _integrand(
-            layout,
-            rod.name,
-            lambda at, given: [given["inside"] * tendon.route_stretch(at, at.strain, **given)],
-            inputs,
-        )
+        law, rod, inputs = tendon.length_law(), model.rods_of(tendon)[0], tendon.inputs
+        integrand = _integrand(layout, rod.name, lambda at, given: [law(at, **given)], inputs)
         points, weights = gauss_points(layout, rod.name, rod, {})
         return cls([(Sampler(layout, integrand, inputs, points), weights)])
 

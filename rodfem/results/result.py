@@ -92,11 +92,16 @@ class Result:
     data: Mapping[str, Any]
     facts: Mapping[str, Any] = field(default_factory=dict)
     model: Any = None
-    comm: Comm = None
+    comm: Comm | None = None
 
     @classmethod
     def of(
-        cls, layout: Layout, frames: Sequence[Frame], facts: Mapping[str, Any], model: Any, comm: Comm = None
+        cls,
+        layout: Layout,
+        frames: Sequence[Frame],
+        facts: Mapping[str, Any],
+        model: Any,
+        comm: Comm | None = None,
     ) -> "Result":
         data = {name: np.array([frame[name] for frame in frames]) for name in frames[0]}
         return cls(layout, data, facts, model, comm)

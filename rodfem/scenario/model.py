@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rodfem.errors import InputError, unknown_name
-from rodfem.model import actuators, fluids, ground, loads, muscles, obstacles, supports
+from rodfem.model import actuators, fluids, ground, inelastic, loads, muscles, obstacles, supports
 from rodfem.model.component import Component
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
@@ -38,6 +38,7 @@ KINDS: dict[str, dict[str, type[Component]]] = {
         "ground": ground.Ground,
         "rod_contact": obstacles.RodContact,
     },
+    "law": {"growth": inelastic.Growth, "creep": inelastic.Creep, "plasticity": inelastic.Plasticity},
     "obstacle": {
         "sphere": obstacles.Sphere,
         "capsule": obstacles.Capsule,
@@ -61,6 +62,7 @@ _GROUPS = {
     "load": "loads",
     "obstacle": "loads",
     "actuator": "actuators",
+    "law": "laws",
 }
 TABLES = ("rod", "network", *_GROUPS)
 # Python has defaults for these, but in a file their absence is a slip.

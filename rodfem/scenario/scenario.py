@@ -74,7 +74,7 @@ class Scenario:
 
     def run(
         self,
-        comm: Comm = None,
+        comm: Comm | None = None,
         progress: Callable[[float], object] | None = None,
         *,
         frames: int | None = None,

@@ -37,7 +37,7 @@ def resume(
     *,
     checkpoint_interval: float = CHECKPOINT_INTERVAL,
     progress: Callable[[float], object] | None = None,
-    comm: Comm = None,
+    comm: Comm | None = None,
 ) -> Result:
     """Collective: takes the run in a result file from its last checkpoint to its end.
 

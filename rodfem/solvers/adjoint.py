@@ -1,7 +1,7 @@
 """One step backward: the transposed solve, and the derivative of an objective in every datum."""
 
 import ctypes
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,13 @@ import numpy as np
 from rodfem.fem.discretization import Discretization
 from rodfem.fem.inputs import Inputs, Key
 from rodfem.fem.points import Points
+from rodfem.fem.sites import Site
 from rodfem.forms.accounts import TOTAL_COUNT
+from rodfem.forms.term import Owner
 from rodfem.kernels.compiler import compile_integrand
 from rodfem.kernels.data import aligned
 from rodfem.kernels.group import Group, pointers
+from rodfem.kernels.lowering import identity
 from rodfem.kernels.processor import LANES
 from rodfem.lie import Array
 from rodfem.model.values import Profile
@@ -126,9 +129,17 @@ class Variant:
             discretization.grid.initial,
         )
         self.sites = {site.domain.label: site for site in discretization.sites()}
+        self._alike: dict[Hashable, bool] = {}
 
-    def recipe(self, label: str) -> Hashable:
-        return self.sites[label].recipe(self.inputs.components) if label in self.sites else None
+    def writes_as(self, site: Site, components: Sequence[Owner]) -> bool:
+        """Whether it has the same code there. A lambda is a new function in each model that is built."""
+        if (own := self.sites.get(site.domain.label)) is None:
+            return False
+        (form, *sizes), (own_form, *own_sizes) = site.recipe(components), own.recipe(self.inputs.components)
+        if (form, own_form) not in self._alike and form != own_form:
+            first, second = site.integrand(components), own.integrand(self.inputs.components)
+            self._alike[form, own_form] = identity(first) == identity(second) and not second.foreign
+        return sizes == own_sizes and self._alike.get((form, own_form), True)
 
     def datum(self, label: str, key: Key) -> Any:
         return 0.0 if key.owner in ("clock", "start") else self.inputs.of(self.sites[label], key)
@@ -150,8 +161,10 @@ class DataChange:
         self.pose = np.hstack([np.zeros((len(pose), 6)), pose[:, 7:]])
         for g, group in enumerate(system.assembler.groups):
             for site, first in zip(group.sites, group.lanes.starts):
-                label, recipe = site.domain.label, site.recipe(system.assembler.inputs.components)
-                if any(variant.recipe(label) != recipe for variant in (low, high)):
+                label = site.domain.label
+                if not all(
+                    variant.writes_as(site, system.assembler.inputs.components) for variant in (low, high)
+                ):
                     self.possible = False
                     return
                 for d, key in enumerate(group.data.keys):

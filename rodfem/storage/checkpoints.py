@@ -14,7 +14,7 @@ from rodfem.storage.sealed import Arrays, seal, unseal
 CHECKPOINT_FORMAT = 1
 
 
-def save_checkpoint(snapshot: Mapping[str, Any], path: FilePath, *, comm: Comm = None) -> None:
+def save_checkpoint(snapshot: Mapping[str, Any], path: FilePath, *, comm: Comm | None = None) -> None:
     """Collective. Replaces an earlier checkpoint, in one move, but no other kind of file."""
     if not isinstance(snapshot, Mapping):
         raise InputError(f"a snapshot is a dict of arrays by name, not a {type(snapshot).__name__}")

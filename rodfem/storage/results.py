@@ -61,7 +61,7 @@ def description_of(
     return {"facts": known, "layout": {**vars(layout), "rods": rods, "fields": fields}}
 
 
-def result_from(contents: Contents, path: Path, comm: Comm = None) -> Result:
+def result_from(contents: Contents, path: Path, comm: Comm | None = None) -> Result:
     try:
         stored, record = contents.description["layout"], contents.record
         rods = {rod["name"]: RodLayout(**rod) for rod in stored["rods"]}
@@ -76,7 +76,7 @@ def result_from(contents: Contents, path: Path, comm: Comm = None) -> Result:
         raise InputError(f"{path} is damaged ({error}); copy it again from where it was written") from None
 
 
-def load_result(path: FilePath, *, comm: Comm = None) -> Result:
+def load_result(path: FilePath, *, comm: Comm | None = None) -> Result:
     """The result in a file, or in a run's directory. Frames are read from disk as they are used.
 
     `comm` holds the ranks that load it, if they are not all; its first writes the result's pictures.
@@ -91,7 +91,7 @@ def save_result(
     *,
     overwrite: bool = False,
     scenario: Source | None = None,
-    comm: Comm = None,
+    comm: Comm | None = None,
 ) -> None:
     """Collective: writes a result, modes or a gradient, with the `scenario` that it came from, if any."""
     target, frames = as_path(path), result_of(result)

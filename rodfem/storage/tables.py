@@ -70,7 +70,7 @@ def export_csv(
     *,
     stations: Sequence[float] = (0.0, 1.0),
     overwrite: bool = False,
-    comm: Comm = None,
+    comm: Comm | None = None,
 ) -> None:
     """Collective: a row for each frame, with each rod's position and fields at `stations`, values of s/L."""
     if not isinstance(result, Result):

@@ -71,7 +71,7 @@ MODELS = {
         ],
         bodies=rf.RigidBody(ROD.at(0.5), 0.1, (1e-3, 2e-3, 2e-3), (0, 0.01, 0)),
     ),
-    "ground": rf.Model(ROD, loads=rf.Ground(0.1, 0.2, 0.3, slope=(0.1, 0))),
+    "ground": rf.Model(FLAT, loads=rf.Ground(0.1, 0.2, 0.3, height=-0.0303, slope=(0, 0.1))),
     "states": rf.Model(
         FLAT,
         laws=[rf.Growth("1 + t*s"), rf.Creep(0.5), rf.Plasticity(1e-3), rf.StoredEnergy(quartic)],

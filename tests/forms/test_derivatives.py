@@ -12,7 +12,9 @@ from pytest import approx
 
 import rodfem as rf
 
-ROD = rf.Rod.straight(1.0, rf.Circle("0.01*(2 - s)"), stiffness=rf.Stiffness(1e6, 1e6, 1e6, 1, 1, 1), elements=4)
+ROD = rf.Rod.straight(
+    1.0, rf.Circle("0.01*(2 - s)"), stiffness=rf.Stiffness(1e6, 1e6, 1e6, 1, 1, 1), elements=4
+)
 S = np.array([0.1, 0.45, 0.8])
 
 
@@ -61,16 +63,30 @@ def test_what_cannot_be_taken_is_refused_by_name(density, words):
 
 
 def copying(section, seen, test, p):
-    slopes = [rf.Ds(section.curvature[2]), rf.Ds(section.d1[1]), rf.Dt(section.position[1]), rf.Dt(p), rf.Dt(rf.Ds(p))]
+    slopes = [
+        rf.Ds(section.curvature[2]),
+        rf.Ds(section.d1[1]),
+        rf.Dt(section.position[1]),
+        rf.Dt(p),
+        rf.Dt(rf.Ds(p)),
+    ]
     return ufl.dot(seen - ufl.as_vector(slopes), test)
 
 
 def test_derivatives_of_the_motion_and_of_a_parameter():
     field = rf.Field("seen", copying, {"p": "s**2*sin(t)"}, size=5)
-    model = rf.Model(ROD, supports=rf.Clamp(ROD.start), actuators=rf.Curvature((0, 0, "t*s")), fields=field, planar=True)
+    model = rf.Model(
+        ROD, supports=rf.Clamp(ROD.start), actuators=rf.Curvature((0, 0, "t*s")), fields=field, planar=True
+    )
     rod = rf.simulate(model, 0.5, times=[0.5]).rod()
-    expected = [0.5 + 0 * S, 0.5 * S * np.cos(S**2 / 4), rod.velocity(S)[0, :, 1], S**2 * np.cos(0.5), 2 * S * np.cos(0.5)]
-    assert rod.field("seen", S)[0].T == approx(np.array(expected), abs=2e-4)
+    expected = [
+        0.5 + 0 * S,
+        0.5 * S * np.cos(S**2 / 4),
+        rod.velocity(S)[0, :, 1],
+        S**2 * np.cos(0.5),
+        2 * S * np.cos(0.5),
+    ]
+    assert approx(np.array(expected), abs=2e-4) == rod.field("seen", S)[0].T
 
 
 def with_coefficients():
@@ -81,7 +97,9 @@ def with_coefficients():
     by_arc_length = dolfinx.fem.Function(dolfinx.fem.functionspace(interval, ("Lagrange", 3)))
     by_arc_length.interpolate(lambda x: x[0] ** 3)
     gain = dolfinx.fem.Constant(mesh, 3.0)
-    return root_force(lambda section, given: gain * on_rod[1] + given + rf.Ds(on_rod[0] * given), given=by_arc_length)
+    return root_force(
+        lambda section, given: gain * on_rod[1] + given + rf.Ds(on_rod[0] * given), given=by_arc_length
+    )
 
 
 def test_dolfinx_functions_and_constants_are_coefficients():

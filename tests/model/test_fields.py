@@ -27,8 +27,16 @@ def memory(section, temperature, gain):
 
 def arm(c=2.0, k=0.3, gain=0.5, source=0.0, initial="sin(pi*s/(2*L))", base=0.0, **rod):
     rod = rf.Rod.straight(1.0, stiffness=STIFF, **{"elements": 6, **rod})
-    field = rf.Field("temperature", heat, {"c": c, "k": k, "source": source}, initial=initial, fixed={rod.start: base})
-    return rf.Model(rod, fields=field, actuators=rf.Actuator(memory, {"gain": gain}), supports=rf.Clamp(rod.start), planar=True)
+    field = rf.Field(
+        "temperature", heat, {"c": c, "k": k, "source": source}, initial=initial, fixed={rod.start: base}
+    )
+    return rf.Model(
+        rod,
+        fields=field,
+        actuators=rf.Actuator(memory, {"gain": gain}),
+        supports=rf.Clamp(rod.start),
+        planar=True,
+    )
 
 
 def cooled(t):
@@ -37,7 +45,14 @@ def cooled(t):
 
 @pytest.mark.parametrize("scheme", ["radau5", "radau3", "conserving"])
 def test_conduction_bends_the_rod(scheme):
-    run = rf.simulate(arm(inertia=rf.Inertia(1e-7) if scheme == "conserving" else None, gain=0.5 * (scheme != "conserving")), 3.0, frame_rate=2, scheme=scheme)
+    run = rf.simulate(
+        arm(
+            inertia=rf.Inertia(1e-7) if scheme == "conserving" else None, gain=0.5 * (scheme != "conserving")
+        ),
+        3.0,
+        frame_rate=2,
+        scheme=scheme,
+    )
     assert run.rod().field("temperature", S) == approx(cooled(run.times), abs=1e-4)
     if scheme != "conserving":
         assert run.rod().strain(S)[-1, :, 2] == approx(-0.5 * cooled(3.0), abs=1e-4)
@@ -57,13 +72,20 @@ def test_the_error_at_the_nodes_falls_at_twice_the_degree(degree):
 @given(st.integers(-9, 9), st.integers(-6, 6))
 def test_the_tolerance_holds_in_any_units_with_a_rod_at_rest(size, pace):
     unit, period = 10.0**size, 10.0**pace
-    model = arm(c=period, k=0.0, gain=0.0, initial=0.0, source=rf.Formula("a*sin(20*t/p)*s", {"a": unit, "p": period}))
+    model = arm(
+        c=period, k=0.0, gain=0.0, initial=0.0, source=rf.Formula("a*sin(20*t/p)*s", {"a": unit, "p": period})
+    )
     run = rf.simulate(model, period, frame_rate=13 / period)
-    assert run.rod().field("temperature", 1.0) / unit == approx((1 - np.cos(20 * run.times / period)) / 20, abs=2e-5)
+    assert run.rod().field("temperature", 1.0) / unit == approx(
+        (1 - np.cos(20 * run.times / period)) / 20, abs=2e-5
+    )
 
 
 def test_a_fixed_value_follows_time_and_can_be_set():
-    sim = rf.Simulation(arm(k=50.0, initial=0.0, base="t"), sensors={"tip": rf.FieldSensor(rf.Place("rod", 1.0), "temperature")})
+    sim = rf.Simulation(
+        arm(k=50.0, initial=0.0, base="t"),
+        sensors={"tip": rf.FieldSensor(rf.Place("rod", 1.0), "temperature")},
+    )
     sim.advance(1.0)
     assert sim.observe()["tip"] == approx(1 - 2 / 50 / 2, abs=1e-6)
     saved = sim.snapshot()
@@ -82,7 +104,9 @@ def test_an_insulated_field_keeps_its_heat_in_statics():
     found = rf.solve_static(rf.Model(rod, fields=field)).rod().field("temperature", S)
     assert found == approx(5 / 9, rel=1e-7)
     with pytest.raises(rf.SolveError, match="the field temperature does not settle"):
-        rf.solve_static(rf.Model(rod, fields=field.with_values(parameters={"c": 1.0, "k": 1.0, "source": 1.0})))
+        rf.solve_static(
+            rf.Model(rod, fields=field.with_values(parameters={"c": 1.0, "k": 1.0, "source": 1.0}))
+        )
 
 
 def thermoelastic(section, temperature, test, beta):
@@ -94,11 +118,27 @@ def expansion(section, temperature, beta):
 
 
 def test_coupling_both_ways_stiffens_a_bar_adiabatically():
-    rod = rf.Rod.straight(1.0, stiffness=rf.Stiffness(4, 1e3, 1e3, 1e3, 1e3, 1e3), inertia=rf.Inertia(1.0), elements=4, velocity=("1e-3*sin(pi*s/2)", 0, 0))
-    field, actuator = rf.Field("temperature", thermoelastic, {"beta": 1.5}), rf.Actuator(expansion, {"beta": 1.5})
-    run = rf.simulate(rf.Model(rod, fields=field, actuators=actuator, supports=rf.Clamp(rod.start), planar=True), 2.0, frame_rate=10, tolerance=1e-8)
+    rod = rf.Rod.straight(
+        1.0,
+        stiffness=rf.Stiffness(4, 1e3, 1e3, 1e3, 1e3, 1e3),
+        inertia=rf.Inertia(1.0),
+        elements=4,
+        velocity=("1e-3*sin(pi*s/2)", 0, 0),
+    )
+    field, actuator = (
+        rf.Field("temperature", thermoelastic, {"beta": 1.5}),
+        rf.Actuator(expansion, {"beta": 1.5}),
+    )
+    run = rf.simulate(
+        rf.Model(rod, fields=field, actuators=actuator, supports=rf.Clamp(rod.start), planar=True),
+        2.0,
+        frame_rate=10,
+        tolerance=1e-8,
+    )
     frequency = PI / 2 * (4 + 1.5**2) ** 0.5
-    assert run.position(rod.end)[:, 0] - 1 == approx(1e-3 * np.sin(frequency * run.times) / frequency, abs=2e-8)
+    assert run.position(rod.end)[:, 0] - 1 == approx(
+        1e-3 * np.sin(frequency * run.times) / frequency, abs=2e-8
+    )
 
 
 def turning(section, z, test, w):
@@ -112,9 +152,14 @@ def wave(section, u, z, test):
 @pytest.mark.parametrize("scheme", ["radau5", "conserving"])
 def test_vectors_and_second_derivatives_in_time(scheme):
     rod = rf.Rod.straight(1.0, stiffness=STIFF, inertia=rf.Inertia(1.0), elements=6)
-    fields = [rf.Field("z", turning, {"w": 3.0}, initial=("cos(pi*s)", 0)), rf.Field("u", wave, initial="cos(pi*s)")]
+    fields = [
+        rf.Field("z", turning, {"w": 3.0}, initial=("cos(pi*s)", 0)),
+        rf.Field("u", wave, initial="cos(pi*s)"),
+    ]
     run = rf.simulate(rf.Model(rod, fields=fields, planar=True), 0.8, times=[0.8], scheme=scheme)
-    assert run.rod().field("z", 0.0)[0] == approx(np.exp(-0.08 * PI**2) * np.array([np.cos(2.4), np.sin(2.4)]), abs=2e-4)
+    assert run.rod().field("z", 0.0)[0] == approx(
+        np.exp(-0.08 * PI**2) * np.array([np.cos(2.4), np.sin(2.4)]), abs=2e-4
+    )
     assert run.rod().field("u", S)[0] == approx(np.cos(1.6 * PI) * np.cos(PI * S), abs=4e-4)
 
 
@@ -125,17 +170,29 @@ def network():
     left = rf.Rod.straight(2.0, name="left", start=(1, 2, 0), tangent=(0, -1, 0), degree=2, **body)
     right = rf.Rod.straight(0.5, name="right", start=(1, 0, 0), **body)
     spur = rf.Rod.straight(0.5, name="spur", start=(1, 0, 0), tangent=(0, -1, 0), **body)
-    joints = [rf.Joint(trunk.end, left.end, "ball"), rf.Joint(trunk.end, right.start), rf.Joint(trunk.end, spur.start)]
+    joints = [
+        rf.Joint(trunk.end, left.end, "ball"),
+        rf.Joint(trunk.end, right.start),
+        rf.Joint(trunk.end, spur.start),
+    ]
     fixed = {trunk.start: 1.0, left.start: 4.0, right.end: 0.0}
     field = rf.Field("temperature", heat, {"c": 1.0, "k": 1.0}, fixed=fixed, rod=[trunk, left, right])
     actuator = rf.Actuator(memory, {"gain": 0.1}, rod=right)
-    return rf.Model([trunk, left, right, spur], joints=joints, fields=field, actuators=actuator, supports=[rf.Clamp(trunk.start), rf.Clamp(left.start)])
+    return rf.Model(
+        [trunk, left, right, spur],
+        joints=joints,
+        fields=field,
+        actuators=actuator,
+        supports=[rf.Clamp(trunk.start), rf.Clamp(left.start)],
+    )
 
 
 def test_a_field_is_continuous_across_joints():
     found = rf.solve_static(network())
     middle = (1 + 4 / 2) / (1 + 1 / 2 + 2)
-    assert [found.rod(name).field("temperature", s)[0] for name, s in (("trunk", 1), ("left", 2), ("right", 0))] == approx([middle] * 3)
+    assert [
+        found.rod(name).field("temperature", s)[0] for name, s in (("trunk", 1), ("left", 2), ("right", 0))
+    ] == approx([middle] * 3)
     assert found.rod("left").field("temperature", 1.0)[0] == approx((middle + 4) / 2)
     with pytest.raises(rf.InputError, match="unknown field or internal state 'temperature'"):
         found.rod("spur").field("temperature")
@@ -145,7 +202,12 @@ def on_any_ranks():
     run, modes = rf.simulate(network(), 0.3, times=[0.1, 0.3]), rf.solve_modes(arm(), 3)
     hot = rf.Functional(lambda section, temperature: temperature**2 + section.curvature[2], over_time=True)
     found = rf.gradient(lambda p: arm(**p), {"k": 0.3, "base": 0.1}, hot, 1.0)
-    values = run.rod("left").field("temperature"), run.rod("right").position(), modes.growth_rates, list(found.gradient.values())
+    values = (
+        run.rod("left").field("temperature"),
+        run.rod("right").position(),
+        modes.growth_rates,
+        list(found.gradient.values()),
+    )
     return [np.asarray(part).tolist() for part in values]
 
 
@@ -160,7 +222,9 @@ def test_modes_are_the_fields_own_and_the_rods(inertia):
     assert modes.growth_rates == approx(-0.15 * (PI / 2 * np.array([1, 3, 5])) ** 2, rel=1e-4)
     swing = modes.animation(0, frames=4).rod()
     assert swing.strain(S).shape == (4, 9, 6)
-    assert swing.field("temperature", S)[0] / swing.field("temperature", 1.0)[0] == approx(np.sin(PI * S / 2), abs=1e-4)
+    assert swing.field("temperature", S)[0] / swing.field("temperature", 1.0)[0] == approx(
+        np.sin(PI * S / 2), abs=1e-4
+    )
 
 
 def test_linearized_matrices_give_the_static_response():
@@ -168,7 +232,9 @@ def test_linearized_matrices_give_the_static_response():
     linear = rf.linearize(model, [("temperature", "source")])
     response = np.linalg.solve(linear.stiffness.toarray(), linear.inputs.toarray())[:, 0]
     assert response[3 * 19 :][[0, -1]] == approx([0, 0.5 / 0.3], abs=1e-5)
-    up, down = (rf.solve_static(arm(source=0.2 + h, base=0.3)).rod().position(1.0)[0, 1] for h in (1e-5, -1e-5))
+    up, down = (
+        rf.solve_static(arm(source=0.2 + h, base=0.3)).rod().position(1.0)[0, 1] for h in (1e-5, -1e-5)
+    )
     assert response[3 * 18 + 2] == approx((up - down) / 2e-5, rel=1e-4)
 
 
@@ -179,7 +245,13 @@ def thermal_strain(section, temperature):
 def test_a_heated_column_buckles_at_eulers_load():
     rod = rf.Rod.straight(1.0, stiffness=rf.Stiffness(1e6, 1e6, 1e6, 1, 1, 1), elements=6)
     field = rf.Field("temperature", heat, {"c": 1.0, "k": 1.0}, fixed={rod.start: 0.0, rod.end: 2.0})
-    model = rf.Model(rod, fields=field, actuators=rf.Actuator(thermal_strain), supports=[rf.Clamp(rod.start), rf.Clamp(rod.end)], planar=True)
+    model = rf.Model(
+        rod,
+        fields=field,
+        actuators=rf.Actuator(thermal_strain),
+        supports=[rf.Clamp(rod.start), rf.Clamp(rod.end)],
+        planar=True,
+    )
     assert rf.solve_buckling(model).critical_load_factor == approx(4 * PI**2, rel=1e-3)
 
 
@@ -197,7 +269,10 @@ def test_a_run_resumes_and_starts_another(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         rf.simulate(arm(), 3.0, frame_rate=2, out=tmp_path / "run.h5", progress=interrupt)
-    resumed, whole = rf.resume(tmp_path / "run.h5", copy.deepcopy(arm())), rf.simulate(arm(), 3.0, frame_rate=2)
+    resumed, whole = (
+        rf.resume(tmp_path / "run.h5", copy.deepcopy(arm())),
+        rf.simulate(arm(), 3.0, frame_rate=2),
+    )
     assert resumed.rod().field("temperature") == approx(whole.rod().field("temperature"), abs=1e-12)
     later = rf.simulate(arm(elements=5, initial=7.0), 1.0, start=rf.load_result(tmp_path / "run.h5"))
     assert later.rod().field("temperature", S)[-1] == approx(cooled(4.0), abs=1e-4)
@@ -208,7 +283,9 @@ def sensing(section, sensed, test):
 
 
 def test_a_field_that_holds_only_rounding_costs_no_steps():
-    rod = rf.Rod.straight(1.0, stiffness=STIFF, inertia=rf.Inertia(1.0), start=(3, 1, 2), tangent=(1, 2, 3), elements=3)
+    rod = rf.Rod.straight(
+        1.0, stiffness=STIFF, inertia=rf.Inertia(1.0), start=(3, 1, 2), tangent=(1, 2, 3), elements=3
+    )
     run = rf.simulate(rf.Model(rod, fields=rf.Field("sensed", sensing), loads=rf.Gravity()), 1.0)
     assert abs(run.rod().field("sensed")).max() < 1e-9 and run.facts["steps"] < 30
 
@@ -248,13 +325,19 @@ def test_internal_states_reach_the_result_and_a_later_start():
     assert again.rod().field("a", S) == approx(np.tile(1 + S, (len(again), 1)))
 
     load = rf.Load(bending, {"goal": 3.0, "gain": 0.0}, states, name="twin")
-    both = rf.solve_static(rf.Model(rod, actuators=idle, loads=load, supports=rf.Clamp(rod.start), planar=True)).rod()
+    both = rf.solve_static(
+        rf.Model(rod, actuators=idle, loads=load, supports=rf.Clamp(rod.start), planar=True)
+    ).rod()
     assert [both.field("actuators[0].a", 1.0)[0], both.field("twin.a", 0.3)[0]] == approx([2, 3])
 
 
 def test_a_state_whose_rate_does_not_hold_it():
-    rod = rf.Rod.straight(1.0, stiffness=rf.Stiffness(1e4, 1e4, 1e4, 1, 1, 1, retardation_time=0.1), elements=2)
-    integral = rf.Actuator(bending, {"gain": 1.0}, {"a": rf.InternalState(lambda section: 0.5 - section.curvature[2])})
+    rod = rf.Rod.straight(
+        1.0, stiffness=rf.Stiffness(1e4, 1e4, 1e4, 1, 1, 1, retardation_time=0.1), elements=2
+    )
+    integral = rf.Actuator(
+        bending, {"gain": 1.0}, {"a": rf.InternalState(lambda section: 0.5 - section.curvature[2])}
+    )
     model = rf.Model(rod, supports=rf.Clamp(rod.start), actuators=integral, planar=True)
     slow, fast = np.roots([0.1, 1, 1])
     expected = 0.5 * (1 - (fast * np.exp(slow) - slow * np.exp(fast)) / (fast - slow))

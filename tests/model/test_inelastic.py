@@ -9,7 +9,9 @@ ROD = rf.Rod.straight(1.0, stiffness=STIFF, elements=4)
 
 
 def cantilever(law, rod=ROD, planar=True, **load):
-    return rf.Model(rod, laws=law, supports=rf.Clamp(rod.start), loads=rf.PointLoad(rod.end, **load), planar=planar)
+    return rf.Model(
+        rod, laws=law, supports=rf.Clamp(rod.start), loads=rf.PointLoad(rod.end, **load), planar=planar
+    )
 
 
 @pytest.mark.parametrize("factor", [0.5, 3.0])
@@ -27,7 +29,9 @@ def test_growth_keeps_the_shape_and_then_adds_curvature():
 
 
 def test_growth_against_a_load_does_the_work_and_meets_no_viscosity():
-    rod = rf.Rod.straight(1.0, stiffness=rf.Stiffness(100, 100, 100, 10, 10, 10, retardation_time=0.5), elements=2)
+    rod = rf.Rod.straight(
+        1.0, stiffness=rf.Stiffness(100, 100, 100, 10, 10, 10, retardation_time=0.5), elements=2
+    )
     model = cantilever(rf.Growth("1 + t**2"), rod, force=(-1, 0, 0))
     run = rf.simulate(model, 1.0, start=rf.solve_static(model))
     assert run.position(rod.end)[-1, 0] == approx(2 * 0.99, rel=1e-6)
@@ -48,7 +52,9 @@ def test_creep_follows_the_standard_linear_solid():
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_plastic_bending_leaves_a_set_in_any_direction(dynamic):
     cycle = "table(t, [0, 1, 2], [0, 1.2, 0])"
-    model = cantilever(rf.Plasticity(1.0, hardening=0.2), planar=False, moment=(0, f"0.6*{cycle}", f"0.8*{cycle}"))
+    model = cantilever(
+        rf.Plasticity(1.0, hardening=0.2), planar=False, moment=(0, f"0.6*{cycle}", f"0.8*{cycle}")
+    )
     times = [0.0, 0.5, 1.0, 2.0]
     found = rf.simulate(model, 2.0, times=times) if dynamic else rf.solve_static(model, times=times)
     assert found.rod().strain(0.4)[:, 1:3] == approx(np.outer([0, 0.6, 2.0, 0.8], [0.6, 0.8]), abs=1e-4)
@@ -59,7 +65,9 @@ def test_plastic_bending_leaves_a_set_in_any_direction(dynamic):
 def test_a_perfectly_plastic_bar_carries_its_yield_force():
     pulled = rf.Clamp(ROD.end, displacement=("table(t, [0, 1, 2], [0, 5e-3, 3e-3])", 0, 0))
     law = rf.Plasticity(1.0, yield_force=1500.0, hardening=1e-6)
-    found = rf.solve_static(rf.Model(ROD, laws=law, supports=[rf.Clamp(ROD.start), pulled], planar=True), times=[0, 1, 2])
+    found = rf.solve_static(
+        rf.Model(ROD, laws=law, supports=[rf.Clamp(ROD.start), pulled], planar=True), times=[0, 1, 2]
+    )
     assert found.reaction(pulled)[:, 3] == approx([0, 1500, -500], abs=0.01)
 
 

@@ -53,7 +53,9 @@ def heat(section, temperature, test, k):
 
 
 def arm(p):
-    rod = rf.Rod.straight(1.0, stiffness=rf.Stiffness(1e3, 1e3, 1e3, 1, 1, p["EI"]), inertia=rf.Inertia(0.1), elements=3)
+    rod = rf.Rod.straight(
+        1.0, stiffness=rf.Stiffness(1e3, 1e3, 1e3, 1, 1, p["EI"]), inertia=rf.Inertia(0.1), elements=3
+    )
     return rf.Model(
         rod,
         supports=rf.Clamp(rod.start),
@@ -90,7 +92,12 @@ def test_gradients_of_all_that_an_objective_can_read(duration):
     found = rf.gradient(arm, values, everything, duration, **settings)
     assert not found.differenced
     for name, value in values.items():
-        ends = [rf.gradient(lambda _, p=values | {name: value + h}: arm(p), {}, everything, duration, **settings).value for h in (-1e-5, 1e-5)]
+        ends = [
+            rf.gradient(
+                lambda _, p=values | {name: value + h}: arm(p), {}, everything, duration, **settings
+            ).value
+            for h in (-1e-5, 1e-5)
+        ]
         assert found.gradient[name] == approx((ends[1] - ends[0]) / 2e-5, rel=1e-4, abs=1e-7), name
 
 
@@ -101,8 +108,13 @@ def test_a_functional_is_an_objective_and_a_constraint():
         return rf.Model(rod, supports=rf.Clamp(rod.start), loads=loads, planar=True)
 
     assert rf.gradient(build, {"moment": 0.5}, BENDING).gradient["moment"] == approx(0.5, rel=1e-6)
-    limit = rf.Functional(lambda section: 0.02 - section.curvature[2] ** 2)
-    best = rf.optimize(build, {"moment": 0.1}, lambda trace: -trace.position(rf.Place("rod", 1.0))[-1, 1], constraints=[limit])
+    limit = rf.Functional(lambda section: 1 - 50 * section.curvature[2] ** 2)
+    best = rf.optimize(
+        build,
+        {"moment": 0.1},
+        lambda trace: -trace.position(rf.Place("rod", 1.0))[-1, 1],
+        constraints=[limit],
+    )
     assert best.parameters["moment"] == approx(0.2, rel=1e-4)
 
 
