@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
 Parts = Any  # an indexable of scalar components
 
 
@@ -130,6 +131,11 @@ def screw_velocity(start: Sequence[Any], end: Sequence[Any], before: Parts, step
 def split(array: ArrayLike) -> list[Array]:
     """The components of an array whose last axis holds them."""
     return list(np.moveaxis(np.asarray(array, dtype=float), -1, 0))
+
+
+def entry(array: Any, index: tuple[int, ...]) -> Any:
+    """One entry of each of the tensors that an array's last axes hold."""
+    return array[..., *index] if index else array
 
 
 def join(parts: Parts) -> Array:

@@ -148,7 +148,7 @@ PETSC_PREFIX = "rodfem_"
 def petsc_options(arguments: list[str]) -> tuple[dict[str, str | None], list[str]]:
     """The options such as `-rodfem_ksp_type gmres` on a command line, with no prefix; and the rest of it."""
     options: dict[str, str | None] = {}
-    rest, name = [], None
+    rest, name = list[str](), None
     for word in arguments:
         if word.startswith(f"-{PETSC_PREFIX}"):
             options[name := word.removeprefix(f"-{PETSC_PREFIX}")] = None

@@ -67,11 +67,11 @@ def gradient(
     """Collective: an objective of `build(parameters)`, and its derivative in each parameter.
 
     The run is static unless it has a `duration`. `objective` is a name such as "center_of_mass.x"
-    or "ROD.end.y", a Functional, or a function of a trace that returns one number or several. The trace has an
-    entry for each of `times` and for the end. The derivative is that of the discrete run with its
-    steps held; `steps` repeats those of an earlier gradient. `scales` gives typical sizes of
-    parameters that may be near zero. At most `memory` bytes of steps are held on a rank. The other
-    keywords are `tolerance`, `step`, `scheme`, `start`, `progress` and `comm`, as in `simulate`.
+    or "ROD.end.y", a Functional, or a function of a trace that returns one number or several. The trace has
+    an entry for each of `times` and for the end. The derivative is that of the discrete run with its steps
+    held; `steps` repeats those of an earlier gradient. `scales` gives typical sizes of parameters that may
+    be near zero. At most `memory` bytes of steps are held on a rank. The other keywords are `tolerance`,
+    `step`, `scheme`, `start`, `progress` and `comm`, as in `simulate`.
     """
     values = {name: number(value, name) for name, value in parameters.items()}
     model = build(dict(values))

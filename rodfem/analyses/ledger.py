@@ -42,7 +42,9 @@ class Books:
         return cls(totals, np.tile(totals, (stages + 1, 1)), np.zeros(len(ACCOUNTS)))
 
     def enter(self, totals: Array, weights: Array) -> tuple[float, float]:
-        """Take a step's totals by stage. Returns its integral of kinetic energy, and its loss to the outside."""
+        """Take a step's totals by stage. Returns its integral of kinetic energy, and its loss to the
+        outside.
+        """
         self.last[0], self.last[1:], integrals = self.last[-1], totals, weights @ totals
         self.work += integrals[_WORK]
         kinetic, drag, friction = integrals[_DECAY].tolist()

@@ -24,8 +24,8 @@ class Linearization:
     """mass ẍ + damping ẋ + stiffness x = inputs u, as SciPy sparse arrays.
 
     x holds each node's small rotation and shift in world axes (rz, x, y in a planar model), then
-    the fields at the nodes that hold them, then any internal states. Node numbers are those of `equilibrium.layout`. Supports and joints are
-    springs at least 10⁵ times as stiff as an element.
+    the fields at the nodes that hold them, then any internal states. Node numbers are those of
+    `equilibrium.layout`. Supports and joints are springs at least 10⁵ times as stiff as an element.
     """
 
     mass: Matrix

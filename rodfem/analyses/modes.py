@@ -75,8 +75,8 @@ def _roots(spectrum: Spectrum, count: int, slowest: float) -> tuple[Complex, Com
     # Rounding splits the double root of a free mass much further than a single one.
     moving, whole = summed(comm, np.array([(abs(part) ** 2).sum(axis=0) for part in (shapes[posed], shapes)]))
     tiny = np.where(moving > 0.999 * whole, 1e-3 * rate, 1e-6 * min(rate, slowest))
-    shapes = shapes.real + np.copysign(1.0, roots.imag) * shapes.imag
-    kept = _one_per_mode(roots, np.vstack(comm.allgather(np.linalg.qr(shapes, mode="r"))), tiny)
+    real = shapes.real + np.copysign(1.0, roots.imag) * shapes.imag
+    kept = _one_per_mode(roots, np.vstack(comm.allgather(np.linalg.qr(real, mode="r"))), tiny)
     return np.where(abs(roots) < tiny, 0.0, roots)[kept], vectors[:, kept]
 
 

@@ -42,14 +42,14 @@ class Trace:
         return self.series[key][0].copy()
 
     def _stored(self, name: str, *index: int) -> Array:
-        whole = np.asarray(self._result.data[name])
+        whole: np.ndarray = np.asarray(self._result.data[name])
+        where: Any = (slice(None), *index)
 
         def pull_back(bar: Array, bars: Bars) -> None:
-            bars.frames.setdefault(name, np.zeros((len(bar), *whole.shape)))[:, :, *index] += (
-                -bar if name in LOSSES else bar
-            )
+            own = bars.frames.setdefault(name, np.zeros((len(bar), *whole.shape)))
+            own[(slice(None),) + where] += -bar if name in LOSSES else bar
 
-        return self._read((name, index), lambda: whole[:, *index], pull_back)
+        return self._read((name, index), lambda: whole[where], pull_back)
 
     def _reading(
         self, key: Hashable, make: Callable[[], Reading], values: Callable[[], ArrayLike] | None = None

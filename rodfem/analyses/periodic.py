@@ -36,7 +36,9 @@ class PeriodicGait:
 
 
 class _PeriodMap:
-    """On vectors of each node's quaternion, shift over length and fields over their ranges, and their rates in those units times the period."""
+    """On vectors of each node's quaternion, shift over length and fields over their ranges, and their rates
+    in those units times the period.
+    """
 
     def __init__(self, model: Model, period: float, after: float, settings: dict[str, Any]) -> None:
         self.stepper = stepper = Stepper(model, after + period, **settings)
@@ -47,7 +49,8 @@ class _PeriodMap:
             or stepper.contacts.active
         ):
             raise InputError(
-                "solve_periodic takes no internal states, delays, obstacles or rod contact; use simulate, or a Field for the state"
+                "solve_periodic takes no internal states, delays, obstacles or rod contact; use "
+                "simulate, or a Field for the state"
             )
         self._check_inputs(model, period, after)
         Tape(stepper, 0.0).run([after], None)

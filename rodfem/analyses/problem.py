@@ -210,7 +210,7 @@ class Problem:
         system.assembler.observe(at_start=False, keep=True)
         totals = summed(system.comm, system.assembler.totals[0].copy())
         frame = Frames(system).take(
-            self._take_state(), state.rates(state.stages, step, state.stages[0]), np.ones(1)
+            self._take_state(), state.rates(state.stages, np.array([step]), state.stages[0]), np.ones(1)
         )
         when = {"time": 1 / step if step else 0.0, "load_factor": float(self.load_factor.value)}
         return Result.of(

@@ -157,7 +157,7 @@ def take_up(
     model_of_scenario: Callable[[Any], Model],
     checkpoint_interval: float,
     progress: Progress,
-    comm: Comm,
+    comm: Comm | None,
 ) -> Result:
     """Collective: takes a stored run to its end."""
     comm, file = communicator(comm), result_path(path).absolute()

@@ -45,7 +45,9 @@ def restore(arrays: Mapping[str, Array], integrator: Integrator, control: StepCo
     # A run of format 1 goes on as it began, with no control of its internal states.
     newton.magnitudes.record[:] = arrays.get("magnitudes", [[0.0], [0.0], [1e300]])
     points = part("points ")
-    integrator.contacts.memory = {label: (ids, points[label]) for label, ids in part("ids ").items()}
+    integrator.contacts.memory = {
+        label: (ids.astype(int), points[label]) for label, ids in part("ids ").items()
+    }
     system.replace_contacts([])
     system.state.take(part("nodal "))
     for group in system.assembler.groups:

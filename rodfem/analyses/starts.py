@@ -46,7 +46,9 @@ def _has(last: Result, grid: Grid, name: str, rod: str) -> bool:
 
 
 def start_from(system: System, result: Result) -> None:
-    """Not collective. Fields and internal states are matched by name; those it lacks keep their initial values."""
+    """Not collective. Fields and internal states are matched by name; those it lacks keep their initial
+    values.
+    """
     if not isinstance(result, Result):
         raise InputError(f"start must be a Result, not a {type(result).__name__}")
     grid, last = system.grid, result[-1]

@@ -27,7 +27,8 @@ class LoadControl:
         self._aim = _REMEMBERED_MOVE if equilibrium.remembers else _AIMED_MOVE
         if not equilibrium.converge(most=200):
             raise SolveError(
-                f"with no load, no equilibrium is found near the initial shape{equilibrium.newton.unsettled}; "
+                "with no load, no equilibrium is found near the initial "
+                f"shape{equilibrium.newton.unsettled}; "
                 "start from a state nearer to one"
             )
         equilibrium.accept(0.0)

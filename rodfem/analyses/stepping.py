@@ -127,7 +127,8 @@ class Stepper:
                 if at_floor:
                     raise SolveError(
                         f"no step converges at t = {self.time:.9g}, down to a length of {step:.3g}"
-                        f"{self.integrator.newton.unsettled}; the model may have no solution here. Check for an input that jumps on a massless or "
+                        f"{self.integrator.newton.unsettled}; the model may have no solution here. Check "
+                        "for an input that jumps on a massless or "
                         "held part, a law that is not finite, or a mesh too coarse for the bending"
                     )
                 control.proposed = control.trusted = step * self.contacts.cut

@@ -11,7 +11,7 @@ from rodfem.parallel import Comm, communicator, is_first_rank, several_ranks
 
 _PATIENCE = 5.0  # seconds that a failed rank waits for the others to fail too
 _BAR_WIDTH = 30
-_failures: Comm = None
+_failures: Comm | None = None
 _log = logging.getLogger("rodfem")
 
 

@@ -84,7 +84,7 @@ def _turns(comm: Comm, count: int) -> Iterator[int]:
     """Collective. On one machine a rank takes the next run when it is free; otherwise they are dealt."""
     from mpi4py import MPI
 
-    machine = comm.Split_type(MPI.COMM_TYPE_SHARED)
+    machine = MPI.Intracomm(comm.Split_type(MPI.COMM_TYPE_SHARED))
     if comm.size == 1 or machine.size < comm.size:
         # Across machines, a counter would answer only when its busy owner called MPI.
         yield from (i for i in range(count) if (i + i // comm.size) % comm.size == comm.rank)

@@ -9,7 +9,7 @@ from rodfem.basis import gauss, lagrange
 from rodfem.errors import InputError
 from rodfem.fem.mesh import RodMesh
 from rodfem.fem.points import Stations
-from rodfem.lie import Array
+from rodfem.lie import Array, entry
 
 #: For each rod, or for None if it serves all: its cells' ends (cells, 2), and values (cells, points, size).
 Pieces = dict[str | None, tuple[Array, Array]]
@@ -73,7 +73,8 @@ class Coefficients:
             return float(coefficient.value[index])
         if not isinstance(coefficient, dolfinx.fem.Function):
             raise InputError(
-                f"a law holds a {type(coefficient).__name__} with no values; use DOLFINx's Function or Constant"
+                f"a law holds a {type(coefficient).__name__} with no values; use DOLFINx's Function or "
+                "Constant"
             )
         if id(coefficient) not in self._copies:
             self.gather([coefficient])
@@ -86,6 +87,5 @@ class Coefficients:
             )
         cells = np.maximum(np.searchsorted(ends.min(axis=1), s, side="right") - 1, 0)
         basis = lagrange(gauss(values.shape[1])[0], (s - ends[cells, 0]) / (ends[cells, 1] - ends[cells, 0]))
-        return (basis * values.reshape(*values.shape[:2], *coefficient.ufl_shape)[..., *index][cells]).sum(
-            axis=-1
-        )
+        nodal = entry(values.reshape(*values.shape[:2], *coefficient.ufl_shape), index)
+        return (basis * nodal[cells]).sum(axis=-1)

@@ -13,7 +13,7 @@ from rodfem.errors import InputError
 from rodfem.fem.layout import FieldLayout, Layout, RodLayout
 from rodfem.fem.meshing import cut, rod_layouts, united
 from rodfem.forms.integrand import Shape
-from rodfem.lie import Array, Indices
+from rodfem.lie import Array, Flags, Indices
 from rodfem.model.component import flatten
 from rodfem.model.fields import MAX_COMPONENTS
 from rodfem.model.model import Model
@@ -90,7 +90,7 @@ class Grid:
         return united(self.node_count, joined)
 
     @cached_property
-    def lives(self) -> Array:
+    def lives(self) -> Flags:
         """(nodes, field components): whether the node holds that one."""
         lives = np.zeros((self.node_count, self.field_count), dtype=bool)
         for field in self.model.fields:

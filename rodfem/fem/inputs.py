@@ -1,7 +1,8 @@
 """The values of an integrand's data: evaluated in NumPy, so that no number is ever compiled in."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +21,8 @@ _PAST = -np.arange(5.0)
 _SPACING = 2e-3  # of the step. Steps land on kinks, so so recent a past is smooth.
 
 
-class Key(NamedTuple):
+@dataclass(frozen=True)
+class Key:
     """A datum's role. `owner` is a side, "clock", "start", "member" (at a position) or "foreign"."""
 
     owner: Any
@@ -37,9 +39,8 @@ class Key(NamedTuple):
         if isinstance(owner, int | str):
             return cls(owner, name, tuple(index), *orders)
         kind, number = owner
-        return cls(
-            kind, name, tuple(index), *orders, *((number,) if kind == "member" else (None, foreign[number]))
-        )
+        member, held = (number, None) if kind == "member" else (None, foreign[number])
+        return cls(kind, name, tuple(index), orders[0], orders[1], member, held)
 
 
 def _rate(value: Profile, points: Stations, times: Array, steps: Array, order: int) -> Array:

@@ -16,8 +16,8 @@ class RodLayout:
     """`nodes` (cells, degree + 1) are rows of a frame's `pose` and `twist`.
 
     The rod's rows of `strain` and `stress` start at `first_point`, one for each Gauss point, and
-    those of `contact_force` and of fields at `first_cell_node`. `shape` is (cells, samples, 7): stress-free quaternions
-    and positions at Lobatto points. `outline` is (stations, corners, 2) at the arc lengths
+    those of `contact_force` and of fields at `first_cell_node`. `shape` is (cells, samples, 7): stress-free
+    quaternions and positions at Lobatto points. `outline` is (stations, corners, 2) at the arc lengths
     `outline_at`; it has no stations if the rod has no section.
     """
 

@@ -112,7 +112,7 @@ def curved(mesh: RodMesh) -> RodMesh:
         x[in_order(dofmap.list[local])] = even
     shape = basix.ufl.element("Lagrange", "interval", degree, basix.LagrangeVariant.equispaced, shape=(3,))
     numbers = dofmap.index_map.local_to_global(np.arange(count, dtype=np.int32))
-    coordinates = dolfinx.fem.coordinate_element(shape.basix_element)
+    coordinates = dolfinx.fem.coordinate_element(shape.basix_element)  # type: ignore[call-arg]
     geometry = dolfinx.mesh.create_geometry(dofmap.index_map, np.array(dofmap.list), coordinates, x, numbers)
-    whole = dolfinx.cpp.mesh.Mesh_float64(mesh.comm, mesh.topology._cpp_object, geometry._cpp_object)
+    whole = type(mesh._cpp_object)(mesh.comm, mesh.topology._cpp_object, geometry._cpp_object)
     return _adopted(dolfinx.mesh.Mesh(whole, ufl.Mesh(shape)), layout)

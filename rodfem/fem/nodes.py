@@ -10,7 +10,8 @@ _TAG = 1303
 
 
 class NodeMap:
-    """Collective, but for `local`. The `owned` nodes come first, then a ghost of each other that is `reached`.
+    """Collective, but for `local`. The `owned` nodes come first, then a ghost of each other that is
+    `reached`.
 
     Nodes are given by their rows in a frame, of which there are `total`; `rows` keeps those.
     """
@@ -46,7 +47,7 @@ class NodeMap:
             raise LookupError("a node is neither owned nor a ghost")
         return self._order[places]
 
-    def gather(self, values: Array) -> Array:
+    def gather(self, values: np.ndarray) -> np.ndarray:
         """An array (..., this rank's nodes, n) over all of a frame's rows."""
         result = np.zeros((*values.shape[:-2], self.total, values.shape[-1]), values.dtype)
         result[..., self.rows[: self.owned], :] = values[..., : self.owned, :]

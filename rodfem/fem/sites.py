@@ -13,13 +13,15 @@ from rodfem.fem.grid import Grid
 from rodfem.fem.points import Points
 from rodfem.forms.integrand import Integrand
 from rodfem.forms.term import Cells, CellsAndNode, Domain, Nodes, Owner, Places, Sensed, Term, write
-from rodfem.lie import Array, Indices
+from rodfem.lie import Array, Indices, entry
 
 MAX_KERNEL_ELEMENTS = 128
 
 
 class Report(NamedTuple):
-    """Each point's output, times `factors`, is added to some `rows` (patches, points, n) of a frame's array."""
+    """Each point's output, times `factors`, is added to some `rows` (patches, points, n) of a frame's
+    array.
+    """
 
     array: str
     rows: Indices
@@ -93,25 +95,23 @@ class Site:
     def given(self, side: int, name: str, index: tuple[int, ...], order: int) -> Any:
         """One entry of what the rods give, or a derivative of it in s."""
         if (side, name) in self.domain.data:
-            return 0.0 if order else np.asarray(self.domain.data[side, name])[..., *index]
+            return 0.0 if order else entry(np.asarray(self.domain.data[side, name]), index)
         points = self.sides[side]
         if name == "arm" and not order:
             position = np.asarray(self.domain.data.get((side, "position"), points["position"]))
-            return position[..., *index] - points.grid.reference[self.nodes[:, :1], *index]
+            return entry(position - points.grid.reference[self.nodes[:, :1]], index)
         return points.derivative(
-            lambda p: np.asarray(p["position" if name == "arm" else name])[..., *index], order
+            lambda p: entry(np.asarray(p["position" if name == "arm" else name]), index), order
         )
 
     def reported(self) -> dict[str, Report]:
         """By the name of the output."""
-        found, labels = dict(self.reports), self.sides[0].grid.state_labels
-        for position, term in enumerate(self.terms if self.states and labels else ()):
-            for name in (
-                () if term.number is None else self.sides[0].grid.model.components[term.number].state_shapes
-            ):
-                found[f"state {position} {name}"] = self.states._replace(
-                    array=f"field {labels[term.number, name]}"
-                )
+        found, grid = dict(self.reports), self.sides[0].grid
+        for position, term in enumerate(self.terms if grid.state_labels else ()):
+            if self.states and term.number is not None:
+                for name in grid.model.components[term.number].state_shapes:
+                    array = f"field {grid.state_labels[term.number, name]}"
+                    found[f"state {position} {name}"] = self.states._replace(array=array)
         return found
 
 

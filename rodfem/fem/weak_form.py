@@ -45,7 +45,8 @@ def _local_sites(discretization: Discretization) -> list[Site]:
         raise InputError("the rods have different degrees, and a form has one space; give them all the same")
     if len(discretization.domains) > MAX_SITES:
         raise InputError(
-            f"the form would have {len(discretization.domains)} integrals; the limit is {MAX_SITES}, so use fewer rods"
+            f"the form would have {len(discretization.domains)} integrals; the limit is {MAX_SITES}, so "
+            "use fewer rods"
         )
     sites = {
         site.domain.label: site
@@ -54,7 +55,8 @@ def _local_sites(discretization: Discretization) -> list[Site]:
     for label, (_, terms) in discretization.domains.items():
         if label not in sites or len(sites[label].sides) > 1:
             raise InputError(
-                f"the {type(model.components[terms[0].number or 0]).__name__} couples places that are in no one cell, "
+                f"the {type(model.components[terms[0].number or 0]).__name__} couples places that are in "
+                "no one cell, "
                 "so it is no integral for DOLFINx; leave it out of the model, or use only `mesh` and `ksp`"
             )
     fixing = model.first_of("fields")
@@ -77,7 +79,7 @@ class WeakForm:
             for site in _local_sites(discretization)
         }
         degree, fields = mesh.layout.degree, discretization.model.fields
-        parts = {POSE: element(degree, (len(self.entries),))}
+        parts: dict[str, Any] = {POSE: element(degree, (len(self.entries),))}
         parts |= {field.name: element(degree, field.shape) for field in fields}
         parts |= {
             label: _pointwise(_rule(site), len(own.equations))
@@ -121,7 +123,7 @@ class WeakForm:
         measure = ufl.dx(
             len(self._subdomains) - 1, domain=self.mesh, subdomain_data=self._subdomains, metadata=rule
         )
-        return lambda integrand: integrand / abs(ufl.JacobianDeterminant(self.mesh)) * measure
+        return lambda integrand: integrand / ufl.algebra.Abs(ufl.JacobianDeterminant(self.mesh)) * measure
 
     def _coefficient(self, xi: Array, cells: Indices, values: Array) -> Symbolic:
         """With `values` (cells, points, size) at the points of a rule."""
@@ -214,7 +216,7 @@ class WeakForm:
         known |= dict(zip(given, data))
 
         def put(expressions: list[Expr], more: Mapping[Role, Expr]) -> list[Symbolic]:
-            values = {integrand.symbol(*role): ufl.as_ufl(value) for role, value in (known | more).items()}
+            values = {integrand.symbol(*role): ufl.as_ufl(value) for role, value in {**known, **more}.items()}
             return list(ufl.replace(ufl.as_vector(expressions), values)) if expressions else []
 
         slots = [role for role in roles if role[0] == "slot"]

@@ -66,7 +66,7 @@ def _along_rod(integrand: Integrand, role: Role) -> Expr:
 
 def _in_time(integrand: Integrand, role: Role) -> Expr:
     def settling(name: str, held: str, index: int) -> Expr:
-        # Zero, but for its slope: in statics that keeps Newton's matrix regular where only Dt holds an unknown.
+        # Zero, but its slope keeps Newton's matrix regular in statics, where only Dt holds an unknown.
         return (
             integrand.clock("settling")
             / integrand.clock("firmness")
@@ -140,7 +140,7 @@ def _outside_variables(node: Expr, seen: set[int]) -> Iterator[Symbol]:
             yield node.ufl_operands[0]
 
 
-def _resolved(node: classes.VariableDerivative) -> Expr:
+def _resolved(node: classes.Derivative) -> Expr:
     """`diff` in s or t holds all else fixed, which is what its writer means only if nothing else varies."""
     integrand, (f, variable) = being_written.get(), node.ufl_operands
     inner = variable

@@ -41,7 +41,9 @@ def stop_side_slip(section: Section) -> None:
 
 
 def tie(first: Section, across: list[Expr]) -> None:
-    """A ball that cannot turn about the axes `across`. It ignores a rigid motion, so conserves both momenta."""
+    """A ball that cannot turn about the axes `across`. It ignores a rigid motion, so conserves both
+    momenta.
+    """
     integrand, second, pivot = first.integrand, first.other, first._p0
     relative = lie.dual_product(lie.dual_conjugate(first._g), second._g)
     errors = lie.subtract(lie.move(relative, pivot), pivot) + [2 * lie.dot(relative[1:4], a) for a in across]

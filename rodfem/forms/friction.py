@@ -62,6 +62,6 @@ def normal_load(section: Section, gap: Expr, opening: Expr, typical: Expr) -> Ex
         load,
         ufl.conditional(touching, typical * clearance, load.value),
         project=ufl.max_value(load.value, 0.0),
-        weight=1 / (typical + abs(load.value)),
+        weight=1 / (typical + ufl.algebra.Abs(load.value)),
     )
     return load.value

@@ -118,7 +118,7 @@ class Integrand:
     def coefficients_in(self, expressions: Iterable[Expr]) -> tuple[list[Role], list[Symbolic]]:
         """The roles of the symbols that some expressions hold, and the DOLFINx functions and constants."""
         found = list(traverse_unique_terminals(ufl.classes.ExprList(*map(ufl.as_ufl, expressions))))
-        others = [
+        others: list[Symbolic] = [
             node
             for node in found
             if isinstance(node, ufl.Coefficient | ufl.Constant) and not isinstance(node, Symbol)

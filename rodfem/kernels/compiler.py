@@ -49,7 +49,8 @@ class Library:
 
     def function(self, name: str, arguments: str, returns: Any = None) -> Callable[..., Any]:
         """A C function whose arguments are pointers (p), longs (l) and doubles (d)."""
-        function, kinds = self.code[name], {"p": ctypes.c_void_p, "l": ctypes.c_long, "d": ctypes.c_double}
+        kinds: dict[str, Any] = {"p": ctypes.c_void_p, "l": ctypes.c_long, "d": ctypes.c_double}
+        function = self.code[name]
         function.argtypes, function.restype = [kinds[letter] for letter in arguments], returns
         return function
 

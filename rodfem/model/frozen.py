@@ -5,7 +5,7 @@ from typing import Any, NoReturn, TypeVar
 Entry = TypeVar("Entry")
 
 
-class FrozenDict(dict[str, Entry]):
+class FrozenDict(dict[Any, Entry]):
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise TypeError("a description cannot be changed; make another, with dataclasses.replace")
 

@@ -47,7 +47,8 @@ class Reading:
         if not np.isfinite(found).all():
             frame = np.argwhere(~np.isfinite(found))[0, 0]
             raise InputError(
-                f"the functional is not finite in frame {frame}; keep its logarithms, roots and divisors in range"
+                f"the functional is not finite in frame {frame}; keep its logarithms, roots and divisors "
+                "in range"
             )
         return np.asarray(found)
 
@@ -101,7 +102,8 @@ class Reading:
     ) -> "Reading":
         if not isinstance(functional, Functional):
             raise InputError(
-                f"integrate needs a Functional, not a {type(functional).__name__}; wrap it as rf.Functional(f)"
+                f"integrate needs a Functional, not a {type(functional).__name__}; wrap it as "
+                "rf.Functional(f)"
             )
         parts: list[tuple[Sampler, Array | None]] = []
         written: dict[tuple[str, ...], Integrand] = {}
@@ -112,6 +114,6 @@ class Reading:
                 fields := tuple(key for key, field in layout.fields.items() if name in field.rods)
             ) not in written:
                 written[fields] = _integrand(layout, name, functional._sample, functional.inputs)
-            points, weights = gauss_points(layout, name, model and model.rod(name), sections)
+            points, weights = gauss_points(layout, name, model.rod(name) if model else None, sections)
             parts.append((Sampler(layout, written[fields], functional.inputs, points), weights))
         return cls(parts)

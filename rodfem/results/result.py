@@ -110,7 +110,7 @@ class Result:
         return vars(self) | {"comm": None}  # a communicator means nothing in another process
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Result":
-        return type(self)(**copy.deepcopy(self.__getstate__(), memo) | {"comm": self.comm})
+        return replace(type(self)(**copy.deepcopy(self.__getstate__(), memo)), comm=self.comm)
 
     def __len__(self) -> int:
         return len(self.data["time"])
@@ -238,7 +238,7 @@ def _over_time(times: Array, values: Array) -> Array:
         )
     fine, coarse = (rule(values, x=times, initial=0) for rule in (cumulative_simpson, cumulative_trapezoid))
     if (gap := abs(fine - coarse).max()) > 1e-2 * cumulative_trapezoid(abs(values), times)[-1]:
-        message = f"the frames are too far apart to integrate over time: two rules differ by {gap:.2g}; raise frame_rate"
+        message = f"the frames are too far apart: two rules in time differ by {gap:.2g}; raise frame_rate"
         warnings.warn(message, AccuracyWarning, stacklevel=3)
     return fine
 

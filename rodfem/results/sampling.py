@@ -150,8 +150,8 @@ class Sampler:
 
             copies = Coefficients(None)
             return points.derivative(lambda p: copies.at(key.foreign, key.index, p), key.in_s)
-        values = points.derivative(lambda p: np.asarray(p[key.name])[..., *key.index], key.in_s)
-        return values - home[..., *key.index] if key.name == "arm" and not key.in_s else values
+        values = points.derivative(lambda p: lie.entry(np.asarray(p[key.name]), key.index), key.in_s)
+        return values - lie.entry(home, key.index) if key.name == "arm" and not key.in_s else values
 
     def _rows(self, name: str) -> Indices:
         on, cells = self._points.on, self._points.cells
@@ -207,4 +207,6 @@ class Sampler:
                     whole = bars.setdefault(
                         name, np.zeros((*bar.shape[:2], frames[name].shape[1], values.shape[-1]))
                     )
-                    np.add.at(whole[i, part], (slice(None), self._rows(name)), values)
+                    np.add.at(
+                        np.moveaxis(whole[i, part], 0, -2), self._rows(name), np.moveaxis(values, 0, -2)
+                    )

@@ -142,7 +142,9 @@ class Spectrum:
         return sparse.csr_array((owned, (self._owned, self._owned)), shape=self.tangents.geometric.shape)
 
     def _solver(self, matrix: Matrix, weights: list[float]) -> Operator:
-        """From shares of a right-hand side to scaled unknowns. `weights` mix the three matrices of the states."""
+        """From shares of a right-hand side to scaled unknowns. `weights` mix the three matrices of the
+        states.
+        """
         solver, n, width = self.system.solver, self._nodal, self._width
         matrix = matrix + self._diagonal(self._unheld)
         # The internal states are eliminated at their points, as in Newton's method.
@@ -232,7 +234,9 @@ class Spectrum:
         return (vectors[self._owned].T / self.units).T
 
     def stiffnesses(self, count: int) -> tuple[Array, Array, Array]:
-        """The real eigenvalues of the stiffness that are nearest zero, their local vectors, and their noise."""
+        """The real eigenvalues of the stiffness that are nearest zero, their local vectors, and their
+        noise.
+        """
         values, found = self.undamped(self._diagonal(self.soft), 0.37, count)
         if not np.isfinite(values).all():
             raise SolveError("the stiffness has no finite eigenvalues; check the model's laws")

@@ -62,7 +62,9 @@ class Magnitudes:
         return found
 
     def _beside_range(self, now: list[tuple[Indices, Array]], changes: list[Array]) -> float:
-        """The largest of some changes (..., variables) over its variable's range, the present values included."""
+        """The largest of some changes (..., variables) over its variable's range, the present values
+        included.
+        """
         seen = np.full((3, len(self._numbers)), -np.inf)
         for (numbers, values), change in zip(now, changes):
             for row, part in zip(seen, (values, -values, abs(change))):
@@ -131,7 +133,7 @@ class Magnitudes:
         """For each entry of the laws' derivative: the variables of its row and column, its order in time,
         its largest size with lengths in units of the longest rod, and whether it is on the diagonal."""
         count, length = group.facts["sizes"]["NM"], self.system.grid.length.max()
-        meanings = [
+        meanings: list[tuple[int | None, float]] = [
             (None, length**kind)
             if isinstance(kind, int)
             else (self._numbers[kind[0], kind[1]], length ** -kind[2])
@@ -177,7 +179,9 @@ class Magnitudes:
         return found[:3], found[3:6], found[6]
 
     def drift_above_rounding(self) -> float:
-        """The last relative size again, allowing that a variable may hold nothing but the rounding of others."""
+        """The last relative size again, allowing that a variable may hold nothing but the rounding of
+        others.
+        """
         own, others, _ = self._responses(
             np.minimum(self._extremes.max(axis=0), self.record[:2].max(axis=0)).clip(0.0)
         )

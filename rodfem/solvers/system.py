@@ -1,4 +1,4 @@
-"""The discrete system of a model: its nodal state, its compiled terms and their linear solver, kept in step."""
+"""The discrete system: a nodal state, the compiled terms and their linear solver, kept in step."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from rodfem.kernels.assembler import Assembler
 from rodfem.kernels.compiler import compile_nodes
 from rodfem.kernels.group import Group, Memory
 from rodfem.kernels.state import State
-from rodfem.lie import Array
+from rodfem.lie import Array, Flags
 from rodfem.model.model import Model
 from rodfem.parallel import Comm, communicator, largest, together
 from rodfem.solvers.elimination import Elimination
@@ -44,7 +44,9 @@ class System:
         self.state.begin_at(*initial)
 
     def softness(self) -> Array:
-        """Not collective: the stiffness of each rod's softest bending mode, spread over its nodes' freedoms."""
+        """Not collective: the stiffness of each rod's softest bending mode, spread over its nodes'
+        freedoms.
+        """
         softness = np.zeros((self.grid.node_count, 6 + self.grid.field_count))
         for rod, on in zip(self.model.rods, self.grid.rods.values()):
             softness[on.nodes, :6] = (
@@ -52,7 +54,7 @@ class System:
             )
         return softness[self.state.node_map.rows][:, self.freedoms]
 
-    def unused(self) -> Array:
+    def unused(self) -> Flags:
         """Not collective: (nodes, freedoms), true where no term has an equation."""
         rows = self.state.node_map.rows
         extra = (rows >= self.grid.first_extra)[:, None] & (np.arange(6) != 3)
