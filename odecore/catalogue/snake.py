@@ -10,7 +10,7 @@ from odecore.checks import Array, positive, whole
 from odecore.errors import InputError
 from odecore.geometry.algebroid import Algebroid
 from odecore.geometry.groups import SE2
-from odecore.symbolic.expressions import Symbolic
+from odecore.symbolic.expressions import Symbolic, product
 from odecore.systems.reduced import ambient_symbols
 from odecore.systems.system import System
 
@@ -46,11 +46,13 @@ def wheeled_snake(
     forces = None
     if friction != 0:
         rolling = sp.Matrix.vstack(*(twist[0, :] for twist in twists))
-        speeds = rolling * (frame * sp.Matrix(sp.symbols("omega v")))
+        speeds = product(rolling, frame * sp.Matrix(sp.symbols("omega v")))
         forces = -constants.positive("c", friction, "friction") * rolling.T * speeds
     return System(
         Algebroid.principal_bundle(SE2, joints),
-        metric=sum((twist.T * sp.diag(m, m, J) * twist for twist in twists), sp.zeros(count + 2)),
+        metric=sum(
+            (product(twist.T, product(sp.diag(m, m, J), twist)) for twist in twists), sp.zeros(count + 2)
+        ),
         potential=k * sum(phi**2 for phi in joints) / 2,
         constraints=sp.Matrix.vstack(*(twist[1, :] for twist in twists)),
         frame=frame,

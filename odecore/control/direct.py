@@ -17,6 +17,7 @@ _GAP_ALLOWANCE = 30
 _MARKED = 0.03
 _DISTANCES = (1e-5, 1e-3)
 _LOOSEST = 1e-6
+_SETTLED = 1e-5
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,9 @@ class Collocation:
             drift, violation = _misses(task, coarse)
             error = float(max(drift.max(), violation.max()))
             log.info("refining: %d intervals, cost %.12g, defect %.1e", len(mesh) - 1, coarse.cost, error)
-            parts = np.maximum(_parts(drift / tolerance, self.degree + 1), _parts(violation / tolerance, 2))
+            # A contact shifts with each cut, so the last ones go deeper than its violation asks.
+            contacts = _parts(violation / tolerance, 2, deep=error < _SETTLED)
+            parts = np.maximum(_parts(drift / tolerance, self.degree + 1), contacts)
             if parts.max() == 1:
                 guess = fine = self._solve(task, coarse, subdivided(mesh, 2), error, tolerance)
                 gaps, change = _gaps(task, coarse, fine), abs(fine.cost - coarse.cost) / task.scales.cost
@@ -85,9 +88,10 @@ def defect(task: Task, path: Extremal) -> float:
     return float(np.max(_misses(task, path)))
 
 
-def _parts(excess: Array, order: int) -> np.ndarray:
+def _parts(excess: Array, order: int, deep: bool = False) -> np.ndarray:
     """Into how many parts to cut intervals whose error, of this order, is `excess` times too large."""
-    return np.where(excess > 1, np.minimum(np.ceil((2 * excess) ** (1 / order)), _MOST_PARTS), 1).astype(int)
+    safety, most = (8, 2 * _MOST_PARTS) if deep else (2, _MOST_PARTS)
+    return np.where(excess > 1, np.minimum(np.ceil((safety * excess) ** (1 / order)), most), 1).astype(int)
 
 
 def _misses(task: Task, path: Extremal) -> tuple[Array, Array]:

@@ -20,7 +20,7 @@ _LONGEST_STEP = 0.5
 _SMALLEST_SHIFT, _LARGEST_SHIFT = 1e-4, 1e8
 _SMALLEST_BARRIER = 1e-15
 _CENTRING = 1e-2
-_NEARLY_INVERSE = 1e-2
+_NEARLY_INVERSE, _USABLE_INVERSE = 0.2, 1e-6
 
 
 class _Point(NamedTuple):
@@ -207,13 +207,19 @@ class _Method:
 
 
 def _inverses(matrices: Array, earlier: Array) -> Array:
-    """Where the earlier inverses are near, Newton's iteration mends them far faster than LAPACK inverts."""
-    matrices, unit, found = np.ascontiguousarray(matrices), np.eye(matrices.shape[1]), earlier
-    errors = unit - matrices @ found
-    far = ~(np.abs(errors).sum(axis=2).max(axis=1) < _NEARLY_INVERSE)
-    found[far], errors[far] = np.linalg.inv(matrices[far]), 0.0
-    while np.abs(errors).max() > 1e-14:
-        found, errors = found + found @ errors, errors @ errors
+    """Where the earlier inverses are near, Newton's iteration mends them faster than LAPACK inverts.
+
+    Every call at least squares their error, so they become exact as the method converges.
+    """
+    errors = np.eye(matrices.shape[1]) - matrices @ earlier
+    sizes = np.sqrt(np.einsum("kij,kij->k", errors, errors))
+    found, near = earlier + earlier @ errors, sizes < _NEARLY_INVERSE
+    found[~near] = np.linalg.inv(matrices[~near])
+    places, sizes = np.arange(len(found)), np.where(near, sizes**2, 0.0)
+    while (left := sizes > _USABLE_INVERSE).any():
+        places, errors, sizes = places[left], errors[left], sizes[left] ** 2
+        errors = errors @ errors
+        found[places] += found[places] @ errors
     return found
 
 

@@ -111,7 +111,7 @@ class Search:
 
     def _is_settled(self, attempts: int) -> bool:
         """Good and Turing: the chance of a new minimum is about the share of those seen only once."""
-        if self.found and attempts >= self._affordable * (1 if self.hits[self.found[0]] > 1 else 2):
+        if self.found and attempts >= self._affordable * (1 if self._is_best_repeated else 2):
             return True
         if attempts < _FEWEST_STARTS:
             return False
@@ -124,6 +124,13 @@ class Search:
         singles = sum(self.hits[path] == 1 for path in (self.found[0], *rivals))
         needed = _FEWEST_STARTS + 8 * len(rivals)
         return self.hits.total() >= needed or (attempts >= 2 * _FEWEST_STARTS and singles == 0)
+
+    @property
+    def _is_best_repeated(self) -> bool:
+        """A coarse mesh splits a minimum on a path constraint into several, by where its nodes touch."""
+        best = self.found[0].cost
+        reach = _COARSE_MISS * abs(best) if self.task.form.path.numel() else 0.0
+        return sum(self.hits[path] for path in self.found if path.cost <= best + reach) > 1
 
     @property
     def is_costly(self) -> bool:

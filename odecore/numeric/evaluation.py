@@ -10,6 +10,7 @@ from odecore.checks import Array
 from odecore.numeric.graph import Graph, ca
 
 _BLOCK = 256
+_BLOCK_ENTRIES = 50_000
 
 
 def function(inputs: Sequence[Graph], outputs: Sequence[Graph]) -> Any:
@@ -43,7 +44,7 @@ class Kernel:
             self._run()
             if self._buffer.ret():
                 return [np.full_like(output, np.nan).transpose(0, 2, 1) for output in self._outputs]
-            return [output.transpose(0, 2, 1).copy() for output in self._outputs]
+            return [output.copy().transpose(0, 2, 1) for output in self._outputs]
 
 
 class Batched:
@@ -52,6 +53,8 @@ class Batched:
     def __init__(self, compiled: Any) -> None:
         self.function = compiled
         self._kernels: dict[int, Kernel] = {}
+        # A kernel takes time to build in proportion to its results, and each count needs its own.
+        self._block = min(_BLOCK, 1 + _BLOCK_ENTRIES // max(compiled.nnz_out(), 1))
 
     def __call__(self, *arguments: Any) -> list[Array]:
         count = len(arguments[0])
@@ -59,10 +62,10 @@ class Batched:
         arrays[0] = arrays[0][:, None] if arrays[0].ndim == 1 else arrays[0]
         if count == 0:
             return [np.zeros((0, *self.function.size_out(i))) for i in range(self.function.n_out())]
-        if count > _BLOCK:
+        if count > (block := self._block):
             blocks = [
-                self(*(a[start : start + _BLOCK] if a.ndim == 2 else a for a in arrays))
-                for start in range(0, count, _BLOCK)
+                self(*(a[start : start + block] if a.ndim == 2 else a for a in arrays))
+                for start in range(0, count, block)
             ]
             return [np.concatenate(parts) for parts in zip(*blocks)]
         if count not in self._kernels:

@@ -1,5 +1,6 @@
 """Turning what users write into SymPy. Symbols are identified by name alone."""
 
+import itertools
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
@@ -20,6 +21,7 @@ TIME = sp.Symbol("t")
 _SIMPLIFY_BELOW = 500
 _SIMPLIFY_ANY_BELOW = 80
 MAX_PRINTED = 500_000
+_NOT_REAL = frozenset((sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I))
 
 
 def nodes(*items: Symbolic) -> Iterator[Symbolic]:
@@ -77,7 +79,7 @@ def as_expression(value: Any, names: Mapping[str, Symbolic], what: str) -> Symbo
         )
     renamed = {}
     for node in nodes(value):
-        if node in (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
+        if node in _NOT_REAL:
             raise InputError(f"{what} contains {node}; it must be real and finite")
         if isinstance(node, sp.core.function.AppliedUndef):
             raise InputError(f"{what} contains the undefined function {node}; use symbols, or from_mechanics")
@@ -110,6 +112,13 @@ def as_column(value: Any, names: Mapping[str, Symbolic], what: str, size: int | 
 def column(entries: Iterable[Symbolic]) -> Symbolic:
     entries = list(entries)
     return sp.ImmutableMatrix(len(entries), 1, entries)
+
+
+def product(left: Symbolic, right: Symbolic) -> Symbolic:
+    """The matrix product. SymPy's own asks whether each factor of a zero is finite, which is slow."""
+    pairs = itertools.product(left.tolist(), right.T.tolist())
+    entries = [sp.Add(*(a * b for a, b in zip(*pair) if sp.S.Zero not in {a, b})) for pair in pairs]
+    return sp.ImmutableMatrix(left.rows, right.cols, entries)
 
 
 def require_shape(matrix: Symbolic, rows: int, columns: int, what: str) -> None:

@@ -82,7 +82,7 @@ class Translator:
             return ca.SX(self._values[node.name])
         if node.is_Number or node.is_NumberSymbol:
             return ca.SX(float(node))
-        if node in (sp.true, sp.false):
+        if node is sp.true or node is sp.false:
             return ca.SX(float(bool(node)))
         if node.is_Pow:
             base = self._value(node.base)

@@ -7,7 +7,7 @@ import numpy as np
 from odecore.checks import TINY
 from odecore.errors import ConstraintError, FrameError, MetricError
 from odecore.numeric.graph import ca
-from odecore.symbolic.expressions import Symbolic, symbols_in
+from odecore.symbolic.expressions import Symbolic, product, symbols_in
 from odecore.symbolic.sampling import (
     IDENTITY_TOLERANCE,
     RANK_TOLERANCE,
@@ -42,7 +42,7 @@ def require_frame(frame: Symbolic, constraints: Symbolic | None, parameters: Map
             f"{constraints.rows} constraints on {frame.rows} velocities need a frame of "
             f"{frame.rows - constraints.rows} columns, not {frame.cols}"
         )
-    for row, column in nonzero_entries(constraints * frame, parameters) if len(values) else ():
+    for row, column in nonzero_entries(product(constraints, frame), parameters) if len(values) else ():
         raise FrameError(
             f"column {column + 1} of the frame violates constraint {row + 1}; correct one of them"
         )
