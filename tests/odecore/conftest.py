@@ -8,6 +8,7 @@ import matplotlib
 import pytest
 
 import odecore as oc
+from odecore.control.workers import available
 from odecore.symbolic.expressions import as_matrix, as_symbols, vocabulary
 
 ROOT = Path(__file__).parents[2]
@@ -17,6 +18,12 @@ matplotlib.use("Agg")
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("ODECORE_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def one_worker_unless_asked(monkeypatch):
+    """The tests already run side by side."""
+    monkeypatch.setattr("odecore.control.solve.available", lambda asked: available(asked or 1))
 
 
 @pytest.fixture(scope="session")
@@ -83,3 +90,8 @@ def sleigh():
 @pytest.fixture(scope="session")
 def mass():
     return oc.System("x", [[1]], velocities="v")
+
+
+@pytest.fixture(scope="session")
+def stroke():
+    return oc.optimal_gait(oc.catalogue.purcell_swimmer(), shape_bounds=(-2, 2), workers=1)

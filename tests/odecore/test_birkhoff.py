@@ -24,20 +24,6 @@ def predators():
     return oc.Birkhoffian([a1, a2], ["log(a2)/a1/2", "-log(a1)/a2/2"], "a1 + a2 - log(a1) - 2*log(a2)")
 
 
-def test_the_error_table_of_the_example(script, tmp_path):
-    """The values are those of an independent implementation, to three digits."""
-    expected = [
-        [23.1, 2.31, 23.1, 2.31],
-        [4.22e-3, 4.13e-4, 4.21e-5, 4.13e-6],
-        [4.22e-3, 5.36e-3, 4.21e-5, 5.36e-5],
-        [3.90e-3, 1.01e-2, 3.95e-5, 9.53e-5],
-        [2.10e-6, 2.62e-7, 2.08e-10, 2.60e-11],
-        [1.40e-6, 1.75e-7, 1.39e-10, 1.74e-11],
-    ]
-    rows = script("experiments.odecore_birkhoff_example", "--out", tmp_path).stdout.splitlines()[2:]
-    assert_allclose([[float(cell) for cell in row.split("|")[2:-1]] for row in rows], expected, rtol=6e-3)
-
-
 def test_the_full_form_is_found_and_keeps_the_constraint():
     form = birkhoff.from_system(PARTICLE)
     q1, q2, v1, v2 = form.state

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 
 import odecore as oc
 from odecore.symbolic.parsing import parse
+from scripts.validation import validate_odecore
 
 CONTROL = """suslov_velocity suslov_attitude sleigh_velocity sleigh_velocity_torque_only sleigh_parking
     disk_rest_to_rest particle_potential knife_edge_steering_only""".split()
-VALIDATOR = "validation.validate_odecore"
 
 
 @pytest.mark.parametrize("name", CONTROL)
@@ -42,7 +42,7 @@ def document(case_file):
 
 def test_the_validator_solves_cases_from_their_statements(document, script, references, tmp_path):
     (tmp_path / "cases.json").write_text(json.dumps(document), encoding="utf-16")
-    printed = json.loads(script(VALIDATOR, tmp_path / "cases.json", "--json").stdout)
+    printed = json.loads(script("validation.validate_odecore", tmp_path / "cases.json", "--json").stdout)
     assert printed.pop("suslov_velocity")["cost"] == pytest.approx(
         references["suslov_velocity"]["cost"], rel=1e-10
     )
@@ -52,7 +52,7 @@ def test_the_validator_solves_cases_from_their_statements(document, script, refe
             assert_allclose(value, references[name][key], rtol=0, atol=1e-11)
 
 
-def test_each_bad_case_is_named(document, script, tmp_path):
+def test_each_bad_case_is_named(document, capsys, tmp_path):
     free, systems = document["free_dynamics"][0], document["systems"]
     systems["hostile"] = systems["suslov"] | {"potential": "__import__('os')"}
     systems["undefined"] = systems["suslov"] | {
@@ -70,10 +70,10 @@ def test_each_bad_case_is_named(document, script, tmp_path):
     ]
     document["chetaev_dynamics"], document["optimal_control"][0]["input_kind"] = [], "torque"
     (tmp_path / "cases.json").write_text(json.dumps(document), encoding="utf-8-sig")
-    done = script(VALIDATOR, tmp_path / "cases.json")
-    assert done.returncode == 1
+    assert validate_odecore.main([str(tmp_path / "cases.json")]) == 1
+    errors = capsys.readouterr().err
     assert all(
-        words in line for words, line in zip([*changes, "input_kind"], done.stderr.splitlines(), strict=True)
+        words in line for words, line in zip([*changes, "input_kind"], errors.splitlines(), strict=True)
     )
 
 
@@ -81,10 +81,9 @@ def test_each_bad_case_is_named(document, script, tmp_path):
     "document, words",
     [({"format": 2, "free_dynamics": []}, "format 2"), ({"free_dynamics": [{"name": "a"}] * 2}, "two cases")],
 )
-def test_a_bad_file_is_refused(document, words, script, tmp_path):
+def test_a_bad_file_is_refused(document, words, capsys, tmp_path):
     (tmp_path / "cases.json").write_text(json.dumps(document))
-    done = script(VALIDATOR, tmp_path / "cases.json")
-    assert done.returncode == 2 and words in done.stderr
+    assert validate_odecore.main([str(tmp_path / "cases.json")]) == 2 and words in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

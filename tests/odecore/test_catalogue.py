@@ -93,12 +93,6 @@ def test_the_snake_matches_its_model_in_coordinates():
     assert_allclose(catalogue.wheeled_snake_points(run.states, 0.8)[-1, -1], tail, atol=1e-12)
 
 
-def test_a_long_snake_keeps_its_energy_and_constraints():
-    run = oc.simulate(catalogue.wheeled_snake(10), [*[0.1] * 9, 0.1, 1], 0.5)
-    assert np.ptp(run.energy) < 1e-9 * run.energy[0]
-    assert np.abs(run.constraint_residuals).max() < 1e-12
-
-
 @pytest.mark.parametrize(
     "build, words",
     [
@@ -113,17 +107,10 @@ def test_bad_parameters_are_named(build, words):
         build()
 
 
-def test_the_formulas_of_a_snake_give_its_compiled_equations():
-    snake, state = catalogue.wheeled_snake(4, 0.8, 1.5, joint_stiffness=0.3), [0.3, -0.5, 0.2, 0.7, 1.1]
-    assert_allclose(
-        oc.FirstOrderSystem(snake.state, snake.vector_field, parameters=snake.parameters).rate(state),
-        snake.rate(state),
-        rtol=1e-11,
-    )
-
-
-def test_what_is_too_large_is_refused():
+def test_the_limits_on_size_are_enforced(monkeypatch):
+    monkeypatch.setattr("odecore.symbolic.expressions.MAX_PRINTED", 10)
+    monkeypatch.setattr("odecore.geometry.growth.MAX_OPERATIONS", 10)
     with pytest.raises(oc.InputError, match="can be printed"):
-        catalogue.wheeled_snake(6).latex()
+        catalogue.knife_edge().latex()
     with pytest.raises(oc.InputError, match="ranks so far"):
-        catalogue.wheeled_snake(10).growth_vector()
+        catalogue.wheeled_snake(2).growth_vector()

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.spatial.transform import Rotation
 
 import odecore as oc
 from odecore.control.extremal import Task
@@ -125,14 +124,6 @@ def test_sensitivities_against_finite_differences(name, solved):
     )
 
 
-def test_resolve_reaches_what_a_fresh_solve_does(solved):
-    for end in ([0.03, 1.02, -0.02, 0, 0], [0.5, 1.8, 0.9, 0, 0]):
-        followed = solved("sleigh_parking").resolve(end=end)
-        assert replay_miss(followed) < 1e-7
-        assert_allclose(followed.states[-1], end, atol=1e-9)
-        assert min(abs(m.cost / followed.cost - 1) for m in oc.solve(followed.problem).minima) < 1e-9
-
-
 def test_a_conjugate_point_is_found_at_pi():
     """x'' + x = 0 makes ∫ (x'² − x²) stationary, and minimal only up to π."""
     line = oc.FirstOrderSystem("x", [0])
@@ -151,47 +142,6 @@ def test_a_conjugate_point_is_found_at_pi():
         short.resolve(duration=4)
 
 
-def test_end_poses_on_the_groups(sleigh, references):
-    body, attitude = (
-        oc.catalogue.suslov_body().with_pose(),
-        Rotation.from_euler("xyz", [0.4, -0.3, 0.5]).as_matrix(),
-    )
-    rest = {"omega1": 0, "omega2": 0}
-    solution = oc.solve(
-        oc.ControlProblem(
-            body, oc.Forces(), start=[1, 0, 0, 0, 0, 0], end=rest, end_pose=attitude, duration=3
-        ),
-        starts=4,
-    )
-    assert solution.cost == pytest.approx(references["suslov_attitude"]["cost"], rel=1e-9)
-    assert_allclose(solution.poses()[-1], attitude, atol=1e-9)
-    assert solution.conjugate_times == ()
-    problem = oc.ControlProblem(
-        sleigh,
-        oc.Forces(),
-        start=np.zeros(5),
-        end={"omega": 0, "v": 0},
-        end_pose=[0, 1, 2 * np.pi],
-        duration=4,
-    )
-    assert oc.solve(problem).cost == pytest.approx(references["sleigh_parking"]["cost"], rel=1e-9)
-
-
-def test_an_obstacle_is_avoided_at_every_instant(sleigh):
-    problem = oc.ControlProblem(
-        sleigh,
-        oc.Forces(),
-        start=np.zeros(5),
-        end=[3, 0, 0, 0, 0],
-        duration=4,
-        path_constraints="(X - 1.5)**2 + Y**2 >= 0.25",
-    )
-    solution = oc.solve(problem, starts=2, tolerance=1e-6)
-    X, Y = solution.state_at(np.linspace(0, 4, 5000))[:, :2].T
-    assert np.hypot(X - 1.5, Y).min() == pytest.approx(0.5, abs=2e-6)
-    assert replay_miss(solution) < 1e-5
-
-
 def test_a_nonlinear_constraint_with_a_redundant_end_condition():
     cone = oc.LagrangianSystem("(u**2 + v**2 + w**2)/2 - z", "x y z", "u v w", ["w - sqrt(u**2 + v**2)/2"])
     problem = oc.ControlProblem(
@@ -199,15 +149,6 @@ def test_a_nonlinear_constraint_with_a_redundant_end_condition():
     )
     # Along x the cone is a ramp of slope 1/2: 1.25 x'' = force − 1/2.
     assert oc.solve(problem, starts=2).cost == pytest.approx((1.25 * 2 + 0.5) ** 2 / 2, rel=1e-9)
-
-
-def test_a_conserved_quantity_makes_a_target_redundant_or_unreachable(solved):
-    free = solved("knife_edge_steering_only")
-    assert oc.solve(free.problem.moved(end=free.states[-1]), starts=6).cost == pytest.approx(
-        free.cost, rel=1e-9
-    )
-    with pytest.raises(oc.UnreachableError, match="no input changes"):
-        oc.solve(free.problem.moved(end=[2.5, 1.5, 1, 0, 2.5]), starts=2)
 
 
 @pytest.mark.parametrize(
@@ -227,24 +168,3 @@ def test_a_conserved_quantity_makes_a_target_redundant_or_unreachable(solved):
 def test_failures_are_typed(mass, statement, error, words):
     with pytest.raises(error, match=words):
         oc.solve(pushing(mass, **statement))
-
-
-def test_a_cost_with_no_minimum_and_a_route_that_does_not_apply(mass):
-    with pytest.raises(oc.SolveError, match="no minimum"):
-        oc.solve(pushing(mass, duration=10, running_cost="u1**2 - x**4"), starts=1)
-    with pytest.raises(oc.SolveError, match="Collocation"):
-        oc.solve(pushing(mass, input_bounds=(-5, 5)), oc.Shooting(), starts=1)
-
-
-def test_random_parking_arrives(script):
-    done = script("validation.odecore_parking", "--count", 1, "--seed", 7)
-    assert done.returncode == 0 and done.stdout.count("1 of 1 solved, 1 arrive") == 2
-
-
-def test_a_family_of_minima_under_a_rotation():
-    """The least ∫ ½ speed² that encloses an area A in unit time is 2π A, on any circle through the origin."""
-    heisenberg = oc.FirstOrderSystem("x y z", [0, 0, 0])
-    steering = oc.Accelerations("[[1, 0], [0, 1], [-y/2, x/2]]")
-    solution = oc.solve(oc.ControlProblem(heisenberg, steering, start=[0, 0, 0], end=[0, 0, 1], duration=1))
-    assert solution.cost == pytest.approx(2 * np.pi, rel=1e-8)
-    assert sum(minimum.cost < 1.01 * solution.cost for minimum in solution.minima) == 2

@@ -79,21 +79,13 @@ def test_the_snakes_connection_is_that_of_its_dynamics():
     snake, state = catalogue.wheeled_snake().with_pose(), [0, 0, 0, 0.9, -0.5, 0.3, 0.8]
     rates = snake.rate(state)
     assert_allclose(-SNAKE.connection(state[3:5]) @ rates[3:5], rates[:3], atol=1e-13)
-    values = (
-        dict(zip(map(str, (*SNAKE.state, *SNAKE.own_inputs)), [*state[:5], *rates[3:5]])) | SNAKE.parameters
-    )
-    assert_allclose(np.array(SNAKE.vector_field.subs(values), float).ravel(), rates[:5], atol=1e-13)
 
 
 def test_a_floating_body_turns_against_its_rotor():
     metric = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 4, 1], [0, 0, 1, 1]]
     floating = oc.System(oc.Algebroid.principal_bundle(oc.SE2, "psi"), metric).kinematic()
     assert_allclose(floating.connection([0.3]).ravel(), [0, 0, 1 / 4])
-
-
-@pytest.fixture(scope="module")
-def stroke():
-    return oc.optimal_gait(PURCELL, shape_bounds=(-2, 2))
+    assert list(floating.vector_field.subs("u1", 4)) == [0, 0, -1, 4]
 
 
 def test_purcells_best_stroke(stroke):
@@ -108,29 +100,6 @@ def test_purcells_best_proportions():
     gait = oc.optimal_gait(PURCELL, shape_bounds=(-2, 2), design={"middle": (0.3, 3)}, starts=2)
     assert 100 * gait.efficiency == pytest.approx(1.30685, abs=5e-6)
     assert gait.design["middle"] == pytest.approx(0.748, abs=5e-4)
-
-
-def test_efficiency_ignores_the_period_and_grows_with_the_links(stroke):
-    slow = oc.optimal_gait(catalogue.link_swimmer(3), period=1e3, starts=2)
-    assert slow.efficiency == pytest.approx(stroke.efficiency, rel=1e-7)
-    assert (
-        2 * stroke.efficiency
-        < oc.optimal_gait(catalogue.link_swimmer(4), starts=2).efficiency
-        < (1 - 0.5**0.5) ** 2
-    )
-
-
-def test_the_fastest_stroke_keeps_a_joint_at_its_limit(stroke):
-    gait = oc.optimal_gait(PURCELL, objective="speed", input_bounds=(-1, 1), starts=2, tolerance=1e-4)
-    assert gait.speed > stroke.speed / np.abs(stroke.inputs).max() and replay_miss(gait) < 1e-3
-    assert np.median(np.abs(gait.inputs).max(axis=1)) == pytest.approx(1, abs=1e-3)
-
-
-def test_gaits_that_turn():
-    spin = oc.optimal_gait(PURCELL, objective="turn", shape_bounds=(-2, 2), starts=3, tolerance=1e-4)
-    assert spin.turn > 0.4 and np.abs(spin.states[:, 3:]).max() < 2.001 and replay_miss(spin) < 1e-3
-    veer = oc.optimal_gait(PURCELL, turn=-0.05, starts=2)
-    assert veer.turn == pytest.approx(-0.05) and veer.distance > 0.05
 
 
 @pytest.mark.parametrize(

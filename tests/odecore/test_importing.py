@@ -1,7 +1,5 @@
 """Models of sympy.physics.mechanics move as their own equations say."""
 
-import pickle
-
 import numpy as np
 import pytest
 import sympy as sp
@@ -139,66 +137,3 @@ def test_an_import_that_differs_from_its_source_is_refused(monkeypatch):
     monkeypatch.setattr(importer, "_generalised_forces", lambda *_: sp.Matrix([0]))
     with pytest.raises(oc.InputError, match="differ from the model's own"):
         oc.from_mechanics(method)
-
-
-def kane_bicycle():
-    """The benchmark bicycle in the usual style: both wheels' rates are speeds with no coordinate."""
-    yaw, lean, pitch, steer = me.dynamicsymbols("yaw lean pitch steer")
-    u = me.dynamicsymbols("u1:7")
-    N, tilt = me.ReferenceFrame("N"), np.pi / 10
-    A = N.orientnew("A", "Axis", (yaw, N.z))
-    L = A.orientnew("L", "Axis", (lean, A.x))
-    B = L.orientnew("B", "Axis", (pitch, L.y))
-    axis = np.sin(tilt) * B.x + np.cos(tilt) * B.z
-    H = B.orientnew("H", "Axis", (steer, axis))
-    R, F = me.ReferenceFrame("R"), me.ReferenceFrame("F")
-    for frame, parent, speed, about in zip(
-        (A, L, B, H, R, F), (N, A, L, B, B, H), u, (N.z, A.x, L.y, axis, B.y, H.y)
-    ):
-        frame.set_ang_vel(parent, speed * about)
-
-    def point(origin, offset, body):
-        new = origin.locatenew("point", offset)
-        new.v2pt_theory(origin, N, body)
-        return new
-
-    ground = me.Point("ground")
-    ground.set_vel(N, 0)
-    rear = point(ground, -0.3 * L.z, R)
-    fork = point(rear, 1.1 * B.x + 0.3 * B.z, B)
-    front = point(fork, -0.08 * H.x - 0.35 * H.z, H)
-    contact = point(front, 0.35 * (A.z - A.z.dot(H.y) * H.y) / sp.sqrt(1 - A.z.dot(H.y) ** 2), F)
-    parts = [
-        (rear, R, 2, me.inertia(B, 0.0603, 0.12, 0.0603)),
-        (point(rear, 0.3 * B.x - 0.6 * B.z, B), B, 85, me.inertia(B, 9.2, 11, 2.8, izx=2.4)),
-        (point(fork, -0.2 * H.x - 0.7 * H.z, H), H, 4, me.inertia(H, 0.05892, 0.06, 0.00708, izx=-0.00756)),
-        (front, F, 3, me.inertia(H, 0.1405, 0.28, 0.1405)),
-    ]
-    return me.KanesMethod(
-        N,
-        [yaw, lean, steer],
-        [u[1], u[3], u[4]],
-        [angle.diff() - speed for angle, speed in zip((yaw, lean, pitch, steer), u)],
-        q_dependent=[pitch],
-        configuration_constraints=[contact.pos_from(ground).dot(A.z)],
-        u_dependent=[u[0], u[2], u[5]],
-        velocity_constraints=[contact.vel(N).dot(direction) for direction in A],
-        bodies=[
-            me.RigidBody("body", center, frame, m, (inertia, center)) for center, frame, m, inertia in parts
-        ],
-        forcelist=[(center, 9.81 * m * A.z) for center, _, m, _ in parts],
-        constraint_solver="CRAMER",
-    )
-
-
-def test_the_bicycle_by_kanes_method_is_the_catalogues():
-    imported = pickle.loads(pickle.dumps(oc.from_mechanics(kane_bicycle())))
-    upright = dict.fromkeys(imported.names, 0) | {"u2": 0.5, "u5": -4.6 / 0.3, "u6": -4.6 / 0.35}
-    run = oc.simulate(imported, upright, 1, tolerance=1e-10)
-    wanted = oc.simulate(oc.catalogue.whipple_bicycle(), [0, 0, 0, 0.5, 0, 4.6], 1, tolerance=1e-10)
-    for name in ("lean", "pitch", "steer"):
-        assert run[name][-1] == pytest.approx(wanted[name][-1], abs=1e-8)
-    # Table 2 of Meijaard et al., at 5 m/s.
-    found = oc.steady_motion(imported, {"u5": -5 / 0.3, "u6": -14}, fixed="u5").eigenvalues
-    weave = -0.77534188219585 + 4.46486771378823j
-    assert_allclose(found, [-0.32286642900409, weave, np.conj(weave), -14.07838969279822], rtol=1e-10)

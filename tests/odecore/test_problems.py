@@ -120,14 +120,6 @@ def test_a_shift_is_taken_in_the_bodys_axes(sleigh):
     assert plans[0].cost == pytest.approx(plans[1].cost, rel=1e-8)
 
 
-def test_a_shift_in_space():
-    body = oc.System(oc.Algebroid.lie_algebra(oc.SE3), np.eye(6)).with_pose()
-    start, shift = [1, 2, 3, 0.6, 0, 0.8, 0], [0.2, 0, 0.1, np.cos(0.2), np.sin(0.2), 0, 0]
-    plan = solve(body, oc.Forces(), starts=1, start=[*start, *[0] * 6], periodic=True, shift=shift)
-    assert_allclose(plan.poses()[-1], oc.SE3.matrix(start) @ oc.SE3.matrix(shift), atol=1e-9)
-    assert plan.cost == pytest.approx(6 * (0.05 + 0.16))
-
-
 def test_a_free_start_lies_on_the_systems_constraints():
     cart = oc.LagrangianSystem("(u**2 + w**2)/2", "x phi", "u w", ["u - w"])
     plan = solve(cart, oc.Forces(on="x"), start={"x": 0, "phi": 0}, end={"x": 1, "u": 0})

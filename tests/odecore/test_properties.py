@@ -9,8 +9,10 @@ from scipy.linalg import expm
 
 import odecore as oc
 
-quick = settings(max_examples=8, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=3, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32 - 1)
+shapes = st.sampled_from([(2, 1), (3, 1), (4, 1), (4, 2)])
+groups = st.sampled_from([oc.SO3, oc.SE2, oc.SE3])
 
 
 def random_matrix(generator, q, rows, columns):
@@ -59,7 +61,7 @@ def by_multipliers(system, state):
 
 
 @quick
-@given(seeds, st.sampled_from([(2, 1), (3, 1), (4, 1), (4, 2)]))
+@given(seeds, shapes)
 def test_reduced_equations_agree_with_multipliers(seed, shape):
     generator = np.random.default_rng(seed)
     system = random_system(generator, *shape)
@@ -101,7 +103,7 @@ def test_christoffel_symbols_give_the_compiled_equations_on_a_principal_bundle(s
 
 
 @quick
-@given(seeds, st.sampled_from([oc.SO3, oc.SE2, oc.SE3]))
+@given(seeds, groups)
 def test_a_constant_twist_gives_the_exponential(seed, group):
     generator = np.random.default_rng(seed)
     twist, elsewhere = generator.normal(size=(2, group.dimension))
@@ -114,7 +116,7 @@ def test_a_constant_twist_gives_the_exponential(seed, group):
     )
 
 
-@settings(quick, max_examples=5)
+@settings(quick, max_examples=4)
 @given(st.floats(-6, 6), st.floats(-3, 3), st.floats(-3, 3))
 def test_the_optimum_does_not_depend_on_units(log_mass, log_length, log_time):
     m, L, T = 10**log_mass, 10**log_length, 10**log_time

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import odecore as oc
 from odecore.control import interior
-from odecore.control.workers import in_order
+from odecore.control.workers import available, in_order
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +49,7 @@ def test_the_result_does_not_depend_on_the_workers(parking, capsys):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="workers are forked")
 def test_jobs_run_in_other_processes_and_a_lost_one_is_reported():
+    assert available(None) == len(os.sched_getaffinity(0))
     assert len(set(in_order(lambda _: os.getpid(), range(2), 2)) - {os.getpid()}) == 2
     with pytest.raises(oc.SolveError, match="status 3"):
         list(in_order(os._exit, [3, 3], 2))
