@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from rodfem.analyses.equilibrium import TOLERANCE, Equilibrium
+from rodfem.analyses.resolution import UNRESOLVED, refined, suspect
 from rodfem.analyses.statics import raise_loads
 from rodfem.errors import InputError, SolveError
 from rodfem.lie import Array
@@ -36,7 +37,8 @@ class _Point:
 class _Path:
     """Collective. Arc length mixes the mean square of turns and shifts with the load's relative change."""
 
-    def __init__(self, model: Model, start: Result | None, comm: Comm | None) -> None:
+    def __init__(self, model: Model, start: Result | None, comm: Comm | None, checking: bool = True) -> None:
+        self._checking = checking
         self.launched = clock.perf_counter()
         self.equilibrium = equilibrium = Equilibrium(model, start, comm)
         if equilibrium.contacts.active:
@@ -219,7 +221,7 @@ class _Path:
     def _spectrum(self) -> tuple[Array, Array, Array]:
         return Spectrum(self.system).stiffnesses(10)
 
-    def first_singular_point(self) -> Array:
+    def first_singular_point(self, farthest: float = np.inf) -> Array:
         """Go to the first singular tangent, and return this rank's part of its null vector."""
         if self.control.unstable:
             raise SolveError(
@@ -240,28 +242,49 @@ class _Path:
                 values, _, noise = self._spectrum()
                 if (values < -noise).any():
                     self.accept(self.locate(lambda _: least()[0], 1e-9))
-                    self._check_resolved()
                     null = least()[1][: self._metric.size].reshape(self._metric.shape)
                     whole = self.system.state.node_map.gather(null[:, self.system.freedoms < 6])
+                    self._check_resolved(whole)
                     return np.sign(whole.flat[abs(whole).argmax()]) * null
                 neutral = int((abs(values) < noise).sum())
             pivots = now
             self.accept(point)
+            if abs(self.factor) > farthest:
+                break
         raise SolveError(
             f"the tangent is never singular up to load factor {self.factor:.3g}: these loads do not buckle it"
         )
 
-    def _check_resolved(self) -> None:
+    def _check_resolved(self, mode: Array) -> None:
         """Far enough along any path, the bending outruns the mesh and the tangent turns singular."""
+        result, shape = self.equilibrium.result(self.frames), np.zeros((1, len(mode), 6))
+        shape[0][:, self.system.freedoms[: mode.shape[1]]] = mode
+        if self._checking and suspect(result.layout, shape).any():
+            self._compare_with_finer(result)
         if abs(self.factor) < 100 * self.first_scale:
             return
-        result = self.equilibrium.result(self.frames)
         errors = np.max([result.rod(name).spatial_error() for name in result.layout.rods], axis=0)
         if errors[-1] > _COARSE:
             trusted = self.frames[max(int((errors > _COARSE).argmax()) - 1, 0)]["load_factor"]
             raise SolveError(
                 f"there is no buckling up to load factor {trusted:.3g}, and beyond it the mesh is too coarse "
                 "to tell; use more elements if the rod should buckle later"
+            )
+
+    def _compare_with_finer(self, result: Result) -> None:
+        finer = _Path(
+            refined(result.model, result.layout), self.equilibrium.start, self.system.comm, checking=False
+        )
+        try:
+            finer.first_singular_point(2 * abs(self.factor))
+            found = f"at {finer.factor:.6g}"
+        except SolveError:
+            found = "not"
+        if found == "not" or abs(finer.factor / self.factor - 1) > UNRESOLVED:
+            raise SolveError(
+                f"the tangent is singular at load factor {self.factor:.6g}, but {found} on twice the "
+                "elements, so "
+                "the mesh is too coarse to tell whether the rod buckles; use more elements or a higher degree"
             )
 
     def switch(self, null: Array) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rodfem.analyses.departure import Departure
 from rodfem.analyses.frames import Frames
 from rodfem.analyses.ledger import named_totals
 from rodfem.analyses.starts import start_from
@@ -17,11 +18,13 @@ from rodfem.model.values import profiles
 from rodfem.parallel import Comm, largest, summed
 from rodfem.results.result import Frame, Result
 from rodfem.solvers.contacts import Contacts
+from rodfem.solvers.diagnosis import broken_constraint, misfits
 from rodfem.solvers.newton import Newton
 from rodfem.solvers.system import System
 
 TOLERANCE = 1e-12
-_SETTLING = 1e-6  # of the slowest rate of a field or a state
+_MOST_MISFIT = 0.1  # rod lengths or radians by which a joint is drawn together unasked
+_SETTLING, _FREEZING = 1e-6, 1e30  # of the slowest rate of a field or a state
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +44,16 @@ def _gauges(model: Model) -> list[_Gauge]:
 
 
 class Equilibrium:
-    """Collective. `progress` runs from 0 through the stages, one unit for each."""
+    """Collective. `progress` runs from 0 through the stages, one unit for each.
 
-    def __init__(self, model: Model, start: Result | None, comm: Comm | None) -> None:
+    During a `departure` it is the share of that way. Fields and states stay as they are if `frozen`.
+    """
+
+    def __init__(self, model: Model, start: Result | None, comm: Comm | None, frozen: bool = False) -> None:
         require_model(model)
-        self.model, self.gauges = model, _gauges(model)
+        self.model, self.gauges, self.start = model, _gauges(model), start
+        self.departure: Departure | None = None
+        self._gaps: dict[int, Array] = {}
         self.in_contact = any(load.one_sided(model) for load in model.loads)
         self.remembers = any(law.remembers for law in model.laws)
         gauged = replace(model, supports=[*model.supports, *self.gauges]) if self.gauges else model
@@ -70,10 +78,40 @@ class Equilibrium:
         if system.grid.layout.fields:
             system.assemble(fresh=True)
             self.slowest_rate = self.newton.magnitudes.slowest_rate()
-            system.assembler.clock["settling"][:] = _SETTLING * (
+            system.assembler.clock["settling"][:] = (_FREEZING if frozen else _SETTLING) * (
                 self.slowest_rate if self.slowest_rate < np.inf else 1.0
             )
+
+    def begin(self, stages: int, time: float, departing: bool) -> None:
+        """Stand at the start: under its own loading if `departing` for that of so many stages, or else with
+        none.
+        """
+        system, self.departure, self._gaps, self.progress, self.time = self.system, None, {}, 0.0, time
         self.load(0.0)
+        if departing and self.start is not None:
+            self.departure = Departure(system, self.contacts, self.start, self.levels(stages), time)
+        else:
+            self._gaps = {number: gap for number, gap in misfits(system).items() if abs(gap).max() > 1e-12}
+            self.contacts.settle(time)
+        joints = range(system.model.first_of("joints"), system.model.first_of("bodies"))
+        if broken := broken_constraint(
+            system, {n: gap for n, gap in misfits(system).items() if n in joints}, _MOST_MISFIT
+        ):
+            raise InputError(f"at the start, {broken}; joined places must start as they lie when stress-free")
+        self.load(0.0)
+        self.contacts.check_start(time)
+
+    def arrive(self, stages: int) -> None:
+        self.departure, self.progress = None, float(stages)
+        self.load(self.progress)
+
+    def return_to_start(self) -> None:
+        assert self.departure and self.start
+        self.departure.apply(1.0)
+        self.system.replace_contacts([])
+        start_from(self.system, self.start)
+        self.system.state.velocity[:] = 0.0
+        self.retreat()
 
     def levels(self, progress: float) -> Array:
         risen = progress - self._stages
@@ -81,12 +119,20 @@ class Equilibrium:
         return np.where(last, risen, np.clip(risen, 0.0, 1.0))
 
     def load(self, progress: float, time: float | None = None) -> None:
-        self.system.assembler.set_levels(self.levels(progress))
+        if self.departure:
+            self.departure.apply(progress)
+        else:
+            self.system.assembler.set_levels(levels := self.levels(progress))
+            self.system.assembler.set_gaps(
+                {n: (1 - min(levels[n], 1.0)) * gap for n, gap in self._gaps.items()}
+            )
         self._next_time = self.time if time is None else time
         self.system.assembler.set_time(np.array([[self._next_time]]))
 
     def driven_turn(self, progress: float, time: float) -> float:
         """The most that a support turns on the way to another loading."""
+        if self.departure:
+            return abs(progress - self.progress) * self.departure.driven_turn(time)
         turn, share = 0.0, np.linspace(0.0, 1.0, 9)
         before, after = self.levels(self.progress), self.levels(progress)
         for number, support in enumerate(self.system.assembler.inputs.components):
@@ -125,7 +171,8 @@ class Equilibrium:
     def accept(self, progress: float, time: float | None = None) -> None:
         self.progress, self.time = progress, self.time if time is None else time
         self.load(progress)
-        if self.gauges:
+        self.contacts.settle(self.time)
+        if self.gauges and (progress == 1 or not self.departure):
             self._check_gauges(self.frame(accepted=False))
         self.system.accept()
         self.newton.magnitudes.keep()
@@ -164,6 +211,16 @@ class Equilibrium:
             self.system.assembler.replace(self.system.model.number_of(gauge), gauge)
         self.doubtful = bool((abs(values) < 0.1 + noise).any())
         return int((values < -noise).sum())
+
+    def kick(self, size: float) -> None:
+        """Move the iterate along the direction of least stiffness, by so many radians or rod lengths."""
+        from rodfem.solvers.eigen import Spectrum
+
+        direction, vector = Spectrum(self.system).weakest(), self.system.solver.vector
+        self.system.assemble(fresh=True)
+        vector[:] = direction[: vector.size].reshape(vector.shape)
+        vector *= size / self.newton.measure()[0]
+        self.newton.take(1.0)
 
     def frame(self, accepted: bool = True) -> Frame:
         """The accepted state, with the stresses of the present iterate; or that iterate, with the gauges."""

@@ -92,6 +92,10 @@ class Frames:
             np.add.at(outputs[stage].reshape(-1), sources, factors * flat[targets])
 
     def check_stretch(self, frame: Frame, at: float, measure: str = "t =") -> None:
+        for name in (name for name, values in frame.items() if not math.isfinite(values.sum())):
+            raise SolveError(
+                f"the {name.replace('_', ' ')} is not finite at {measure} {at:.6g}; check the laws and inputs"
+            )
         stretch = frame["strain"][:, 3]
         if stretch.min() <= -1:
             rod = [name for name, on in self.system.grid.rods.items() if on.first_point <= stretch.argmin()][

@@ -9,7 +9,7 @@ import numpy as np
 
 from rodfem.analyses.forward import Forward
 from rodfem.analyses.objectives import Objective, Trace, evaluate, frame_derivatives, named_objective
-from rodfem.errors import AccuracyWarning, InputError
+from rodfem.errors import AccuracyWarning, InputError, SolveError
 from rodfem.lie import Array
 from rodfem.model.model import Model
 from rodfem.model.values import number, positive
@@ -116,6 +116,12 @@ def gradient(
         found[name] = np.atleast_1d(ends[1] - ends[0]) / (sides[1][0][name] - sides[0][0][name])
     if len(changes) < len(values):
         build(dict(values))
+    for name in (name for name in values if not np.isfinite([*found[name], *value.ravel()]).all()):
+        raise SolveError(
+            f"the objective has no finite derivative in {name!r} at {values[name]:g}; keep the roots, "
+            "logarithms, "
+            "powers and divisors in it and in the laws in range"
+        )
     derivatives = {name: found[name] if value.ndim else float(found[name][0]) for name in values}
     differenced = tuple(name for name in values if name not in changes)
     return Gradient(

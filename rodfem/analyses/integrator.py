@@ -20,7 +20,7 @@ class Integrator:
 
     def __init__(self, system: System, scheme: Scheme, fixed: bool) -> None:
         self.system, self.scheme, self._fixed = system, scheme, fixed
-        self.newton, self.contacts = Newton(system), Contacts(system)
+        self.newton, self.contacts = Newton(system), Contacts(system, scheme.nodes)
         self.time = self.last_step = 0.0
         #: Of the tolerance that adaptive steps need; fixed ones are expected to be solved more fully.
         self.newton_share = 0.0 if scheme.conserving else 1e-3 if fixed else 1.0

@@ -1,6 +1,6 @@
 """The energy ledger of a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -36,6 +36,8 @@ class Books:
     first: Array
     last: Array
     work: Array
+    #: The most kinetic energy, and the most energy in play, so far.
+    peaks: Array = field(default_factory=lambda: np.zeros(2))
 
     @classmethod
     def opened(cls, totals: Array, stages: int) -> "Books":
@@ -48,13 +50,27 @@ class Books:
         self.last[0], self.last[1:], integrals = self.last[-1], totals, weights @ totals
         self.work += integrals[_WORK]
         kinetic, drag, friction = integrals[_DECAY].tolist()
+        now, elastic = totals[-1, _STORED].tolist()
+        self.peaks[:] = max(self.peaks[0], now), max(self.peaks[1], now + elastic)
         return kinetic, -drag - friction
 
-    def would_gain(self, totals: Array, weights: Array, allowed: float) -> bool:
+    def share_removed(self) -> float:
+        """What the stepping has removed, over the energy in play; zero if hardly any of that was ever
+        kinetic.
+        """
+        first, last = (totals[_STORED].sum() for totals in (self.first, self.last[-1]))
+        in_play = max(first, self.peaks[1], first + self.work[_SUPPLIED].sum())
+        return float((first + self.work.sum() - last) / in_play) if self.peaks[0] > 0.02 * in_play else 0.0
+
+    def would_gain(self, totals: Array, weights: Array, allowed: float, strictly: bool) -> bool:
         """Whether a step would end with clearly more energy than was there and was put in."""
         supplied = weights @ totals[:, _SUPPLIED]
         gain = (totals[-1] - self.last[-1])[_STORED].sum() - supplied.sum()
-        return bool(gain > allowed + 1e-3 * (abs(supplied).sum() + totals[-1, _STORED].sum()))
+        in_play, work = abs(supplied).sum() + totals[-1, _STORED].sum(), weights @ totals[:, _WORK]
+        if strictly and (made := work[TOTAL_PLACES["contact"]]):
+            # What a moving obstacle supplies could hide what its contact makes, or what the step misses.
+            gain = max(gain, made, abs(gain + supplied.sum() - work.sum()) - 0.05 * in_play)
+        return bool(gain > allowed + 1e-3 * in_play)
 
     def at(self, totals: Array, scheme: Scheme, step: float, back: float) -> Frame:
         """The ledger `back` steps after the last one ended, with these totals."""

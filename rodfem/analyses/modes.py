@@ -1,14 +1,16 @@
 """Small motions about an equilibrium: their frequencies and shapes."""
 
 import time as clock
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from rodfem.analyses.equilibrium import Equilibrium
+from rodfem.analyses.resolution import UNRESOLVED, refined, suspect
 from rodfem.analyses.statics import raise_loads
-from rodfem.errors import InputError, SolveError
+from rodfem.errors import AccuracyWarning, InputError, SolveError
 from rodfem.lie import Array
 from rodfem.model import values
 from rodfem.model.model import Model
@@ -84,7 +86,24 @@ def solve_modes(
     model: Model, count: int = 6, *, start: Result | None = None, comm: Comm | None = None
 ) -> Modes:
     """Collective: the `count` slowest modes, rigid ones included, about the static equilibrium."""
-    count = values.count(count, "count", 1, MAX_MODES)
+    modes = _modes(model, values.count(count, "count", 1, MAX_MODES), start, comm)
+    layout = modes.equilibrium.layout
+    if suspect(layout, modes.shapes).any():
+        with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
+            finer = _modes(refined(model, layout), len(modes.shapes), start, comm)
+        coarse, fine = (np.sort(np.hypot(m.angular_frequencies, m.growth_rates)) for m in (modes, finer))
+        for mode in np.flatnonzero(abs(coarse - fine) > UNRESOLVED * fine + 1e-6 * fine.max())[:1]:
+            warnings.warn(
+                f"the mesh resolves only the first {mode} modes: the next has the rate "
+                f"{coarse[mode]:.4g}, and "
+                f"{fine[mode]:.4g} on twice the elements. Use more elements or a higher degree",
+                AccuracyWarning,
+                stacklevel=2,
+            )
+    return modes
+
+
+def _modes(model: Model, count: int, start: Result | None, comm: Comm | None) -> Modes:
     equilibrium, facts = settled(model, start, comm)
     system = equilibrium.system
     if system.assembler.inputs.delays.delays:

@@ -7,12 +7,17 @@ import numpy as np
 from rodfem.analyses.survey import Survey, Timed
 from rodfem.fem.grid import Grid
 from rodfem.model.component import Component
+from rodfem.model.rod import Rod
+from rodfem.solvers.watches import Watch
 
 
 class Pacing:
     """The model's own inputs are surveyed apart from those that are set during the run."""
 
-    def __init__(self, grid: Grid, components: Sequence[Component]) -> None:
+    def __init__(
+        self, grid: Grid, components: Sequence[Component], watched: Sequence[tuple[int, Rod, Watch]]
+    ) -> None:
+        self._watched = watched
         self._grid, self._own = grid, Survey({}, fleeting=False)
         self._built_with = self._timed(grid.model.components)
         self.take(components)
@@ -24,6 +29,11 @@ class Pacing:
             rods = model.rods_of(original) or [model.rod(place.rod) for place in component.places()[:1]]
             for on in (self._grid.rods[rod.name] for rod in rods if timed):
                 found.update({(value, on.length, on.nodes.size): on for value in timed})
+        for number, rod, watch in self._watched:
+            on = self._grid.rods[rod.name]
+            found.update(
+                {(value, on.length, on.nodes.size): on for value in watch.signals(components[number], rod)}
+            )
         return found
 
     def take(self, components: Sequence[Component]) -> None:

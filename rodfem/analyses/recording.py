@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rodfem.analyses.run import Run
+from rodfem.analyses.snapshots import as_begun
 from rodfem.errors import InputError, RodfemError, SolveError
 from rodfem.fem.layout import Layout
 from rodfem.model.model import Model, require_model
@@ -178,7 +179,7 @@ def take_up(
     if finished or model is None:
         remove_leftovers(file)
         return replace(stored, model=model)
-    run = Run(model, **contents.description["run"]["settings"], comm=comm)
+    run = Run(as_begun(model, contents.snapshot), **contents.description["run"]["settings"], comm=comm)
     _check_mesh(stored.layout, run.layout, file)
     run.restore(contents.snapshot)
     recording = _Recording(run, file, checkpoint_interval)

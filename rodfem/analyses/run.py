@@ -93,6 +93,8 @@ class Run:
                 self.recorded = due[-1]["time"] if due else self.recorded
                 self.solve_seconds += clock.perf_counter() - wall
                 self.cpu_seconds += clock.process_time() - cpu
+                if stepper.time >= self.duration or stepper.control.steps % 500 == 499:
+                    stepper.check_energy()
                 yield due
                 if stepper.time >= stop:
                     break

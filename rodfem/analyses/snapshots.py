@@ -1,6 +1,7 @@
 """All that a run's next step depends on but its inputs: arrays by name, for any number of ranks."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,10 @@ from rodfem.analyses.integrator import Integrator
 from rodfem.analyses.ledger import Books
 from rodfem.analyses.step_control import StepControl
 from rodfem.lie import Array
+from rodfem.model.model import Model
 
+#: What a snapshot of release 1 lacks.
+NEWER = frozenset({"magnitudes", "release", "books peaks"})
 _CONTROL = ("horizon", "proposed", "trusted", "steps", "stored", "lost")
 
 
@@ -27,7 +31,16 @@ def snapshot(integrator: Integrator, control: StepControl, books: Books) -> dict
     arrays |= {"delay times": delays.times.copy(), "delay strains": delays.strains.copy()}
     for label, (ids, values) in system.memory().items():
         arrays |= {f"ids {label}": ids, f"points {label}": values}
-    return arrays | {"magnitudes": newton.magnitudes.record.copy()}
+    return arrays | {
+        "magnitudes": newton.magnitudes.record.copy(),
+        "release": np.array([system.model._release]),
+    }
+
+
+def as_begun(model: Model, arrays: Mapping[str, Array]) -> Model:
+    """The model as the release that began the run discretised it."""
+    release = int(arrays["release"][0]) if "release" in arrays else 1
+    return model if release == model._release else replace(model, _release=release)
 
 
 def restore(arrays: Mapping[str, Array], integrator: Integrator, control: StepControl) -> Books:

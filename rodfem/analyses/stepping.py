@@ -2,6 +2,7 @@
 
 import logging
 import math
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -14,27 +15,31 @@ from rodfem.analyses.pacing import Pacing
 from rodfem.analyses.schemes import SCHEMES
 from rodfem.analyses.starts import start_from
 from rodfem.analyses.step_control import SHORTEST, StepControl
-from rodfem.errors import InputError, SolveError
+from rodfem.errors import AccuracyWarning, InputError, SolveError
 from rodfem.lie import Array
 from rodfem.model.component import Component, choice
 from rodfem.model.model import Model
 from rodfem.model.values import positive
 from rodfem.parallel import Comm, summed
 from rodfem.results.result import Frame, Result
+from rodfem.solvers.diagnosis import broken_constraint, misfits, unfinite_law
 from rodfem.solvers.system import System
 
 TIGHTEST_TOLERANCE = 1e-12
 _MOST_JUMPS = 12
 _MOST_ENERGY_CUTS = 8
+_MOST_MISFIT = 1e-5  # rod lengths or radians
+_MOST_REMOVED = 0.01
+_MOST_DELAYS = 1e6
 _log = logging.getLogger(__name__)
 
 
-def _check_resisted(model: Model) -> None:
+def _check_resisted(model: Model, inertial: bool) -> None:
     """With no mass, drag or support, nothing decides where a part goes."""
     resisting = [component for component in model.components if component.resists]
     held = {rod.name for part in resisting for rod in model.rods_of(part)}
     held |= {place.rod for part in resisting for place in part.places()}
-    others = (rod for rod in model.rods if rod.name not in held)
+    others = (rod for rod in model.rods if inertial and rod.name not in held)
     held |= {rod.name for rod in others if rod.inertia_at(np.linspace(0, rod.length, 33))[0].any()}
     for rod in model.parts_apart_from(held):
         raise InputError(
@@ -56,19 +61,23 @@ class Stepper:
         tolerance: float = 1e-4,
         start: Result | None = None,
         comm: Comm | None = None,
+        inertial: bool = True,
     ) -> None:
         choice(scheme, "scheme", SCHEMES)
         method, self.fixed_step = SCHEMES[scheme], None if step is None else positive(step, "step")
         if not TIGHTEST_TOLERANCE <= positive(tolerance, "tolerance") < 1:
             raise InputError(f"tolerance must be from {TIGHTEST_TOLERANCE:g} to under 1, not {tolerance:g}")
         self.control = StepControl(method, float(tolerance), horizon, self.fixed_step or 1e-3 * horizon)
-        self.system = system = System(model, comm, method.stages, method.conserving)
-        _check_resisted(model)
+        self.system = system = System(model, comm, method.stages, method.conserving, inertial=inertial)
+        _check_resisted(model, inertial)
         if start is not None:
             start_from(system, start)
         self.integrator, self.frames = Integrator(system, method, bool(self.fixed_step)), Frames(system)
         self.contacts, self.delays = self.integrator.contacts, system.assembler.inputs.delays
-        self.pacing = Pacing(system.grid, system.assembler.inputs.components)
+        self.contacts.check_start(0.0)
+        self.pacing = Pacing(system.grid, system.assembler.inputs.components, self.contacts.watched)
+        self._inertial, self._warned, self._broken = inertial, False, ""
+        self._driven = any(part.constrains and part.timed_inputs for part in model.components)
         self._stage, self._outputs_kept = np.eye(method.stages), False
         self._take_initial_state()
 
@@ -85,6 +94,7 @@ class Stepper:
 
     def _take_initial_state(self) -> None:
         assembler = self.system.assembler
+        self._check_constraints("at the start")
         assembler.set_time(np.zeros((len(self._stage), 1)))
         assembler.begin()
         assembler.guess()
@@ -95,6 +105,40 @@ class Stepper:
         self.integrator.take_initial_laws()
         self.books = Books.opened(self._totals(at_start=True, keep=False)[0].copy(), len(self._stage))
 
+    def _check_constraints(self, when: str) -> None:
+        """A part with no mass can jump to meet its constraints. One with mass would need infinite work."""
+        system, model = self.system, self.system.model
+        if not any(part.constrains for part in system.assembler.inputs.components):
+            return
+        system.assembler.set_time(np.full((len(self._stage), 1), self.time * (1 + 1e-13)))
+        errors, self._outputs_kept = misfits(system), False
+        self._broken = broken_constraint(system, errors, _MOST_MISFIT)
+        if self._broken:
+            heavy = {
+                n: error
+                for n, error in errors.items()
+                if self._inertial and any(rod.massive for rod in model.rods_touched(n))
+            }
+            self._broken = f"{when}, {broken_constraint(system, heavy, _MOST_MISFIT) or self._broken}"
+            if broken_constraint(system, heavy, _MOST_MISFIT):
+                raise InputError(
+                    f"{self._broken}, and mass cannot jump. Begin from a state that meets it, such as "
+                    "solve_static gives, or drive it there in time, as with 'table(t, [1, 1.1], [0, 0.001])'"
+                )
+
+    def set(self, number: int, component: Component) -> None:
+        """`replace`, unless the present state would break a constraint or be inside something."""
+        old = self.system.assembler.inputs.components[number]
+        self.replace(number, component)
+        try:
+            if component.constrains:
+                self._check_constraints("with these values")
+            if component.placement != old.placement:
+                self.contacts.check_start(self.time)
+        except InputError:
+            self.replace(number, old)
+            raise
+
     def replace(self, number: int, component: Component) -> None:
         """Give a component other values from now on."""
         old = self.system.assembler.inputs.components[number]
@@ -104,7 +148,8 @@ class Stepper:
                 "during a run; build a new model to change anything else"
             )
         self.system.assembler.replace(number, component)
-        if component.timed_inputs != old.timed_inputs:
+        self._driven |= component.constrains and bool(component.timed_inputs)
+        if component.timed_inputs != old.timed_inputs or component.has_own_laws:
             self.pacing.take(self.system.assembler.inputs.components)
 
     def advance(self, limit: float) -> None:
@@ -115,28 +160,43 @@ class Stepper:
         """Find and solve the next step without accepting it, and return its end."""
         control = self.control
         self.pacing.survey(self.time, limit, control.horizon)
+        if (
+            self._driven
+            and self.time
+            and self.pacing.next_break(self.time * (1 - 1e-12)) <= self.time * (1 + 1e-13)
+        ):
+            self._check_constraints(f"where an input jumps at t = {self.time:.6g}")
+        if self.delays.delays and limit - self.time > _MOST_DELAYS * self.delays.delays[0]:
+            raise InputError(
+                f"no step is longer than delay = {self.delays.delays[0]:g}, so this run needs over "
+                f"{_MOST_DELAYS:.0e}; use delay = 0, or a longer one"
+            )
         if (next_break := self.pacing.next_break(self.time)) < limit * (1 - 1e-13):
             limit = next_break
         shortest = SHORTEST * max(control.horizon, self.time) * 3**control.jumps
         spurious = 0
+        # A fixed step that holds an impact is taken in parts, under error control.
+        if (
+            self.fixed_step
+            and control.trusted < math.inf
+            and abs(math.remainder(self.time / self.fixed_step, 1)) < 1e-6
+        ):
+            control.proposed, control.trusted = self.fixed_step, math.inf
         while True:
             step = max(self._choose(limit), shortest)
             end = limit if step >= (limit - self.time) * (1 - 1e-9) else self.time + step
             step, at_floor = end - self.time, step <= 10 * shortest
             if not self.attempt(end):
                 if at_floor:
-                    raise SolveError(
-                        f"no step converges at t = {self.time:.9g}, down to a length of {step:.3g}"
-                        f"{self.integrator.newton.unsettled}; the model may have no solution here. Check "
-                        "for an input that jumps on a massless or "
-                        "held part, a law that is not finite, or a mesh too coarse for the bending"
-                    )
-                control.proposed = control.trusted = step * self.contacts.cut
+                    raise SolveError(self._failure(step))
+                control.proposed = step * self.contacts.cut
+                control.trusted = control.trusted if self.fixed_step else control.proposed
                 reason = self.contacts.reason + self.integrator.newton.unsettled
             elif spurious < _MOST_ENERGY_CUTS and not at_floor and self._makes_energy(step):
                 spurious, control.proposed = spurious + 1, step / 2
+                control.trusted = step if self.fixed_step else control.trusted
                 reason = "an impact in it makes energy"
-            elif self.fixed_step:
+            elif self.fixed_step and control.trusted == math.inf:
                 control.proposed = min(2 * control.proposed, self.fixed_step)
                 break
             elif control.judge(step, self._estimate(step)):
@@ -151,12 +211,46 @@ class Stepper:
             self.integrator.newton.effort.rejected += 1
         return end
 
+    def _failure(self, step: float) -> str:
+        unsettled = self.integrator.newton.unsettled
+        if found := unfinite_law(self.system) or self._broken:
+            return f"no step converges at t = {self.time:.9g}, where {found}"
+        return (
+            f"no step converges at t = {self.time:.9g}, down to a length of {step:.3g}{unsettled}; the model "
+            "may have no solution here. Check for an input that jumps on a massless or held part, or a mesh "
+            "too coarse for the bending"
+        )
+
+    def check_energy(self) -> None:
+        """Warn, once, if the scheme has taken much of the energy. An impact is meant to lose some."""
+        if (
+            self._warned
+            or self.contacts.stored_energy
+            or (share := self.books.share_removed()) < _MOST_REMOVED
+        ):
+            return
+        self._warned, finer = True, "a shorter step" if self.fixed_step else "a lower tolerance"
+        warnings.warn(
+            f"by t = {self.time:.3g} the time stepping has removed {100 * share:.2g} % of the energy, in "
+            "motion "
+            f"too quick for its steps; use {finer}"
+            + (
+                ""
+                if self.integrator.scheme.conserving
+                else ", or scheme='conserving' if the rods are undamped"
+            ),
+            AccuracyWarning,
+            stacklevel=3,
+        )
+
     def _makes_energy(self, step: float) -> bool:
         """An impact within a long step can end it in a rebound that is faster than the approach."""
         scheme, allowed = self.integrator.scheme, self.contacts.stored_energy
         if not allowed or scheme.conserving:
             return False
-        return self.books.would_gain(self._totals(at_start=False, keep=False), step * scheme.weights, allowed)
+        return self.books.would_gain(
+            self._totals(at_start=False, keep=False), step * scheme.weights, allowed, bool(self.fixed_step)
+        )
 
     def _count_jump(self, step: float) -> None:
         self.control.jumps += 1
@@ -203,7 +297,7 @@ class Stepper:
         _log.info(
             "t = %.6g: a step of %.3g; %s", end, self.integrator.last_step, self.integrator.newton.effort
         )
-        self._outputs_kept = True
+        self._outputs_kept, self._broken = True, ""
 
     def frame(self, time: float | None = None) -> Frame:
         """The state now or, from the collocation polynomial, at a time within the last step."""
@@ -226,4 +320,4 @@ class Stepper:
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         self.books, self._outputs_kept = snapshots.restore(arrays, self.integrator, self.control), False
-        self.pacing = Pacing(self.system.grid, self.system.assembler.inputs.components)
+        self.pacing = Pacing(self.system.grid, self.system.assembler.inputs.components, self.contacts.watched)

@@ -2,13 +2,15 @@
 
 import bisect
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from rodfem.basis import gauss
-from rodfem.errors import InputError
+from rodfem.errors import AccuracyWarning, InputError
 from rodfem.fem.layout import RodLayout
+from rodfem.intervals import Interval, unseen
 from rodfem.lie import Array
 from rodfem.model.functions import jumps
 from rodfem.model.values import Profile
@@ -18,6 +20,8 @@ Timed = Mapping[tuple[Profile, float, int], RodLayout]
 _SAMPLES = 2048
 _FEWEST_SAMPLES = 64
 _MOST_STATIONS = 256
+_PULSE_STATIONS = (0.03, 0.29, 0.52, 0.77, 0.98)  # of the rod
+_PULSE_SAMPLES, _MOST_PULSES = 257, 8  # the most between two samples
 _MOST_CHANGE = 0.45  # of an input's range, in one step
 _ORDER = 6  # of the differences in which a small pulse stands out from a large, slow input
 
@@ -79,6 +83,84 @@ def _features(
     return np.maximum(change, rough), breaks
 
 
+def _pulses(value: Profile, length: float, stations: Array, times: Array) -> list[Array]:
+    """Finer samples around each feature that lies wholly between two of these."""
+    s = stations[np.unique((len(stations) * np.array(_PULSE_STATIONS)).astype(int))]
+    values = value(s, times, length) + np.zeros((len(s), len(times)))
+    if np.isnan(value.bounds(s, Interval(times[:1], times[1:2]), length).low).all():
+        return _sampled_pulses(value, length, s, times, values)
+    steps = np.pad(abs(np.diff(values)), ((0, 0), (1, 1)))
+    margin = np.maximum(steps[:, :-2], steps[:, 2:]) + 0.01 * np.ptp(values) + 1e-9 * abs(values).max()
+    sides = np.stack([values[:, :-1], values[:, 1:]]).reshape(2, -1, 1)
+    at, low, high = (part.ravel() for part in np.broadcast_arrays(s, times[:-1], times[1:]))
+    rows, windows = np.arange(len(at)), list[Array]()
+    # A pulse that a sample happens to hit is no better known.
+    around = np.pad(steps, ((0, 0), (1, 1)))
+    spikes = np.minimum(around[:, 1:-2], around[:, 2:-1]) > 2 * np.maximum(
+        around[:, :-3], around[:, 3:]
+    ) + 0.01 * np.ptp(values)
+    for i in (
+        np.flatnonzero((spikes[:, 1:-1] & (np.diff(np.sign(np.diff(values))) != 0)).any(axis=0))[
+            : _SAMPLES // 32
+        ]
+        + 1
+    ):
+        j = spikes[:, i].argmax()
+        ends = _extent(value, length, s[j], times[i : i + 1], values[j, i - 1 : i], times[1] - times[0])
+        windows.append(np.linspace(*ends[:, 0].clip(times[0], times[-1]), _PULSE_SAMPLES))
+    for _ in range(_MOST_PULSES):
+        found = unseen(
+            lambda i, t, s=at[rows]: (value(s[i], t, length) + 0 * t)[:, None],  # type: ignore[misc]
+            lambda i, t, s=at[rows]: _column(value.bounds(s[i], t, length), t),  # type: ignore[misc]
+            Interval(low, high),
+            Interval(sides[:, rows].min(axis=0), sides[:, rows].max(axis=0)),
+            margin.reshape(-1, 1)[rows],
+        )
+        if not len(hit := np.flatnonzero(np.isfinite(found))):
+            break
+        before, after = _extent(
+            value, length, at[rows[hit]], found[hit], sides[0, rows[hit], 0], times[1] - times[0]
+        )
+        for time, first, last in sorted(zip(found[hit], before, after)):
+            if not any(window[0] <= time <= window[-1] for window in windows[-len(s) :]):
+                windows.append(np.linspace(max(first, times[0]), min(last, times[-1]), _PULSE_SAMPLES))
+        rows, low, high = np.tile(rows[hit], 2), np.r_[low[hit], after], np.r_[before, high[hit]]
+        if not (left := low < high).any():
+            break
+        rows, low, high = rows[left], low[left], high[left]
+    return windows
+
+
+def _column(found: Interval, spans: Interval) -> Interval:
+    return Interval(*((end + 0 * spans.low)[:, None] for end in (found.low, found.high)))
+
+
+def _extent(value: Profile, length: float, s: Array, inside: Array, beside: Array, most: float) -> Array:
+    """Times well before and after pulses, given a time inside each and the value beside it."""
+    offsets = most * 0.5 ** np.arange(48.0)[::-1] * np.array([-1.0, 1.0])[:, None, None]
+    height = abs(value(s[:, None], np.maximum(inside[:, None] + offsets, 0.0), length) - beside[:, None])
+    faded = (height < 0.05 * np.maximum.accumulate(height, axis=-1)) | (abs(offsets) == most)
+    return inside + 4 * np.take_along_axis(offsets, faded.argmax(axis=-1)[:, None], axis=-1)[:, 0]
+
+
+def _sampled_pulses(value: Profile, length: float, s: Array, times: Array, values: Array) -> list[Array]:
+    """The same for a function that intervals cannot go through. One that seems constant is suspect."""
+    if len(times) < _SAMPLES or np.ptp(values, axis=1).any():
+        return []
+    fine = np.linspace(times[0], times[-1], 32 * len(times))
+    changes = (np.atleast_2d(value(s, fine, length)) != values[:, :1]).any(axis=0)
+    if not changes.any():
+        warnings.warn(
+            f"{value.name} is the same at every multiple of {fine[1] - fine[0]:.2g} in time, and its "
+            "function "
+            "cannot be searched for a briefer pulse; if it has one, write it as a formula",
+            AccuracyWarning,
+            stacklevel=2,
+        )
+    edges = np.flatnonzero(np.diff(np.r_[False, changes, False])).reshape(-1, 2) + [-1, 0]
+    return [np.linspace(*fine[pair.clip(0, len(fine) - 1)], _PULSE_SAMPLES) for pair in edges]
+
+
 class Survey:
     """Kinks and jumps, and how much the inputs vary between them.
 
@@ -111,13 +193,22 @@ class Survey:
                 self._sample(np.linspace(start, end, count + 1))
 
     def _sample(self, times: Array) -> None:
-        change, breaks = np.zeros(len(times) - 1), set[float]()
+        change, breaks, pulses = np.zeros(len(times) - 1), set[float](), []
         for value, length, stations, known in self._inputs:
             own_change, own_breaks = _features(value, length, stations, known, times)
             change = np.maximum(change, own_change)
             breaks.update(own_breaks)
-        self._times, self._breaks = times, sorted(breaks)
-        self._variation = np.cumsum([0.0, *np.maximum(change, 1e-12)])
+            for window in _pulses(value, length, stations, times):
+                own_change, own_breaks = _features(value, length, stations, known, window)
+                breaks.update([window[0], *own_breaks, window[-1]])
+                pulses.append((window, own_change))
+        self._times, self._breaks = (
+            np.unique(np.concatenate([times, *(w for w, _ in pulses)])),
+            sorted(breaks),
+        )
+        self._variation = np.interp(self._times, times, np.cumsum([0.0, *np.maximum(change, 1e-12)]))
+        for window, change in pulses:
+            self._variation += np.interp(self._times, window, np.cumsum([0.0, *change]))
 
     def longest_step(self, time: float) -> float:
         if not self._inputs:

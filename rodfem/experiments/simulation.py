@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rodfem.analyses.snapshots import NEWER, as_begun
 from rodfem.analyses.stepping import Stepper
 from rodfem.errors import InputError
 from rodfem.experiments.sensors import Sensor
@@ -147,7 +148,7 @@ class Simulation:
         if self._comm.size > 1:
             plain = {name: value for name, value in values.items() if np.asarray(value).dtype.kind in "fiu"}
             values |= self._comm.bcast(plain)
-        self._stepper.replace(
+        self._stepper.set(
             number, self._stepper.system.assembler.inputs.components[number].with_values(**values)
         )
         copied = {name: v.copy() if isinstance(v, list | np.ndarray) else v for name, v in values.items()}
@@ -198,6 +199,7 @@ class Simulation:
             self._layout, found, dict(vars(self._stepper.integrator.newton.effort)), self.model, self._comm
         )
         check_resolution(result)
+        self._stepper.check_energy()
         return result
 
     def snapshot(self) -> Snapshot:
@@ -212,18 +214,18 @@ class Simulation:
         snapshot.update({f"past {name}": past for name, past in self._past.items()})
         return snapshot
 
+    def _fits(self, snapshot: Mapping[str, Array]) -> bool:
+        needed = self._initial.keys() - NEWER
+        sized = (name for name in needed if name.startswith(("nodal", "points")))
+        return needed <= snapshot.keys() and all(snapshot[x].shape == self._initial[x].shape for x in sized)
+
     def restore(self, snapshot: Mapping[str, Array]) -> None:
         """Go back to a snapshot, and drop the frames recorded after it."""
-        needed = self._initial.keys() - {"magnitudes"}
-        if (
-            not isinstance(snapshot, Mapping)
-            or not needed <= snapshot.keys()
-            or any(
-                snapshot[name].shape != self._initial[name].shape
-                for name in needed
-                if name.startswith(("nodal", "points"))
-            )
-        ):
+        older = as_begun(self.model, snapshot) if isinstance(snapshot, Mapping) else self.model
+        if older is not self.model and not self._fits(snapshot):
+            twin = Simulation(**self.__getstate__()["arguments"] | {"model": older}, comm=self._comm)
+            vars(self).update(vars(twin) if twin._fits(snapshot) else {})
+        if not isinstance(snapshot, Mapping) or not self._fits(snapshot):
             raise InputError("this snapshot is not from a simulation of this model, scheme and sensors")
         changes = getattr(snapshot, "changes", None)
         if changes is None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import dolfinx
 import numpy as np
@@ -11,10 +12,11 @@ from rodfem.fem.coefficients import Coefficients
 from rodfem.fem.grid import Grid
 from rodfem.fem.mesh import chord_mesh, in_order
 from rodfem.fem.sites import Site, sites_of
+from rodfem.forms import cosserat
 from rodfem.forms.integrand import Integrand
 from rodfem.forms.term import CellsAndNode, Domain, Term, write
 from rodfem.lie import Indices
-from rodfem.model.model import Model, require_model
+from rodfem.model.model import Model
 from rodfem.parallel import Comm
 
 
@@ -24,10 +26,12 @@ class Discretization:
     `cells` has this rank's cells of each rod, and `domains` the terms that are written together.
     """
 
-    def __init__(self, model: Model, comm: Comm) -> None:
-        require_model(model)
+    def __init__(self, model: Model, comm: Comm, inertial: bool = True) -> None:
         self.model, self.comm, self.coefficients = model, comm, Coefficients(comm.size)
-        terms = list(model.terms())
+        terms = [
+            term if inertial or term.write is not cosserat.inertia else replace(term, options=(False,))
+            for term in model.terms()
+        ]
         extra = [term.domain for term in terms if isinstance(term.domain, CellsAndNode)]
         self.grid = grid = Grid(model, [domain.rod for domain in extra])
         self._extra = {domain.label: grid.first_extra + i for i, domain in enumerate(extra)}
@@ -50,11 +54,11 @@ class Discretization:
         if comm.size > 1:
             self._gather_coefficients()
 
-    def _written(self, terms: Sequence[Term]) -> Integrand:
+    def written(self, terms: Sequence[Term]) -> Integrand:
         fields = dict(self.grid.fields_on(terms[0].domain.rod))
         return write(Integrand(self.model.in_plane, False, fields), terms, self.model.components)
 
-    def _kind(self, terms: Sequence[Term]) -> Hashable:
+    def kind(self, terms: Sequence[Term]) -> Hashable:
         return tuple(term.recipe(self.model.components) for term in terms), self.grid.fields_on(
             terms[0].domain.rod
         )
@@ -62,8 +66,8 @@ class Discretization:
     def _domain(self, term: Term) -> Domain:
         if term.with_slopes is None:
             return term.domain
-        if (kind := self._kind([term])) not in self._slopes:
-            integrand = self._written([term])
+        if (kind := self.kind([term])) not in self._slopes:
+            integrand = self.written([term])
             self._slopes[kind] = bool(integrand.strains or integrand.slopes)
         return term.with_slopes if self._slopes[kind] else term.domain
 
@@ -80,8 +84,8 @@ class Discretization:
     def _gather_coefficients(self) -> None:
         """Every rank writes every kind of law, to find the functions that they must copy together."""
         held = set()
-        for terms in {self._kind(terms): terms for _, terms in self.domains.values()}.values():
-            integrand = self._written(terms)
+        for terms in {self.kind(terms): terms for _, terms in self.domains.values()}.values():
+            integrand = self.written(terms)
             found = integrand.coefficients_in(
                 [*integrand.conjugates, *integrand.equations, *integrand.foreign]
             )[1]

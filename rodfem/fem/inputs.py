@@ -63,6 +63,8 @@ class Inputs:
     def __init__(self, grid: Grid, coefficients: "Coefficients") -> None:
         self.components = list(grid.model.components)
         self.levels = np.ones(len(self.components))
+        #: By component, the errors that its constraint may keep for now.
+        self.gaps: dict[int, Array] = {}
         self.delays, self._coefficients = StrainHistory(grid), coefficients
 
     def of(self, site: Site, key: Key) -> Any:
@@ -78,6 +80,8 @@ class Inputs:
         number = site.terms[key.member].number or 0
         if key.name == "level":
             return self.levels[number]
+        if key.name == "gap" and self.components[number].constrains:
+            return float(self.gaps[number][key.index]) if number in self.gaps else 0.0
         return profile_at(self.components[number].inputs[key.name], key, points)
 
 

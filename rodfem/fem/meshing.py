@@ -79,6 +79,7 @@ def cut(model: Model) -> tuple[dict[str, Array], Indices]:
             required[place.rod].append(place.s)
         for rod in model.rods_of(component):
             required[rod.name] += component.breaks(rod.length)
+            required[rod.name] += component.echoes(rod.length) if model._release > 1 else []
     # No two cells of a mesh may share both vertices. So a loop needs three, and of twins one is halved.
     looped = {j.first.rod for j in model.joints if j.kind == "rigid" and j.first.rod == j.second.rod}
     edges = {rod.name: _edges(rod, required[rod.name], 3 if rod.name in looped else 1) for rod in model.rods}

@@ -171,6 +171,7 @@ _DATA: dict[str, Callable[[Points], Any]] = {
     "s": lambda p: p.s,
     "length": lambda p: p.length,
     "cell_length": lambda p: p.cell_length,
+    "filament_length": lambda p: p.grid.model.filament_lengths[p.on.name],
     "position": lambda p: p.poses[0],
     "frame": lambda p: lie.axes(p.poses[1]).swapaxes(-1, -2),
     "node": lambda p: p.on.nodes[p.cells[:, None], p.nearest_node],

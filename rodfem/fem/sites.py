@@ -78,6 +78,9 @@ class Site:
         ]
         return self.form(components), self.weights.shape[1], tuple(bases), self.shares_table
 
+    def with_terms(self, terms: tuple[Term, ...]) -> "Site":
+        return replace(self, terms=terms)
+
     def integrand(self, components: Sequence[Owner], conserving: bool = False) -> Integrand:
         planar = self.sides[0].grid.model.in_plane
         return write(Integrand(planar, conserving, dict(self._fields)), self.terms, components)

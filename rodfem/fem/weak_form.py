@@ -134,7 +134,7 @@ class WeakForm:
         return function
 
     def _gauge(self) -> ufl.Form:
-        """No term feels the norm of a dual quaternion, or a field where it does not live; this holds those."""
+        """Holds what no term feels: the norm of a dual quaternion, and a field where it does not live."""
         grid, xi, size = self._grid, lobatto(self.mesh.layout.degree + 1)[0], len(self.entries)
         cells = np.concatenate([np.zeros(0, int), *(local for _, local in self._cells.values())])
         values = [np.zeros((0, len(xi), 2 + grid.field_count))]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import ufl
 from ufl import classes
 from ufl.algorithms import expand_derivatives
-from ufl.corealg.traversal import unique_pre_traversal
+from ufl.corealg.traversal import unique_post_traversal, unique_pre_traversal
 
 from rodfem.errors import InputError
 from rodfem.forms.integrand import Integrand, Role, Symbol, being_written
@@ -15,7 +15,7 @@ USE_DS = "write rf.Ds(f) for ∂f/∂s and rf.Dt(f) for ∂f/∂t"
 Rule = Callable[[Integrand, Role], Expr]
 _OF_QUANTITY = ("value", "rate", "acceleration", "held value")
 _OF_UNKNOWN = ("unknown", "change", "held")
-_UNIFORM = ("level", "length", "cell_length")
+_UNIFORM = ("level", "length", "cell_length", "filament_length")
 
 
 def roles_in(expression: Expr) -> set[Role]:
@@ -169,6 +169,28 @@ def checked_derivatives(expression: Symbolic) -> Symbolic:
         if not isinstance(node, classes.VariableDerivative):
             raise InputError(f"a law cannot use .dx, grad or their like ({type(node).__name__}); {USE_DS}")
     changes = {node: new for node in found if (new := _resolved(node)) is not node}
+    return ufl.replace(expression, changes) if changes else expression
+
+
+def without_overflow(expression: Symbolic) -> Symbolic:
+    """Steep steps, as tanh or as a quotient by c + exp, whose slopes would overflow where they are long
+    flat.
+    """
+    changes: dict[Symbolic, Symbolic] = {}
+    for node in unique_post_traversal(expression):
+        if isinstance(node, classes.Tanh):
+            changes[node] = ufl.tanh(
+                ufl.max_value(ufl.min_value(ufl.replace(node.ufl_operands[0], changes), 100.0), -100.0)
+            )
+        elif isinstance(node, classes.Division) and isinstance(node.ufl_operands[1], classes.Sum):
+            terms = node.ufl_operands[1].ufl_operands
+            steep = {
+                x: ufl.exp(ufl.min_value(x.ufl_operands[0], 100.0))
+                for x in terms
+                if isinstance(x, classes.Exp)
+            }
+            if steep and any(isinstance(x, classes.ScalarValue) for x in terms):
+                changes[node] = ufl.replace(node, changes | steep)
     return ufl.replace(expression, changes) if changes else expression
 
 

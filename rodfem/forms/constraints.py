@@ -21,7 +21,8 @@ def hold(section: Section, member: Member, own_axes: bool) -> None:
     q = integrand.at_end(section.turn)
     turn = 2 * carried.T * ufl.as_vector(lie.product(q, lie.conjugate(target))[1:])
     shift = axes.T * ((integrand.origin - section.given("home", 3)) + integrand.at_end(section.shift))
-    errors = wrench(turn, shift - member.level * inputs["displacement"])
+    errors = [*turn, *(shift - member.level * inputs["displacement"])]
+    errors = integrand.errors_left(errors, [1.0] * 3 + [section.length] * 3, inputs["held"])
     penalties = section.penalties(1e4)
     forces = [integrand.multiplier(errors[i], penalties[i // 3], inputs["held"][i]) for i in range(6)]
 
@@ -49,6 +50,6 @@ def tie(first: Section, across: list[Expr]) -> None:
     errors = lie.subtract(lie.move(relative, pivot), pivot) + [2 * lie.dot(relative[1:4], a) for a in across]
     quantity = integrand.quantity(errors, [1] * 3 + [0] * len(across))
     turning, shifting = (a + b for a, b in zip(first.penalties(1e2), second.penalties(1e2)))
-    at_end = integrand.at_end(quantity)
+    at_end = integrand.errors_left(list(integrand.at_end(quantity)), [first.length] * 3 + [1.0] * len(across))
     forces = [integrand.multiplier(at_end[i], shifting if i < 3 else turning) for i in range(len(errors))]
     integrand.work(quantity, forces)

@@ -46,7 +46,9 @@ class Kinematics:
     @cached_property
     def shift(self) -> Quantity:
         """g p₀: the section's centre, from the integrand's origin."""
-        return self.integrand.quantity(lie.move(self._g, self._p0), [1] * 3)
+        shift = self.integrand.quantity(lie.move(self._g, self._p0), [1] * 3)
+        self.integrand.centers.update(() if self.side else range(shift.first, shift.first + 3))
+        return shift
 
     @cached_property
     def rotation(self) -> Symbolic:
@@ -55,7 +57,7 @@ class Kinematics:
 
     @cached_property
     def _ξ(self) -> Quantity:
-        """About the section's centre. The rest of Ad(g₀⁻¹) comes after, so a planar model keeps only three."""
+        """About the section's centre. The rest of Ad(g₀⁻¹) comes after, so a planar model keeps three."""
         ξ = lie.scale(1.0 / self.given("cell_length"), lie.body_twist(self._g, self._g_slope))
         quantity = self.integrand.quantity(lie.at_point(ξ, self._p0), [-1, -1, -1, 0, 0, 0])
         self.integrand.strains.update(range(quantity.first, quantity.first + 6))
@@ -129,15 +131,15 @@ def passive_stress(section: Kinematics, viscous: bool) -> None:
     section.report_stress()
 
 
-def inertia(section: Kinematics) -> None:
+def inertia(section: Kinematics, felt: bool = True) -> None:
     """(∂ₜμ − ad*_W μ)·Z, and the energy and momenta of the motion."""
     integrand, ω, R, m = section.integrand, section.angular_velocity, section.rotation, section.given("mass")
     if integrand.conserving:
         _impulse(section)
-    else:
+    elif felt:
         section.add_load(-section.inertia(ω, section.angular_acceleration, section.shift.acceleration), None)
     W, p = Ad(R.T, wrench(ω, section.shift.rate)), integrand.origin + section.shift.value
-    μ = section.momentum(W)
+    μ = section.momentum(W) if felt else ufl.zero(6)
     angular, linear = halves(_spatial(R, p, μ))
     integrand.total("kinetic", 0.5 * ufl.dot(μ, W))
     integrand.total("momentum", linear)

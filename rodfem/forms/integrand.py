@@ -97,6 +97,9 @@ class Integrand:
         #: The quantities that are strains, and for each quantity that is asked, the one that is its slope.
         self.strains: set[int] = set()
         self.slopes: dict[int, int] = {}
+        #: The quantities that place the first section's centre, and users' laws with their labels.
+        self.centers: set[int] = set()
+        self.laws: list[tuple[str, Symbolic]] = []
         self.equations: list[Expr] = []
         self.projections: list[Expr] = []
         self.weights: list[Expr] = []
@@ -205,6 +208,16 @@ class Integrand:
         self.weights[unknown.index] = ufl.as_ufl(weight)
         if project is not None:
             self.projections[unknown.index] = project
+
+    def errors_left(self, errors: Sequence[Expr], units: Sequence[Expr], held: Expr = None) -> list[Expr]:
+        """The writing member's errors, less the gap that a static analysis has yet to close."""
+        scaled = [
+            error / unit * (1.0 if held is None else held[i])
+            for i, (error, unit) in enumerate(zip(errors, units))
+        ]
+        self.output("misfit", ufl.as_vector(scaled))
+        gap = self.data(("member", self.member), "gap", (len(errors),))
+        return [error - unit * gap[i] for i, (error, unit) in enumerate(zip(errors, units))]
 
     def multiplier(self, constraint: Expr, penalty: Expr, active: Expr = 1.0) -> Symbolic:
         """The Lagrange multiplier of constraint = 0; zero where `active` is 0.

@@ -97,6 +97,11 @@ class Assembler:
         self.inputs.levels[:] = levels
         self.reload(lambda key: key.name == "level")
 
+    def set_gaps(self, gaps: dict[int, Array]) -> None:
+        if gaps or self.inputs.gaps:
+            self.inputs.gaps = gaps
+            self.reload(lambda key: key.name == "gap")
+
     def set_time(self, times: Array, end: float | None = None) -> None:
         """Take the inputs at a column of times; a conserving step's supports at `end`."""
         self.clock["time"][:] = self._times = times

@@ -74,7 +74,7 @@ def find_compiler() -> list[str]:
 @cache
 def _toolchain() -> str:
     """All that compiled code depends on besides its term: the generator and the instruction set."""
-    names = ("derive.py", "emit.py", "lowering.py", "../lie.py")
+    names = ("derive.py", "emit.py", "guards.py", "lowering.py", "../lie.py")
     sources = b"".join(
         path.read_bytes() for path in [*map(_HERE.joinpath, names), *sorted(_HERE.glob("c/*"))]
     )

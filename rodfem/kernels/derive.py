@@ -10,6 +10,7 @@ from rodfem.forms.accounts import TOTALS
 from rodfem.forms.integrand import PLANAR_ENTRIES, Integrand, Role
 from rodfem.kernels import emit
 from rodfem.kernels.emit import column
+from rodfem.kernels.guards import guarded
 from rodfem.kernels.lowering import Evaluator, Secant
 
 _PLANAR_FREEDOMS = [2, 3, 4]
@@ -84,12 +85,15 @@ def _depends(expression: ca.SX, symbols: ca.SX) -> bool:
     return bool(symbols.numel() and expression.numel() and ca.depends_on(expression, symbols))
 
 
-def _transposed(name: str, inputs: dict[str, ca.SX], value: ca.SX, wanted: list[str]) -> str:
+def _transposed(
+    name: str, inputs: dict[str, ca.SX], value: ca.SX, wanted: list[str], guard: bool = False
+) -> str:
     """A function that takes the bar of a value to the bars of some inputs."""
     bar = ca.SX.sym("bar", value.numel())
     weighted = ca.dot(value, bar) if value.numel() else ca.SX(0.0)
+    bars = {f"{key}_bar": ca.gradient(weighted, inputs[key]) for key in wanted}
     return emit.function(
-        name, inputs | {"bar": bar}, {f"{key}_bar": ca.gradient(weighted, inputs[key]) for key in wanted}
+        name, inputs | {"bar": bar}, {key: guarded(x) if guard else x for key, x in bars.items()}
     )
 
 
@@ -171,7 +175,7 @@ def derive(integrand: Integrand, adjoint: bool) -> tuple[str, dict[str, Any]]:
         "COUPLED": int(any(c >= len(kept) for _, c in entries)),
     }
     point = {"z": z, "z0": z0, "y": y, "data": data}
-    given = {"w": w, "data": data}
+    given, guard = {"w": w, "data": data}, bool(integrand.laws)
     source = [
         *(f"#define {name} {size}\n" for name, size in sizes.items()),
         emit.entry_list("LAW_QUANTITIES", entries, range(rates)),
@@ -183,16 +187,18 @@ def derive(integrand: Integrand, adjoint: bool) -> tuple[str, dict[str, Any]]:
         emit.function("quantity", point, {"e": e, "force": force}),
         emit.function("quantity_tangents", point, {"trial": trial_values, "test": test_values, "H": hessian}),
         emit.function("quantity_rate", {"z": z, "rate": rate, "data": data}, {"e": e, "de": trial @ rate}),
-        emit.function("law", given, {"value": law}),
-        emit.function("law_slope", given, {"J": slope}),
+        emit.function("law", given, {"value": guarded(law, quotients=False) if guard else law}),
+        emit.function("law_slope", given, {"J": guarded(slope) if guard else slope}),
         emit.function("settle", given, {"projected": projections, "weight": weights}),
-        emit.function("report", given | {"y": y}, {"out": report}),
+        emit.function(
+            "report", given | {"y": y}, {"out": guarded(report, quotients=False) if guard else report}
+        ),
     ]
     if adjoint:
         motion, reported_at_solution = column([e, trial @ rate]), ca.substitute(report, y, law[: len(kept)])
         source += [
-            _transposed("law_bars", given, law, ["data"]),
-            _transposed("report_bars", given, reported_at_solution, ["w", "data"]),
+            _transposed("law_bars", given, law, ["data"], guard),
+            _transposed("report_bars", given, reported_at_solution, ["w", "data"], guard),
             _transposed("quantity_rate_bars", {"z": z, "rate": rate, "data": data}, motion, ["z", "rate"]),
         ]
     return "".join(source), {

@@ -184,6 +184,12 @@ class Group:
         )
         self._y[:] = self._last_y
 
+    def output(self, name: str) -> Array:
+        """(patches, points, components) of an output that was kept, at the first stage."""
+        sizes = self.facts["outputs"]
+        first = sum(list(sizes.values())[: list(sizes).index(name)])
+        return self.lanes.unpack(self.arrays["outputs"][0])[..., first : first + sizes[name]].copy()
+
     def routes(self, offsets: Mapping[str, int]) -> tuple[Indices, Indices, Array]:
         """For each reported number: its place in one stage's outputs, its place in a frame, its factor."""
         routes: list[Any] = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import ufl
@@ -24,7 +24,8 @@ def identity(integrand: Integrand) -> str:
     parts = [i.quantities, i.conjugates, i.equations, i.projections, i.weights, [*i.totals.values()]]
     parts.append([*i.outputs.values()])
     digest = _signature((expression for part in parts for expression in part), i)
-    return f"{digest}{[*map(len, parts), *i.totals, *i.outputs, i.initial, i.kinds, i.planar, i.conserving]}"
+    facts = [*map(len, parts), *i.totals, *i.outputs, i.initial, i.kinds, i.planar, i.conserving]
+    return f"{digest}{facts}{bool(i.laws)}"
 
 
 def _signature(expressions: Iterable[Expr], integrand: Integrand) -> str:
@@ -123,13 +124,20 @@ def _operations() -> dict[type, Callable[..., Any]]:
 
 
 class Evaluator:
-    """Evaluates scalar UFL expressions, given the value of each role and a type for numbers."""
+    """Evaluates scalar UFL expressions, given the value of each role and a type for numbers.
+
+    The `operations` are CasADi's unless given.
+    """
 
     def __init__(
-        self, integrand: Integrand, value_of: Callable[[Role], Any], number: Callable[[float], Any]
+        self,
+        integrand: Integrand,
+        value_of: Callable[[Role], Any],
+        number: Callable[[float], Any],
+        operations: Mapping[type, Callable[..., Any]] | None = None,
     ) -> None:
         self._integrand, self._value_of, self._number = integrand, value_of, number
-        self._operations = _operations()
+        self._operations = operations or _operations()
         self._known: dict[Any, Any] = {}
         self._alive: list[Expr] = []
 

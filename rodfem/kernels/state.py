@@ -21,12 +21,13 @@ class State:
     def __init__(self, grid: Grid, node_map: NodeMap, code: Library, stages: int) -> None:
         self.node_map, rows, size = node_map, node_map.rows, 7 + grid.field_count
         self.reference, self.length = grid.reference[rows], grid.length[rows]
-        #: The length that a node's time error is measured against; none for extra nodes.
+        #: The length that a node's errors are measured against. An extra node's show in the others.
         self.error_length = np.where(rows < grid.first_extra, self.length, np.inf)
+        self._extra = np.flatnonzero(rows >= grid.first_extra)
         self.start, self.velocity = np.zeros((len(rows), size)), np.zeros((len(rows), size - 1))
         self.stages, self.history = np.zeros((stages, len(rows), size)), np.zeros((stages, len(rows), size))
         self._weights, self._sizes = np.zeros((stages, stages)), np.zeros(2)
-        own = (self.start, self.stages, self.history, self._weights, self.length, self._sizes)
+        own = (self.start, self.stages, self.history, self._weights, self.error_length, self._sizes)
         self._start, self._stages, self._history, self._by, self._length, self._out = (
             a.ctypes.data for a in own
         )
@@ -62,8 +63,15 @@ class State:
         self._code["sizes"](self._count, increment, self._length, self._out)
         return self._sizes.tolist()
 
-    def retract(self, increment: int, share: float) -> None:
+    def retract(self, increment: int, share: float) -> bool:
+        """Move by a share of the vector at an address. Returns whether an extra node changed its sign."""
+        before = self._signs()
         self._code["retract"](self._count, increment, share, self._stages)
+        return before != self._signs()
+
+    def _signs(self) -> bytes:
+        extra = self._extra
+        return (self.start[extra, 4] + self.stages[:, extra, 4] >= 0).tobytes() if len(extra) else b""
 
     def extrapolate(self, weights: Array) -> None:
         """Guess each stage as start + its row of weights·(history − start)."""

@@ -28,6 +28,7 @@ from rodfem.model.values import (
 
 Vector = Any  # three values, or one function that returns three
 ZERO = (0.0, 0.0, 0.0)
+_MOST_ECHOES = 200
 
 
 def about(axis: int, value: Expr) -> Expr:
@@ -126,6 +127,10 @@ class Sensing(ActiveStress):
 
     def breaks(self, length: float) -> list[float]:
         return [*super().breaks(length), -self.shift, length - self.shift]
+
+    def echoes(self, length: float) -> list[float]:
+        edge, reach = length * (self.shift > 0), abs(self.shift) or length
+        return [edge - n * self.shift for n in range(2, min(int(length / reach), _MOST_ECHOES) + 1)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """What actuators, loads, supports and joints have in common."""
 
+import copy
 import dataclasses
 import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -69,6 +70,9 @@ class Host(Protocol):
     @property
     def in_plane(self) -> bool: ...
 
+    @property
+    def filament_lengths(self) -> Mapping[str, float]: ...
+
     def rod(self, name: str) -> Rod: ...
 
     def first_of(self, group: str) -> int: ...
@@ -100,6 +104,8 @@ class Component:
     remembers: ClassVar[bool] = False
     #: Whether it takes the place of ½ ε·C ε, as only one on a rod can.
     replaces_energy: ClassVar[bool] = False
+    #: Its fields, besides the inputs, that take effect when they are set in a run.
+    settable: ClassVar[tuple[str, ...]] = ()
 
     def __post_init__(self) -> None:
         assign(self, stage=count(self.stage, "stage", 1, 1000))
@@ -142,8 +148,42 @@ class Component:
 
     def can_replace(self, other: "Component") -> bool:
         """Whether the two differ only in the values of their inputs."""
-        same_rods = self.rod_names == other.rod_names
-        return same_rods and self.structure == other.structure and self.places() == other.places()
+        return self.structure == other.structure and self._unsettable == other._unsettable
+
+    @cached_property
+    def _unsettable(self) -> list[Any]:
+        names = (field.name for field in dataclasses.fields(self))
+        return [
+            self.places(),
+            *(vars(self)[name] for name in names if name not in (*self.inputs, *self.settable)),
+        ]
+
+    def coming_from(self, old: "Component", then: float, share: float) -> Self:
+        """A stand-in whose inputs have come a share of the way from another's at the time `then`."""
+
+        def mixed(before: Profile, after: Profile) -> Profile:
+            if before.constant is not None and after.constant is not None:
+                return profile(before.constant + share * (after.constant - before.constant), after.name)
+            return profile(
+                lambda s, t, L: (1 - share) * before(s, then, L) + share * after(s, t, L), after.name
+            )
+
+        twin, values = copy.copy(self), map(mixed, flatten(old.inputs), flatten(self.inputs))
+        vars(twin)["inputs"] = {
+            name: tuple(next(values) for _ in whole) if isinstance(whole, tuple) else next(values)
+            for name, whole in self.inputs.items()
+        }
+        return twin
+
+    @property
+    def constrains(self) -> bool:
+        """Whether it holds something exactly, so that a state can break it."""
+        return False
+
+    @property
+    def has_own_laws(self) -> bool:
+        """Whether it holds a function that a user wrote in UFL."""
+        return False
 
     def places(self) -> tuple[Place, ...]:
         """The places that need a node."""
@@ -166,6 +206,10 @@ class Component:
         """Arc lengths at which it has a kink or a jump, on a rod that it is spread along."""
         return [s for value in flatten(self.inputs) for s in value.arc_breaks(length)]
 
+    def echoes(self, length: float) -> list[float]:
+        """Arc lengths to which its feedback carries the jumps at its `breaks`."""
+        return []
+
     def check(self, rod: Rod) -> None:
         """Refuse a rod that it cannot act on."""
 
@@ -187,6 +231,11 @@ class Component:
     def state_shapes(self) -> Mapping[str, Shape]:
         """Its internal states, by name."""
         return {}
+
+    @property
+    def placement(self) -> object:
+        """All that decides where it is, if a rod can be inside it."""
+        return None
 
     @property
     def sensing_delay(self) -> float:

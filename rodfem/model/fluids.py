@@ -10,10 +10,9 @@ from rodfem.errors import InputError
 from rodfem.forms.section import Section
 from rodfem.forms.wrenches import Expr, wrench
 from rodfem.model.actuators import ZERO, Vector
-from rodfem.model.component import time_slope, unsigned
+from rodfem.model.component import Host, time_slope, unsigned
 from rodfem.model.laws import evaluated
 from rodfem.model.loads import OutsideLoad
-from rodfem.model.rod import Rod
 from rodfem.model.values import Value, assign, profile, profiles
 
 
@@ -47,7 +46,7 @@ class Drag(OutsideLoad):
 
 @dataclass(frozen=True, eq=False)
 class Fluid(OutsideLoad):
-    """A fluid around a slender rod of radius a and length L.
+    """A fluid around a slender rod of radius a. L is the length of all the rods that continue it.
 
     `viscosity` η gives resistive forces 4πη/ln(L/a) across the rod, half that along it, and the
     couple 4πηa² against rolling. `density` gives quadratic drag, on the diameter with `normal_drag`
@@ -80,14 +79,17 @@ class Fluid(OutsideLoad):
     def options(self) -> Hashable:
         return self.flow if callable(self.flow) else None
 
-    def check(self, rod: Rod) -> None:
-        if (
-            profile(self.viscosity, "viscosity").constant != 0
-            and rod.radius_at(rod.length / 2) * 2 >= rod.length
-        ):
-            raise InputError(
-                f"rod {rod.name!r} is too stout for slender-body drag; give Drag its coefficients"
-            )
+    @property
+    def has_own_laws(self) -> bool:
+        return callable(self.flow)
+
+    def check_in(self, model: Host) -> None:
+        super().check_in(model)
+        for rod in self.rods_in(model) if profile(self.viscosity, "viscosity").constant != 0 else ():
+            if rod.radius_at(rod.length / 2) * 2 >= model.filament_lengths[rod.name]:
+                raise InputError(
+                    f"rod {rod.name!r} is too stout for slender-body drag; give Drag its coefficients"
+                )
 
     def _flow(self, section: Section, fluid: dict[str, Expr]) -> tuple[Expr, Expr]:
         """The flow's velocity, and the acceleration of its particles."""
@@ -102,7 +104,7 @@ class Fluid(OutsideLoad):
         flow, flow_rate = self._flow(section, fluid)
         relative = section.velocity - flow
         along, across = _split(section, relative)
-        slender = 4 * ufl.pi * viscosity / ufl.max_value(ufl.ln(section.length / a), 0.5)
+        slender = 4 * ufl.pi * viscosity / ufl.max_value(ufl.ln(section.given("filament_length") / a), 0.5)
         rolling = 4 * ufl.pi * viscosity * a**2 * ufl.dot(section.angular_velocity, tangent) * tangent
         viscous = _resistance(section, relative, slender / 2, slender, 0.0) - wrench(moment=rolling)
 

@@ -188,6 +188,10 @@ class Formula:
         with np.errstate(all="ignore"):
             return self._compiled(*values)
 
+    def traced(self, s: Any, t: Any, L: Any) -> Any:
+        """The value for variables that are no arrays, but take NumPy's functions."""
+        return self._compiled(s, t, L)
+
     def at(self, s: Any, length: float) -> Callable[[Any], Any]:
         """A quicker function of t alone, for fixed arc lengths."""
         with np.errstate(all="ignore"):

@@ -1,8 +1,10 @@
 """Users' Python functions, called on arrays whether or not they were written for arrays."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import FunctionType, SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -30,6 +32,22 @@ def _stack(result: Any, shape: tuple[int, ...], size: int) -> Array:
     if array.shape == shape:
         return np.broadcast_to(array, (size, *shape))
     raise ValueError("not one result per point")
+
+
+_AS_NUMPY = SimpleNamespace(**{name: getattr(np, name, value) for name, value in vars(math).items()})
+
+
+def _with_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A copy that finds NumPy's functions under the names of those of `math`."""
+    if not isinstance(function, FunctionType):
+        return function
+    names = dict(function.__globals__)
+    for name in names.keys() & function.__code__.co_names:
+        if names[name] is math or getattr(names[name], "__module__", "") == "math":
+            names[name] = _AS_NUMPY if names[name] is math else vars(_AS_NUMPY)[names[name].__name__]
+    twin = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+    twin.__kwdefaults__ = function.__kwdefaults__
+    return twin
 
 
 @dataclass(frozen=True)
@@ -97,6 +115,11 @@ class Function:
     def __call__(self, s: Any = None, t: Any = None, L: Any = None) -> Array:
         return self.evaluate({"s": s, "t": t, "L": L})
 
+    def traced(self, s: Any, t: Any, L: Any) -> Any:
+        """The value for variables that are no arrays, but take NumPy's functions."""
+        twin = replace(self, function=_with_numpy(self.function))
+        return twin._call([{"s": s, "t": t, "L": L}[name] for name in self.variables])
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -113,6 +136,9 @@ class Entry:
     def __call__(self, s: Any = None, t: Any = None, L: Any = None) -> Array:
         index: Any = (..., *self.index)
         return self.whole(s, t, L)[index]
+
+    def traced(self, s: Any, t: Any, L: Any) -> Any:
+        return self.whole.traced(s, t, L)[self.index[0]]
 
 
 def jumps(function: Callable[[Array], Array], x: Array, values: Array, or_steep: bool = False) -> list[float]:

@@ -13,7 +13,7 @@ from rodfem.forms.section import Section
 from rodfem.forms.wrenches import Expr, wrench
 from rodfem.lie import Array
 from rodfem.model.component import Host, choice, sampled, unsigned
-from rodfem.model.laws import evaluated
+from rodfem.model.laws import evaluated, value_at
 from rodfem.model.loads import OutsideLoad
 from rodfem.model.rod import Rod
 from rodfem.model.values import Value, assign, positive, profile, profiles
@@ -50,6 +50,10 @@ class _Rough(OutsideLoad):
 
     def options(self) -> Hashable:
         return self.law, self.pattern
+
+    @property
+    def has_own_laws(self) -> bool:
+        return self.pattern is not None
 
     def _friction(
         self, section: Section, slip: Expr, tangent: Expr, weight: Expr, given: dict[str, Expr]
@@ -147,11 +151,22 @@ class Ground(_Rough):
     def options(self) -> Hashable:
         return super().options(), self.relief
 
+    @property
+    def has_own_laws(self) -> bool:
+        return super().has_own_laws or self.relief is not None
+
     def check(self, rod: Rod) -> None:
         rod.radius_at(0.0)
 
     def one_sided(self, model: Host) -> bool:
         return not model.in_plane
+
+    @property
+    def placement(self) -> object:
+        return self.height, self.slope
+
+    def _relief_at(self, x: float, y: float) -> float:
+        return value_at(self.relief, x, y) if self.relief else 0.0
 
     def _plane(self, length: float) -> tuple[float, list[float]]:
         height, *slope = sampled([profile(self.height, "height"), *self.slope], 0.0, 0.0, length)
@@ -160,7 +175,9 @@ class Ground(_Rough):
     def check_start(self, model: Host, center_line: Callable[[Rod], tuple[Array, Array]]) -> None:
         for rod in self.rods_in(model):
             (s, positions), (height, slope) = center_line(rod), self._plane(rod.length)
-            surface = np.array([float(self.elevation(x, y, height, slope)) for x, y, _ in positions.tolist()])
+            surface = (
+                height + positions[:, :2] @ slope + [self._relief_at(x, y) for x, y, _ in positions.tolist()]
+            )
             z, radius = positions[:, 2], rod.radius_at(s)
             gap = ((z - surface) / np.linalg.norm([1.0, *slope]) / radius - 1).min()
             resting = f"set height to {(z - radius).min():.6g}, one radius below its centre line"
@@ -187,18 +204,15 @@ class Ground(_Rough):
             xs, ys = (
                 np.linspace(a.min() - reach, a.max() + reach, _RELIEF_SAMPLES).tolist() for a in start.T[:2]
             )
-            columns, rows = [ufl.as_ufl(x) for x in xs], [ufl.as_ufl(y) for y in ys]
-            relief = {"x": xs, "y": ys, "z": [[float(self.relief(x, y)) for y in rows] for x in columns]}
+            relief = {"x": xs, "y": ys, "z": [[self._relief_at(x, y) for y in ys] for x in xs]}
         return {"grounds": [{"height": height, "slope": slope, "relief": relief}]}
-
-    def elevation(self, x: Expr, y: Expr, height: Expr, slope: Expr) -> Expr:
-        return height + slope[0] * x + slope[1] * y + (self.relief(x, y) if self.relief else 0.0)
 
     def wrenches(self, section: Section, height: Expr, slope: Expr, **given: Expr) -> dict[str, Expr]:
         integrand, typical = section.integrand, section.given("contact_load")
         position = integrand.origin + integrand.at_end(section.shift)
         x, y = ufl.variable(position[0]), ufl.variable(position[1])
-        ground = evaluated(self.elevation, (x, y, height, slope), {}, ())
+        relief = evaluated(self.relief, (x, y), {}, ()) if self.relief else 0.0
+        ground = height + slope[0] * x + slope[1] * y + relief
         # The centre line touches a surface that lies one radius above the ground.
         surface = ground + section.radius * ufl.sqrt(1 + ufl.diff(ground, x) ** 2 + ufl.diff(ground, y) ** 2)
         uphill = [

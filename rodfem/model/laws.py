@@ -5,13 +5,14 @@ import inspect
 import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import basix.ufl
 import ufl
 
 from rodfem.errors import InputError, unknown_name
-from rodfem.forms.calculus import USE_DS, checked_derivatives
-from rodfem.forms.integrand import Shape
+from rodfem.forms.calculus import USE_DS, checked_derivatives, without_overflow
+from rodfem.forms.integrand import Shape, being_written
 from rodfem.forms.section import Section
 from rodfem.forms.wrenches import Expr, Symbolic
 from rodfem.model.component import Component, Input, flatten
@@ -44,6 +45,12 @@ class Parametric(Component):
         super().__post_init__()
         assign(self, parameters=FrozenDict(user_inputs(self._parameters)))
 
+    settable: ClassVar[tuple[str, ...]] = ("parameters", "fixed")
+
+    @property
+    def has_own_laws(self) -> bool:
+        return True
+
     @property
     def _parameters(self) -> Mapping[str, Any]:
         return vars(self)["parameters"]
@@ -72,7 +79,7 @@ class Parametric(Component):
     def _call(
         self, law: Law, section: Section, named: Mapping[str, Expr], shape: Shape, first: Any = None
     ) -> Symbolic:
-        """The law's value, given the section (or `first`) and the named values and fields that it asks for."""
+        """The law's value, given the section (or `first`) and the values and fields that it asks for."""
         named, fields = (
             {**self._coefficients, **named},
             [*section.integrand.fields, *section.integrand.stored],
@@ -102,7 +109,9 @@ def evaluated(law: Law, given: tuple[Any, ...], named: Mapping[str, Expr], shape
         elif isinstance(value, int | float):
             value = ufl.as_ufl(value)
         if isinstance(value, Symbolic) and value.ufl_shape == shape:
-            return checked_derivatives(value)
+            value = without_overflow(checked_derivatives(value))
+            being_written.get().laws.append((label(law), value))
+            return value
     except InputError as error:
         raise InputError(f"in {label(law)}: {error}") from error.__cause__
     except (TypeError, ValueError, AttributeError, NotImplementedError, IndexError) as error:
@@ -117,6 +126,15 @@ def evaluated(law: Law, given: tuple[Any, ...], named: Mapping[str, Expr], shape
         ) from error
     wanted = {(): "one number, as UFL", (3,): "three numbers, as UFL"}.get(shape)
     raise InputError(f"{label(law)} must return {wanted or 'rodfem.wrench(moment=..., force=...)'}")
+
+
+def value_at(law: Law, *numbers: float) -> float:
+    """A law of plain numbers."""
+    try:
+        return float(law(*map(ufl.as_ufl, numbers)))
+    except OverflowError:  # UFL works out exp of a number at once, in Python, which has no infinity for it
+        point = ufl.SpatialCoordinate(ufl.Mesh(basix.ufl.element("Lagrange", "interval", 1, shape=(3,))))
+        return float(without_overflow(law(*(point[i] for i in range(len(numbers)))))(numbers))
 
 
 def require_law(law: object, name: str, of: str = "the section") -> None:

@@ -1,8 +1,9 @@
 """A model: rods, and all that acts on them."""
 
+import math
 import reprlib
 from collections.abc import Iterable, Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ from rodfem.errors import InputError, unknown_name
 from rodfem.forms import cosserat
 from rodfem.forms.term import Term, nodes, stress_points
 from rodfem.model.component import Component
+from rodfem.model.filaments import connected, filament_lengths
 from rodfem.model.rod import MAX_ELEMENTS, Rod
 from rodfem.model.values import assign
 
@@ -31,6 +33,8 @@ class Model:
     laws: Any = ()
     fields: Any = ()
     planar: bool = False
+    #: A stored run goes on with the mesh and the unknowns of the release that began it.
+    _release: int = field(default=2, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("rods", *_GROUPS):
@@ -86,9 +90,33 @@ class Model:
         for number, component in enumerate(self.components):
             yield from component.terms(self, number)
 
+    def label(self, number: int) -> str:
+        """A component as a message names it."""
+        part = self.components[number]
+        places = " and ".join(f"s = {at.s:.6g} of rod {at.rod!r}" for at in part.places())
+        return (
+            f"the {type(part).__name__}"
+            + (f" {part.name!r}" if part.name else "")
+            + (places and f" at {places}")
+        )
+
+    @cached_property
+    def field_count(self) -> int:
+        """The components of all its fields."""
+        return sum(math.prod(part.shape) for part in self.fields)
+
+    @cached_property
+    def filament_lengths(self) -> dict[str, float]:
+        return filament_lengths(self.rods, [joint.places() for joint in self.joints])
+
     def rods_of(self, component: Component) -> tuple[Rod, ...]:
         """The rods that a component is spread along."""
         return component.rods_in(self)
+
+    def rods_touched(self, number: int) -> list[Rod]:
+        """Those that a component is spread along, or has a place on."""
+        part = self.components[number]
+        return [*self.rods_of(part), *(self.rod(at.rod) for at in part.places())]
 
     @cached_property
     def spread(self) -> dict[str, list[int]]:
@@ -107,10 +135,10 @@ class Model:
 
     def parts_apart_from(self, names: set[str]) -> list[Rod]:
         """The first rod of each joined part that has none of the rods named."""
+        joined = connected((joint.first.rod, joint.second.rod) for joint in self.joints)
         parts = {rod.name: {rod.name} for rod in self.rods}
-        for joint in self.joints:
-            merged = parts[joint.first.rod] | parts[joint.second.rod]
-            parts.update(dict.fromkeys(merged, merged))
+        for part in joined:
+            parts.update(dict.fromkeys(part, set(part)))
         seen, found = set(names), []
         for rod in self.rods:
             if parts[rod.name].isdisjoint(seen):

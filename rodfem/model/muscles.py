@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import ufl
@@ -20,6 +20,8 @@ from rodfem.model.rod import Rod
 from rodfem.model.values import Profile, Value, assign, non_negative, positive, profile, profiles
 
 _DRAWN_POINTS = 97
+#: Of the rod's own compliance. With none at all, a tendon that snaps taut would need an infinite tension.
+_GIVE = 1e-8
 
 
 def route_slope(strain: Any, reference_curvature: Any, offset: Any, offset_slope: Any) -> list[Any]:
@@ -107,6 +109,7 @@ class Tendon(_Routed):
     _: KW_ONLY
     pull: Value | None = None
     stiffness: float | None = None
+    settable: ClassVar[tuple[str, ...]] = ("stiffness",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -138,6 +141,10 @@ class Tendon(_Routed):
         slope = self.route(section, strain, **route)
         return ufl.sqrt(ufl.dot(slope, slope))
 
+    @property
+    def constrains(self) -> bool:
+        return self.pull is not None and self.stiffness is None
+
     def length_law(self) -> Callable[..., Symbolic]:
         return lambda section, **given: given["inside"] * self.route_stretch(section, section.strain, **given)
 
@@ -163,7 +170,9 @@ class Tendon(_Routed):
             self.route_stretch(section, strain, **inputs) for strain in (section.strain, ufl.zero(6))
         )
         excess = now - at_rest * (1 + inputs["compliance"] * scale * taut)
-        excess += (member.level * inputs["pull"] - (x - taut)) / reel.given("span")
+        excess += (member.level * inputs["pull"] - _GIVE * taut) / reel.given("span")
+        section.integrand.output("overrun", ufl.as_vector([inputs["inside"] * excess / section.length]))
+        excess -= (x - taut) / reel.given("span")
         section.integrand.work(reel.shift, [scale * inputs["inside"] * excess, 0.0, 0.0])
         section.report_stress()
 

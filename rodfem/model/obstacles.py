@@ -54,6 +54,16 @@ class Obstacle(OnRod):
     path: Vector = ZERO
     group: ClassVar[str] = "loads"
     resists: ClassVar[bool] = True
+    settable: ClassVar[tuple[str, ...]] = (
+        "center",
+        "radius",
+        "axis",
+        "start",
+        "end",
+        "size",
+        "rotation",
+        "surface",
+    )
     _drawn_as: ClassVar[str | None] = None
 
     def __post_init__(self) -> None:
@@ -80,6 +90,12 @@ class Obstacle(OnRod):
                 number,
                 (self.law,),
             )
+        ]
+
+    @property
+    def placement(self) -> object:
+        return self.path, [
+            id(x) if name == "surface" else x for name, x in vars(self).items() if name in self.settable
         ]
 
     def _touch(self, section: Section, member: Member, law: str) -> None:

@@ -49,6 +49,7 @@ class Support(AtPlace):
     frame: str = "world"
     group: ClassVar[str] = "supports"
     anchors: ClassVar[bool] = True
+    settable: ClassVar[tuple[str, ...]] = ("fixed",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,6 +70,10 @@ class Support(AtPlace):
 
     def options(self) -> Hashable:
         return self.frame
+
+    @property
+    def constrains(self) -> bool:
+        return True
 
     @property
     def driven_rotation(self) -> tuple[Profile, ...]:
@@ -129,6 +134,7 @@ class Joint(Component):
     kind: str = "rigid"
     axis: Any = None
     group: ClassVar[str] = "joints"
+    settable: ClassVar[tuple[str, ...]] = ("axis",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -152,6 +158,10 @@ class Joint(Component):
 
     def options(self) -> Hashable:
         return self.kind
+
+    @property
+    def constrains(self) -> bool:
+        return True
 
     def places(self) -> tuple[Place, ...]:
         return self.first, self.second

@@ -4,12 +4,14 @@ import math
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from rodfem.errors import InputError
+from rodfem.intervals import Interval, bounds
 from rodfem.model.formula import Formula
 from rodfem.model.functions import Entry, Function, jumps
 
@@ -58,6 +60,15 @@ class Profile:
             where = ", ".join(f"{name} = {x.flat[first]:.6g}" for name, x in zip(given, points))
             raise InputError(f"{self.name} is {values.flat[first]} at {where}; it must be finite everywhere")
         return result
+
+    def bounds(self, s: Any, t: Interval, length: float) -> Interval:
+        """Over spans of time. They are NaN if the function does what intervals cannot."""
+        if self.function is None or not self.uses_time:
+            return Interval.of(self(s, 0.0, length))
+        try:
+            return bounds(partial(self.function.traced, s, t, length))
+        except Exception:
+            return Interval.of(np.nan)
 
     def at(self, s: Any, length: float) -> Callable[[Any], Any]:
         """A function of t alone, for fixed arc lengths."""

@@ -210,7 +210,7 @@ class Result:
         return _over_time(self.times, values) if functional.over_time else values
 
     def function(self, name: str, frame: int = -1, *, comm: Comm | None = None) -> "Function":
-        """Collective: a field, or what a rod's method of that name gives, on a mesh whose dx is arc length."""
+        """Collective: a field, or what a rod's method of that name gives. Its mesh's dx is arc length."""
         from rodfem.results.functions import function_of
 
         if not isinstance(frame, int | np.integer) or not -len(self) <= frame < len(self):
@@ -248,6 +248,20 @@ def result_of(outcome: Any) -> Result:
     return getattr(outcome, "equilibrium", getattr(outcome, "result", outcome))
 
 
+def _enough(result: Result, error: float, name: str) -> int:
+    """Elements that bring an error well under the warning, and that follow the stress-free shape's turns."""
+    on = result.layout.rods[name]
+    turns = on.shape[..., :4].reshape(-1, 4)
+    if result.model is not None:
+        turns = result.model.rod(name).shape.poses(np.linspace(0, on.length, 20_000))[1]
+    winding = 2 * np.linalg.norm(np.diff(turns, axis=0), axis=1).sum()
+    return int(
+        np.ceil(
+            max(len(on.nodes) * (4 * error / _COARSE) ** (1 / (on.degree + 1)), winding / (0.8 * on.degree))
+        )
+    )
+
+
 def check_resolution(result: Result) -> None:
     """Refuse a result that the mesh cannot represent, and warn of one that it barely does."""
     sampled, worst = result._sampled(), (0.0, "")
@@ -263,7 +277,7 @@ def check_resolution(result: Result) -> None:
     if worst[0] > _COARSE:
         warnings.warn(
             f"the mesh of rod {worst[1]!r} is too coarse to trust: its error is about {worst[0]:.1g} of its "
-            "length; use more elements or a higher degree",
+            f"length; use about {_enough(result, *worst)} elements, or a higher degree",
             AccuracyWarning,
             stacklevel=3,
         )

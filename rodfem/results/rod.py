@@ -141,7 +141,29 @@ class RodResult:
         # The median ignores the true jumps at joints, point loads and changes of section.
         rough = np.median(jumps, axis=1) * (len(h) if k == 1 else 1) ** 0.5 if len(h) > 3 else 0.0
         turning = (np.linalg.norm(strain[:, :, :k, :3], axis=-1) @ weights).max(axis=1)
-        return drift / 2 + inside + rough / (4 * (2 * k + 1) * self.length), turning
+        rough = rough / (4 * (2 * k + 1) * self.length)
+        return drift / 2 + inside + rough + self._winding_error(), turning
+
+    def _winding_error(self) -> Array | float:
+        """What the Gauss points miss of a stress-free shape that winds within a cell, over rod length."""
+        on, h = self._layout, np.diff(self._layout.edges)
+        if not np.ptp(on.shape[..., :4], axis=1).max() > 1e-3:
+            return 0.0
+        rules, ends = (lobatto(on.shape.shape[1]), gauss(on.degree)), on.shape[:, -1, 4:]
+        xi, weights = np.r_[rules[0][0], rules[1][0]], np.r_[rules[0][1], -rules[1][1]]
+        cells, at = on.cells.repeat(len(xi)), np.tile(xi, len(h))
+        (turn, position), strain = on.stress_free(cells, at), self._stored("strain", cells, at)
+        bend, slope = (lie.rotate(turn, part) for part in np.split(strain, 2, axis=-1))
+        twist = np.concatenate([bend, slope + np.cross(position - ends[0], bend)], axis=-1)
+        missed = np.cumsum(h[:, None] * (weights @ twist.reshape(len(twist), len(h), -1, 6)), axis=1)
+        moved = missed[..., 3:] + np.cross(missed[..., :3], ends - ends[0])
+        # The stored shape itself is off by about its highest Legendre coefficient.
+        highest = np.linalg.inv(np.polynomial.legendre.legvander(2 * rules[0][0] - 1, on.shape.shape[1] - 1))[
+            -1
+        ]
+        return (
+            np.linalg.norm(moved, axis=-1).max(axis=1) + abs(highest @ on.shape[..., 4:]).max()
+        ) / self.length
 
     def spatial_error(self) -> Array:
         """An estimate, for each frame, of the position error that the mesh causes, over rod length."""

@@ -14,6 +14,7 @@ from rodfem.fem.layout import Layout
 from rodfem.forms.integrand import Integrand, Role
 from rodfem.kernels.derive import Symbols
 from rodfem.kernels.emit import column
+from rodfem.kernels.guards import guarded
 from rodfem.kernels.lowering import Evaluator, identity
 from rodfem.lie import Array, Indices
 from rodfem.model.component import Input
@@ -100,7 +101,7 @@ class _Lowered:
         )
         self.value, self.slopes = (
             ca.Function("value", inputs, results[:1]),
-            ca.Function("slopes", [*inputs, bar], results[1:]),
+            ca.Function("slopes", [*inputs, bar], [guarded(x) if integrand.laws else x for x in results[1:]]),
         )
 
     def _stored(self, name: str, order: int) -> ca.SX:

@@ -18,7 +18,7 @@ TABLES = ("analysis", "report", "gradient")
 #: The keys of each kind of analysis, besides `kind` and `planar`.
 KINDS = {
     "dynamic": ("duration", "step", "tolerance", "scheme", "frame_rate", "from_equilibrium"),
-    "static": ("times",),
+    "static": ("times", "switch", "evolve"),
     "modes": ("count",),
     "buckling": (),
     "path": ("limit_points", "until", "switch"),

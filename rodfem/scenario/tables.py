@@ -20,7 +20,7 @@ MAX_PARAMETERS = 10_000
 
 _WORDS = frozenset({"name", "rod", "frame", "law", "quantity", "unit", "decimal", "scheme", "of"})
 _WORD_LISTS = frozenset({"fixed", "rods", "columns", "parameters", "groups"})
-_FLAGS = frozenset({"closed", "planar", "switch", "from_equilibrium"})
+_FLAGS = frozenset({"closed", "planar", "switch", "evolve", "from_equilibrium"})
 _FILES = frozenset({"centerline", "file", "surface"})
 _MATRICES = frozenset({"matrix", "rotary", "points"})
 _NEED_CODE = frozenset({"kernel", "pattern", "relief"})

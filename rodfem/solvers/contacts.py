@@ -1,6 +1,6 @@
 """Contacts that move along the rods: found anew for each step, until its solution has the same ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from rodfem.model.rod import Rod
 from rodfem.solvers.proximity import Samples
 from rodfem.solvers.searches import SEARCHES, Search, TooFar
 from rodfem.solvers.system import System
+from rodfem.solvers.watches import Lookout, watches
 
 _SURPRISE = 0.1  # radii by which a solution may differ from where its contacts were sought
 
@@ -20,31 +21,21 @@ _SURPRISE = 0.1  # radii by which a solution may differ from where its contacts 
 class Contacts:
     """Collective."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, fractions: Sequence[float] = (1.0,)) -> None:
         self.system, model, grid = system, system.model, system.grid
         #: The factor by which to shorten a step that failed.
         self.cut = 0.5
         self.memory: Memory = {}
         self._samples: dict[tuple[Rod, ...], Samples] = {}
         self._searches: list[Search] = []
-        pose = system.state.node_map.gather(system.state.start)
+        self.watched = watches(system.discretization)
+        self._lookout = Lookout(system, self.watched, fractions)
         for domain, terms in system.discretization.domains.values():
             if type(domain) in SEARCHES:
                 rods = model.rods_of(model.components[terms[0].number or 0])
                 samples = self._samples[rods] = self._samples.get(rods) or Samples(grid, list(rods))
                 self._searches.append(SEARCHES[type(domain)](system, domain, terms, samples))
-                self._searches[-1].check_start(samples.positions(pose))
         self.active = bool(self._searches)
-
-        def center_line(rod: Rod) -> tuple[Array, Array]:
-            on = grid.rods[rod.name]
-            few = np.unique(np.linspace(0, on.nodes.size - 1, 33).astype(int))
-            return on.node_arc_lengths.ravel()[few], (grid.reference[on.nodes] + pose[on.nodes, 4:7]).reshape(
-                -1, 3
-            )[few]
-
-        for component in model.components:
-            component.check_start(model, center_line)
         #: About what the contacts can hold and give back; zero if nothing can strike anything.
         self.stored_energy = 0.0
         for rod in model.rods if any(component.one_sided(model) for component in model.components) else ():
@@ -54,11 +45,36 @@ class Contacts:
                     2 * GIVE * (middles["contact_load"] * middles["radius"] * middles.cell_length).sum()
                 )
 
+    def check_start(self, time: float) -> None:
+        """Refuse a state that is inside something."""
+        system, grid = self.system, self.system.grid
+        pose = system.state.node_map.gather(system.state.start)
+        for search in self._searches:
+            search.check_start(search.samples.positions(pose), time)
+
+        def center_line(rod: Rod) -> tuple[Array, Array]:
+            on = grid.rods[rod.name]
+            few = np.unique(np.linspace(0, on.nodes.size - 1, 33).astype(int))
+            return on.node_arc_lengths.ravel()[few], (grid.reference + pose[:, 4:7])[on.nodes.ravel()[few]]
+
+        for component in system.assembler.inputs.components:
+            component.check_start(system.model, center_line)
+
+    def settle(self, time: float) -> None:
+        """Take the obstacles' present places as those from which the next load step starts."""
+        for search in self._searches:
+            search.settled = search.carried(time)
+
     def solve(self, newton: Callable[[], bool], start: float, end: float) -> bool:
         """Run `newton` with the contacts of the present guess, until its solution has the same ones."""
         self.cut, self.reason = 0.5, "Newton's method does not converge"
-        if not self.active:
-            return newton()
+        if not (self._solve(newton, start, end) if self.active else newton()):
+            return False
+        if (share := self._lookout.clear_share(start, end)) < 1:
+            self.cut, self.reason = min(share, 0.99), "it jumps over a narrow feature of a law"
+        return share >= 1
+
+    def _solve(self, newton: Callable[[], bool], start: float, end: float) -> bool:
         system = self.system
         for group in system.assembler.groups[len(system.assembler.fixed) :]:
             self.memory |= group.memory()

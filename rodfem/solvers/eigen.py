@@ -202,7 +202,7 @@ class Spectrum:
         return 1 / inverse[order] - shift, basis @ mixes[:, order]
 
     def damped(self, shift: float, count: int) -> tuple[Complex, Complex]:
-        """The λ nearest `shift` for which (stiffness + λ damping + λ² mass) v = 0, and their local vectors."""
+        """The λ nearest `shift` for which (stiffness + λ damping + λ² mass) v = 0, and the local v."""
 
         def companion(damping: Matrix, mass: Matrix, solve: Operator, unscaled: Operator) -> Operator:
             def operator(x: Array) -> Array:
@@ -233,8 +233,18 @@ class Spectrum:
         """The owned part of local vectors, in `units`."""
         return (vectors[self._owned].T / self.units).T
 
+    def weakest(self) -> Array:
+        """A local vector of the least stiffness. Of several, the one that moves most along y on any ranks."""
+        values, vectors, _ = self.stiffnesses(12)
+        equal = vectors[:, values <= values.min() + 1e-3 * abs(values.min())]
+        weight = np.full(len(self._owned), 1e-6)
+        weight[list(self.system.freedoms).index(4) : self._width * self._node_map.owned : self._width] = 1.0
+        own = equal[self._owned] * self.soft[:, None] ** 0.5
+        products = summed(self.comm, own.T @ np.column_stack([own, weight * (1.5 + np.sin(self._names))]))
+        return equal @ np.linalg.lstsq(products[:, :-1], products[:, -1])[0]
+
     def stiffnesses(self, count: int) -> tuple[Array, Array, Array]:
-        """The real eigenvalues of the stiffness that are nearest zero, their local vectors, and their
+        """The stiffness's real eigenvalues that are nearest zero, their local vectors, and their
         noise.
         """
         values, found = self.undamped(self._diagonal(self.soft), 0.37, count)

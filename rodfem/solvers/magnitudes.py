@@ -41,7 +41,7 @@ class Magnitudes:
         return {a: self._numbers[name, i] for name, unknowns in named for i, a in enumerate(unknowns)}
 
     def iterate(self) -> list[tuple[Indices, Array]]:
-        """Not collective: some variables' numbers, with their values (start and stages, points, variables)."""
+        """Not collective: variables' numbers, with their values (start and stages, points, variables)."""
         if not self._numbers:
             return []
         state, grid, found = self.system.state, self.system.grid, []

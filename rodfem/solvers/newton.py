@@ -70,7 +70,8 @@ class Newton:
         """Move by a share of the increment. Returns how much the points' unknowns changed."""
         system, before = self.system, self.magnitudes.iterate()
         change = system.assembler.update(share)
-        system.state.retract(system.assembler.step.increment, share)
+        if system.state.retract(system.assembler.step.increment, share):
+            change = max(change, 1.0)
         self.drift = self.magnitudes.drift(before) / share
         if system.comm.size > 1:
             change = float(largest(system.comm, np.array([change]))[0])

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -13,6 +14,7 @@ from rodfem.fem.points import Points
 from rodfem.fem.sites import Report, Site
 from rodfem.forms.term import Domain, Mutual, Term, Touching
 from rodfem.lie import Array, Indices
+from rodfem.model.component import flatten
 from rodfem.model.ground import OVERLAP
 from rodfem.model.obstacles import Obstacle
 from rodfem.solvers.proximity import Approach, Pairs, Samples, approach
@@ -47,18 +49,24 @@ class Search(ABC):
 
     def __init__(self, system: System, domain: Domain, terms: tuple[Term, ...], samples: Samples) -> None:
         self.system, self.domain, self.terms, self.samples = system, domain, terms, samples
+        #: Where an obstacle was at the last equilibrium, whose time does not tell that.
+        self.settled: Array | None = None
         self._mine = np.zeros(len(samples.s), dtype=bool)
         for number, rod in enumerate(samples.rods):
             cells = system.grid.rods[rod.name].locate(samples.s[samples.rod == number])[0]
             self._mine[samples.rod == number] = np.isin(cells, system.discretization.cells.get(rod.name, ()))
 
     @abstractmethod
-    def check_start(self, points: Array) -> None:
+    def check_start(self, points: Array, time: float) -> None:
         """Refuse samples that start inside something."""
 
     @abstractmethod
     def sites(self, before: Array, after: Array, start: float, end: float) -> Iterator[Site]:
         """Given the samples' positions at both ends of a step."""
+
+    def carried(self, time: float) -> Array:
+        """How far its obstacle has moved."""
+        return np.zeros(3)
 
     def _refuse_overlap(self, where: Indices, depth: Array, what: str) -> None:
         if depth.max(initial=0.0) > OVERLAP:
@@ -94,18 +102,23 @@ class _ObstacleSearch(Search):
     def _obstacle(self) -> Obstacle:
         return cast(Obstacle, self.system.assembler.inputs.components[self.terms[0].number or 0])
 
-    def _carried(self, time: float) -> Array:
+    def carried(self, time: float) -> Array:
         level, length = self.system.assembler.inputs.levels[self.terms[0].number], self.samples.rods[0].length
-        return level * np.array([float(x(0.0, time, length)) for x in self._obstacle.path])
+        return level * np.array(
+            [float(x(0.0, time, length)) for x in flatten({"": self._obstacle.inputs["path"]})]
+        )
 
-    def check_start(self, points: Array) -> None:
-        points = points - self._carried(0.0)
+    def check_start(self, points: Array, time: float) -> None:
+        points = points - self.carried(time)
         depth = 1 - self._obstacle.nearest(points).distance(points) / self.samples.radius
         self._refuse_overlap(np.arange(len(points)), depth, f"the {type(self._obstacle).__name__}")
 
     def sites(self, before: Array, after: Array, start: float, end: float) -> Iterator[Site]:
         samples, obstacle = self.samples, self._obstacle
-        before, after = before - self._carried(start), after - self._carried(end)
+        before, after = (
+            before - (self.carried(start) if self.settled is None else self.settled),
+            after - self.carried(end),
+        )
         distance, motion = obstacle.nearest(before).distance(before), np.linalg.norm(after - before, axis=1)
         _limit(motion, np.maximum(distance, samples.radius) + 0.5 * obstacle.depth - 0.3 * samples.radius)
         if (distance - motion > (1 + _MARGIN) * samples.radius).all():
@@ -130,8 +143,11 @@ class _ObstacleSearch(Search):
 
 
 class _PairSearch(Search):
-    def check_start(self, points: Array) -> None:
-        self._pairs = Pairs(self.samples, self.samples.positions(self.system.grid.initial[0]))
+    @cached_property
+    def _pairs(self) -> Pairs:
+        return Pairs(self.samples, self.samples.positions(self.system.grid.initial[0]))
+
+    def check_start(self, points: Array, time: float) -> None:
         own, _, gaps = self._pairs.approaches(points, *self._pairs.within(points, 0.0), 0.0)
         self._refuse_overlap(own.samples, -2 * gaps, "a rod")
 

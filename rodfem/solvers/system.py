@@ -11,10 +11,11 @@ from rodfem.kernels.compiler import compile_nodes
 from rodfem.kernels.group import Group, Memory
 from rodfem.kernels.state import State
 from rodfem.lie import Array, Flags
-from rodfem.model.model import Model
+from rodfem.model.model import Model, require_model
 from rodfem.parallel import Comm, communicator, largest, together
 from rodfem.solvers.elimination import Elimination
 from rodfem.solvers.linear import LinearSolver
+from rodfem.solvers.memory import check_memory
 
 
 class System:
@@ -31,9 +32,14 @@ class System:
         stages: int = 1,
         conserving: bool = False,
         slack: float = 1e-9,
+        inertial: bool = True,
     ) -> None:
+        require_model(model)
         self.model, self.comm, self._slack = model, communicator(comm), slack
-        self.discretization = Discretization(model, self.comm)
+        check_memory(model, self.comm, stages)
+        self.discretization = Discretization(model, self.comm, inertial)
+        #: A dead force on the freedoms of a frame's rows.
+        self.extra_force: Array | None = None
         self.grid = grid = self.discretization.grid
         self.freedoms = np.r_[slice(2, 5) if model.in_plane else slice(6), 6 : 6 + grid.field_count]
         with together(self.comm):
@@ -94,6 +100,9 @@ class System:
     def assemble(self, fresh: bool) -> None:
         """Not collective: minus the residual into the solver's vector and, if `fresh`, its matrix."""
         self.solver.vector.fill(0.0)
+        if self.extra_force is not None:
+            node_map = self.state.node_map
+            self.solver.vector[: node_map.owned] = self.extra_force[node_map.rows[: node_map.owned]]
         if fresh:
             self.solver.elimination.reset(self.shift)
         self.assembler.assemble(fresh)

@@ -24,7 +24,7 @@ def describe(model: Any, earlier: str = "") -> str:
     description from before the field existed still comes out the same.
     """
     then, lines = earlier.split("\n"), list[str]()
-    for field in dataclasses.fields(model):
+    for field in (field for field in dataclasses.fields(model) if field.repr):
         label, value = f"{field.name}: ", getattr(model, field.name)
         if earlier and f"\n{label}" not in f"\n{earlier}" and _has_default(model, field):
             continue
