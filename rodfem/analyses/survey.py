@@ -93,21 +93,7 @@ def _pulses(value: Profile, length: float, stations: Array, times: Array) -> lis
     margin = np.maximum(steps[:, :-2], steps[:, 2:]) + 0.01 * np.ptp(values) + 1e-9 * abs(values).max()
     sides = np.stack([values[:, :-1], values[:, 1:]]).reshape(2, -1, 1)
     at, low, high = (part.ravel() for part in np.broadcast_arrays(s, times[:-1], times[1:]))
-    rows, windows = np.arange(len(at)), list[Array]()
-    # A pulse that a sample happens to hit is no better known.
-    around = np.pad(steps, ((0, 0), (1, 1)))
-    spikes = np.minimum(around[:, 1:-2], around[:, 2:-1]) > 2 * np.maximum(
-        around[:, :-3], around[:, 3:]
-    ) + 0.01 * np.ptp(values)
-    for i in (
-        np.flatnonzero((spikes[:, 1:-1] & (np.diff(np.sign(np.diff(values))) != 0)).any(axis=0))[
-            : _SAMPLES // 32
-        ]
-        + 1
-    ):
-        j = spikes[:, i].argmax()
-        ends = _extent(value, length, s[j], times[i : i + 1], values[j, i - 1 : i], times[1] - times[0])
-        windows.append(np.linspace(*ends[:, 0].clip(times[0], times[-1]), _PULSE_SAMPLES))
+    rows, windows = np.arange(len(at)), _barely_seen(value, length, s, times, values)
     for _ in range(_MOST_PULSES):
         found = unseen(
             lambda i, t, s=at[rows]: (value(s[i], t, length) + 0 * t)[:, None],  # type: ignore[misc]
@@ -128,6 +114,25 @@ def _pulses(value: Profile, length: float, stations: Array, times: Array) -> lis
         if not (left := low < high).any():
             break
         rows, low, high = rows[left], low[left], high[left]
+    return windows
+
+
+def _barely_seen(value: Profile, length: float, s: Array, times: Array, values: Array) -> list[Array]:
+    """Finer samples around each pulse that only a few of these hit."""
+    quick, windows = (
+        (abs(np.diff(values, 4)) > 0.05 * np.ptp(values) + 1e-9 * abs(values).max()).any(axis=0),
+        [],
+    )
+    edges = np.flatnonzero(np.diff(np.r_[False, np.convolve(quick, np.ones(5)) > 0, False])).reshape(-1, 2)
+    for first, last in edges[np.diff(edges)[:, 0] < 32]:
+        part, ends = values[:, first:last], values[:, [first, last - 1]]
+        beyond = np.maximum(part - ends.max(axis=1)[:, None], ends.min(axis=1)[:, None] - part)
+        if beyond.max() > 0.01 * np.ptp(values):
+            j, i = np.unravel_index(beyond.argmax(), beyond.shape)
+            span = _extent(
+                value, length, s[j], times[[first + i]], ends[j, :1], (times[last - 1] - times[first]) / 2
+            )
+            windows.append(np.linspace(*span[:, 0].clip(times[0], times[-1]), _PULSE_SAMPLES))
     return windows
 
 

@@ -96,7 +96,8 @@ def _build(stem: Path, source: str, facts: dict[str, Any], level: str) -> None:
     with tempfile.TemporaryDirectory(dir=stem.parent) as name:
         scratch = Path(name)
         (scratch / "code.c").write_text(source)
-        command = [*find_compiler(), level, *_FLAGS, f"-I{_HERE / 'c'}", "code.c", "-o", "code.so", "-lm"]
+        flags = [level, *_FLAGS, *shlex.split(os.environ.get("RODFEM_CFLAGS", "")), f"-I{_HERE / 'c'}"]
+        command = [*find_compiler(), *flags, "code.c", "-o", "code.so", "-lm"]
         done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
         if done.returncode:
             raise RodfemError(f"{command[0]} failed; check it with `rodfem doctor`:\n{done.stderr[-2000:]}")
@@ -107,7 +108,9 @@ def _build(stem: Path, source: str, facts: dict[str, Any], level: str) -> None:
 
 
 def _library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], level: str) -> Library:
-    key = hashlib.sha256((identity + _toolchain()).encode()).hexdigest()[:32]
+    key = hashlib.sha256(
+        (identity + _toolchain() + os.environ.get("RODFEM_CFLAGS", "")).encode()
+    ).hexdigest()[:32]
     if key in _loaded:
         return _loaded[key]
     stem = cache_directory() / key
