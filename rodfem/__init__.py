@@ -3,6 +3,8 @@
 Names load on first use, so reading a result starts neither MPI nor the compiler.
 """
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import lazy_loader
@@ -22,3 +24,7 @@ def __getattr__(name: str) -> Any:
             raise
         raise ImportError(f"{error.name} is missing. {MISSING_STACK}") from None
     return globals()[name]
+
+
+if find_spec("gymnasium"):  # it has no plug-ins: an id is known only once it has been registered
+    import_module("rodfem.learning.registry").register()

@@ -12,7 +12,6 @@ from .errors import AccuracyWarning as AccuracyWarning
 from .errors import InputError as InputError
 from .errors import RodfemError as RodfemError
 from .errors import SolveError as SolveError
-from .experiments.environment import Environment as Environment
 from .experiments.gait import gait as gait
 from .experiments.optimization import optimize as optimize
 from .experiments.oscillators import PatternGenerator as PatternGenerator
@@ -29,6 +28,8 @@ from .forms.calculus import Ds as Ds
 from .forms.calculus import Dt as Dt
 from .forms.section import Section as Section
 from .forms.wrenches import wrench as wrench
+from .learning.environment import Environment as Environment
+from .learning.vector import make_vec as make_vec
 from .model.actuators import Curvature as Curvature
 from .model.actuators import GravityFeedback as GravityFeedback
 from .model.actuators import PiecewiseCurvature as PiecewiseCurvature

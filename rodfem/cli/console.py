@@ -29,7 +29,8 @@ def say(text: str) -> None:
 
 
 def _complain(text: str) -> None:
-    print("rodfem:", " ".join(text.splitlines()), file=sys.stderr, flush=True)
+    # One write: mpirun may send the first part of a line to the other stream.
+    print(f"rodfem: {' '.join(text.splitlines())}\n", end="", file=sys.stderr, flush=True)
 
 
 def note(text: str) -> None:

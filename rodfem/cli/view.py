@@ -2,13 +2,10 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rodfem.cli import inputs
 from rodfem.errors import InputError
-
-if TYPE_CHECKING:
-    from rodfem.storage.outcomes import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--show",
         metavar="A,B",
         type=lambda text: [word.strip() for word in text.split(",") if word.strip()],
-        help="from scenery, tendons, trail, frames, contact, labels [scenery,tendons,trail,labels]",
+        help="from scenery, supports, joints, bodies, tendons, loads, trail, labels [these], frames, contact",
+    )
+    parser.add_argument("--unsolved", action="store_true", help="draw a scenario's model, without running it")
+    parser.add_argument("--colormap", metavar="NAME", help="one of matplotlib's")
+    parser.add_argument("--background", metavar="COLOR", help="a colour; for a PNG, also none")
+    parser.add_argument(
+        "--scale-bar", metavar="UNIT", help="add a scale bar, with the name of the unit of length"
     )
     parser.add_argument("--camera", help="oblique, top, side or front")
     parser.add_argument("--follow", action=argparse.BooleanOptionalAction, help="move with the rods")
@@ -28,20 +31,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def style(options: argparse.Namespace, *more: str) -> dict[str, Any]:
-    names = ("color", "show", "camera", "follow", "mode", "title", *more)
+    names = (
+        "color",
+        "colormap",
+        "background",
+        "scale_bar",
+        "show",
+        "camera",
+        "follow",
+        "mode",
+        "title",
+        *more,
+    )
     return {name: value for name, value in vars(options).items() if name in names and value is not None}
 
 
-def outcome_to_draw(options: argparse.Namespace) -> "Outcome":
+def outcome_to_draw(options: argparse.Namespace) -> Any:
     """Collective: what a result file or a run's directory holds, or else the outcome of a scenario."""
     path = options.file
     if path.is_dir() or path.suffix.lower() in (".h5", ".hdf5") or _starts_as_hdf5(path):
         from rodfem.storage.results import load_result
 
-        if options.set:
-            raise InputError(f"{path} holds a finished run, so --set cannot change it; pass its scenario")
+        if options.set or options.unsolved:
+            raise InputError(f"{path} holds a finished run; for --set or --unsolved, pass its scenario")
         return load_result(path)
-    return inputs.solve(inputs.read_scenario(path, options), inputs.FRAMES)
+    scenario = inputs.read_scenario(path, options)
+    return scenario.model if options.unsolved else inputs.solve(scenario, inputs.FRAMES)
 
 
 def _starts_as_hdf5(path: Path) -> bool:

@@ -93,6 +93,8 @@ class Simulation:
         self._frames: list[Frame] = []
         self._now: Frame | None = None
         self._calls = 0
+        #: Called after each advance and restore, as a live view is.
+        self._watchers: list[Callable[[], None]] = []
         #: For each delayed sensor, rows of a time and the flattened reading then.
         self._past = {name: np.zeros((0, 0)) for name, sensor in self._sensors.items() if sensor.delay}
         self._remember()
@@ -191,6 +193,13 @@ class Simulation:
         if self._record:
             self._readings()
             self._frames.append(self._frame())
+        for watcher in self._watchers:
+            watcher()
+
+    def _present(self) -> tuple[Result, list[Component]]:
+        """The frame and the components as they are now."""
+        now = Result.of(self._layout, [self._frame()], {}, self.model, self._comm)
+        return now, self._stepper.system.assembler.inputs.components
 
     def result(self) -> Result:
         """The frames so far, or the present one if none are recorded. `data["sensor NAME"]` has readings."""

@@ -15,6 +15,7 @@ from rodfem.forms.integrand import Shape
 from rodfem.forms.term import Places, Term
 from rodfem.forms.wrenches import Symbolic
 from rodfem.lie import Array
+from rodfem.model.marks import solid
 from rodfem.model.rod import Place, Rod
 from rodfem.model.values import Profile, Value, assign, count, non_negative, profile
 
@@ -256,8 +257,8 @@ class Component:
         raise InputError(f"only a Tendon has a length to read, and this is a {type(self).__name__}")
 
     def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
-        """What it adds to a result's scenery, as plain data."""
-        return {}
+        """What it adds to a result's scenery, as plain data. By default, a bead at each of its places."""
+        return {"marks": [solid(at, "sphere", (2.6, 2.6, 2.6)) for at in self.places()]}
 
     def with_values(self, **values: Any) -> Self:
         """A copy with other values for some fields."""

@@ -1,6 +1,6 @@
 """Loads from outside: wrenches in world axes, per reference length or at a place."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,7 +11,8 @@ from rodfem.forms.term import Member, Term, nodes, stress_points
 from rodfem.forms.wrenches import Ad, Expr, halves, wrench
 from rodfem.model.actuators import ZERO, Vector
 from rodfem.model.component import Host, OnRod, choice, place
-from rodfem.model.rod import Place
+from rodfem.model.marks import arrows
+from rodfem.model.rod import Place, Rod
 from rodfem.model.values import Profile, assign, profiles
 
 
@@ -56,6 +57,15 @@ class _Given(OutsideLoad):
     def options(self) -> Hashable:
         return vars(self)["frame"]
 
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        s, world, marks = next((at.s for at in self.places()), None), self.options() == "world", []
+        for name in ("force", "moment"):
+            quantity = f"{name} per length" if s is None else name
+            marks += arrows(
+                quantity, rods, s, vars(self)[name], duration, world=world, couple=name == "moment"
+            )
+        return {"marks": marks}
+
     def wrenches(self, section: Section, force: Expr, moment: Expr) -> dict[str, Expr]:
         given = wrench(moment, force)
         return {"external": Ad(section.rotation, given) if self.options() == "section" else given}
@@ -98,6 +108,11 @@ class Gravity(OutsideLoad):
     def free_fall(self) -> tuple[Profile, ...]:
         return self.acceleration
 
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        return {
+            "marks": arrows("gravity", rods[:1], rods[0].length / 2, self.acceleration, duration, world=True)
+        }
+
     def wrenches(self, section: Section, acceleration: Expr) -> dict[str, Expr]:
         offset = section.rotation * section.given("first_moment", 3)
         section.integrand.total("potential", -ufl.dot(acceleration, section.mass * section.position + offset))
@@ -115,6 +130,12 @@ class Magnetic(OutsideLoad):
         super().__post_init__()
         assign(self, magnetization=profiles(self.magnetization, "magnetization"))
         assign(self, field=profiles(self.field, "field", 3, "t"))
+
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        marks = arrows("magnetization", rods, None, self.magnetization, duration, couple=True)
+        return {
+            "marks": marks + arrows("field", rods[:1], rods[0].length / 2, self.field, duration, world=True)
+        }
 
     def wrenches(self, section: Section, magnetization: Expr, field: Expr) -> dict[str, Expr]:
         return {"external": wrench(moment=ufl.cross(section.rotation * magnetization, field))}

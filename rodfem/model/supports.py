@@ -1,6 +1,6 @@
 """Supports, which tie a place to the world; joints, which tie two places; and attached bodies."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -14,6 +14,7 @@ from rodfem.forms.term import Member, Term
 from rodfem.model.actuators import ZERO, Vector
 from rodfem.model.component import Component, Host, Input, choice, place
 from rodfem.model.loads import OutsideLoad
+from rodfem.model.marks import link, solid, stress_free_axes
 from rodfem.model.rod import Place, Rod
 from rodfem.model.values import Profile, assign, direction, items, non_negative, profiles, vector
 
@@ -88,6 +89,16 @@ class Support(AtPlace):
     def _hold(self, section: Section, member: Member) -> None:
         constraints.hold(section, member, self.frame == "section")
 
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        """A plate if it holds all, a cone if it holds the position, and else a cube."""
+        if not set(self.fixed) >= set(FREEDOMS[3:]):
+            return {"marks": [solid(self.at, "box", (2.6, 2.6, 2.6))]}
+        if set(self.fixed) == set(FREEDOMS):
+            return {"marks": [solid(self.at, "box", (0.8, 6, 6))]}
+        axes = stress_free_axes(rods[0], self.at.s)
+        inward = {0.0: axes, rods[0].length: axes * [[-1], [-1], [1]]}.get(self.at.s, axes[[1, 2, 0]])
+        return {"marks": [solid(self.at, "cone", 5 * inward, -2 * inward[0], world=True, beside=True)]}
+
     def _check_level(self, rod: Rod) -> None:
         moved = [(i, v) for i, v in enumerate((*self.rotation, *self.displacement)) if v.constant != 0]
         heights = np.array([0.0, 0.0, 1.0])
@@ -119,6 +130,9 @@ class KnifeEdge(AtPlace):
     def terms(self, model: Host, number: int) -> Iterable[Term]:
         domain = self._at_place(number, reaction=number - model.first_of("supports"))
         return [Term(domain, constraints.stop_side_slip)]
+
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        return {"marks": [solid(self.at, "cylinder", [(0, 0.8, 0), (0, 0, 5), (5, 0, 0)])]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,6 +184,14 @@ class Joint(Component):
         """A rigid joint needs none: it is a node that two rods share."""
         return [] if self.kind == "rigid" else [Term(self._at_place(number), Joint._tie, number)]
 
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        if self.axis is None:
+            mark = solid(self.first, "box" if self.kind == "rigid" else "sphere", np.full(3, 2.8))
+        else:
+            axes = np.linalg.svd(np.array([self.axis]))[2] @ stress_free_axes(rods[0], self.first.s).T
+            mark = solid(self.first, "cylinder", axes * np.linalg.det(axes) * [[5], [2.8], [2.8]])
+        return {"marks": [mark, link(self.first, self.second)]}
+
     def _tie(self, section: Section, member: Member) -> None:
         constraints.tie(section, [member.inputs[name] for name in ("across", "beside") if member.inputs])
 
@@ -207,6 +229,16 @@ class RigidBody(AtPlace):
         domain = self._at_place(number, data={(0, name): value for name, value in self.moments().items()})
         loads = [i for i in model.spread[self.at.rod] if model.components[i].on_mass]
         return [*(Term(domain, OutsideLoad._apply, i) for i in loads), Term(domain, cosserat.inertia)]
+
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        """The even box that has its inertia, or a ball for a point mass."""
+        moments, axes = np.linalg.eigh(self.rotary)
+        mark = solid(self.at, "sphere", (5, 5, 5), self.center)
+        if self.mass and moments.any():
+            sides = np.sqrt(np.maximum(6 * (moments.sum() - 2 * moments) / self.mass, 0))
+            edges = np.maximum(sides, sides.max() / 30)[:, None] * axes.T * np.linalg.det(axes)
+            mark = solid(self.at, "box", edges, self.center, true_size=True)
+        return {"marks": [mark, link(self.at, self.at, self.center)]}
 
     def moments(self) -> dict[str, Any]:
         """Mass, first moment and rotary inertia about the place."""

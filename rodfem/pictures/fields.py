@@ -1,10 +1,10 @@
 """The fields that colour a rod, and their colour scales."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rcParams
 from matplotlib.colors import Colormap, LinearSegmentedColormap, is_color_like
 
 from rodfem.errors import InputError, unknown_name
@@ -39,13 +39,18 @@ FIELDS: dict[str, tuple[str, Field | None]] = {
 }
 
 
+#: A result, the arc lengths to colour on its rods, and the result that a displacement is from, if any.
+Subject = tuple[Result, Mapping[str, Array], Result | None]
+
+
 @dataclass(frozen=True)
 class Coloring:
-    """`values` holds (frames, stations) for each rod that has the field."""
+    """`values` holds (frames, stations) for each rod that has the field. `palette` is a user's choice."""
 
     label: str
     values: dict[str, Array]
     limits: tuple[float, float]
+    palette: Colormap | None = None
 
     @property
     def digits(self) -> int:
@@ -54,18 +59,25 @@ class Coloring:
 
     @property
     def colormap(self) -> Colormap:
-        if self.limits[0] != -self.limits[1]:
-            return colormaps["viridis"]
+        if self.palette is not None or self.limits[0] != -self.limits[1]:
+            return colormaps.get_cmap(self.palette or rcParams["image.cmap"])
         colors = ["#123f8c", "#3f9bd0", "#e8dfc0", "#f08a3c", "#a8172b"]
         return LinearSegmentedColormap.from_list("signed", colors)
 
 
-def _bending(result: Result, stations: Mapping[str, Array]) -> str:
+def palette_of(colormap: object) -> Colormap | None:
+    if colormap is None or isinstance(colormap, Colormap):
+        return colormap
+    if not isinstance(colormap, str) or colormap not in colormaps:
+        raise unknown_name("colormap", colormap, colormaps)
+    return colormaps[colormap]
+
+
+def _bending(subjects: Sequence[Subject]) -> str:
     """Curvature keeps its sign where all of it is about one axis."""
-    about = np.max(
-        [abs(result.rod(n).strain(s)[..., 1:3]).max(axis=(0, 1)) for n, s in stations.items()], axis=0
-    )
-    return "curvature" if about.min() > 1e-3 * about.max() else f"curvature{2 + about.argmax()}"
+    strains = (result.rod(name).strain(s) for result, stations, _ in subjects for name, s in stations.items())
+    about = np.max([abs(strain[..., 1:3]).max(axis=(0, 1)) for strain in strains], axis=0)
+    return "curvature" if about.min() > 1e-3 * about.max() else f"curvature{3 - about[::-1].argmax()}"
 
 
 def _limits(low: float, high: float, from_zero: bool) -> tuple[float, float]:
@@ -121,24 +133,23 @@ def _values(result: Result, name: str, s: Array, function: Field | None, rest: R
     return np.broadcast_to(found, (len(result), len(s)))
 
 
-def coloring(
-    result: Result,
-    field: str | Field,
-    stations: Mapping[str, Array],
-    limits: tuple[float, float] | None,
-    rest: Result | None,
-) -> Coloring:
-    """The model's own names come first. Displacement is from the last frame of `rest`, if there is one."""
-    own = _own(result.layout)
-    if not callable(field) and field not in (*own, *FIELDS):
-        raise unknown_name("field", field, [*own, *FIELDS])
-    if isinstance(field, str) and field in own:
-        label, values = field, _own_values(result, *own[field], stations)
-    else:
-        named = _bending(result, stations) if field == "curvature" else field
-        label, function = FIELDS[named] if isinstance(named, str) else (getattr(named, "__name__", ""), named)
-        values = {name: _values(result, name, s, function, rest) for name, s in stations.items()}
-    low, high = min(v.min() for v in values.values()), max(v.max() for v in values.values())
+def coloring(subjects: Sequence[Subject], field: str | Field) -> list[Coloring]:
+    """One for each subject, all on one scale. The model's own names come before the built-in ones."""
+    found, mine = list[dict[str, Array]](), False
+    for result, stations, rest in subjects:
+        own = _own(result.layout)
+        if not callable(field) and field not in (*own, *FIELDS):
+            raise unknown_name("field", field, [*own, *FIELDS])
+        if mine := isinstance(field, str) and field in own:
+            label, values = str(field), _own_values(result, *own[str(field)], stations)
+        else:
+            field = _bending(subjects) if field == "curvature" and not found else field
+            label, function = (
+                FIELDS[field] if isinstance(field, str) else (getattr(field, "__name__", ""), field)
+            )
+            values = {name: _values(result, name, s, function, rest) for name, s in stations.items()}
+        found.append(values)
+    every = [array for values in found for array in values.values()]
     # The zero of a user's field, such as a temperature, may be far away and mean nothing.
-    found = _limits(low, high, from_zero=callable(field) or field not in own)
-    return Coloring(label.strip("<>").replace("_", " "), values, limits or found)
+    limits = _limits(min(v.min() for v in every), max(v.max() for v in every), from_zero=not mine)
+    return [Coloring(label.strip("<>").replace("_", " "), values, limits) for values in found]

@@ -90,6 +90,16 @@ function segment(p, a, b, color, width) {
   }
 }
 
+function ruler(size, unit) {
+  const least = (size * W) / (12 * scale), decade = 10 ** Math.floor(Math.log10(least));
+  const length = decade * [1, 2, 5, 10].find((m) => m * decade >= least), wide = (length * scale) / size;
+  context.fillStyle = getComputedStyle(canvas).color;
+  context.fillRect((W - wide) / 2, 0.95 * H, wide, H / 130);
+  context.font = `${0.035 * H}px system-ui, sans-serif`;
+  context.textAlign = "center";
+  context.fillText(`${Number(length.toPrecision(1))} ${unit}`, W / 2, 0.935 * H);
+}
+
 function draw() {
   const moment = Number(slider.value), state = [moment, azimuth, elevation, scale].join();
   if (state === drawn) return;
@@ -104,6 +114,7 @@ function draw() {
     }
   }
   context.putImageData(image, 0, 0);
+  if (scene.ruler) ruler(...scene.ruler);
   element("caption").textContent = scene.captions[moment];
 }
 
@@ -129,6 +140,11 @@ canvas.onpointermove = (event) => {
   elevation = Math.max(-Math.PI / 2, Math.min(Math.PI / 2, elevation + event.movementY / 150));
 };
 canvas.onwheel = (event) => (event.preventDefault(), (scale *= event.deltaY > 0 ? 1 / 1.1 : 1.1));
+for (const [name, color] of scene.legend) {
+  const entry = element("legend").appendChild(document.createElement("b"));
+  entry.textContent = name;
+  Object.assign(entry.style, { color, marginRight: "10px" });
+}
 element("scale").hidden = !scene.scale;
 if (scene.scale) {
   ["label", "low", "high"].forEach((id, i) => (element(id).textContent = scene.scale[i]));

@@ -12,8 +12,7 @@ from matplotlib.colors import to_rgb
 
 from rodfem.pictures.parts import Part
 from rodfem.pictures.scene import Scene
-from rodfem.pictures.style import INK, PAPER, PICTURE_FORMAT, STAMP, Style
-from rodfem.storage.outcomes import Outcome
+from rodfem.pictures.style import PICTURE_FORMAT, STAMP, Style
 
 MAX_MOMENTS = 200
 
@@ -45,9 +44,9 @@ def _part(part: Part, scene: Scene) -> dict[str, Any]:
     return entry
 
 
-def page(outcome: Outcome, style: Style) -> str:
-    scene, labelled = Scene(outcome, style, MAX_MOMENTS, coarse=True), "labels" in style.show
-    coloring, captions = scene.coloring, scene.timeline.captions
+def page(outcome: Any, style: Style, most: int = MAX_MOMENTS) -> str:
+    scene, labelled = Scene(outcome, style, most, coarse=True), "labels" in style.show
+    coloring, captions = scene.coloring, scene.captions
     data = {
         "format": PICTURE_FORMAT,
         "parts": [_part(part, scene) for part in sorted(scene.parts, key=lambda part: -part.opacity)],
@@ -57,7 +56,9 @@ def page(outcome: Outcome, style: Style) -> str:
         "reach": (scene.reach / scene.size).tolist(),
         "angles": scene.angles,
         "size": style.size,
-        "paper": [round(255 * x) for x in to_rgb(PAPER)],
+        "paper": [round(255 * x) for x in to_rgb(style.paper)],
+        "legend": scene.legend if labelled else [],
+        "ruler": [scene.size, style.unit] if style.scale_bar else None,
         "palette": coloring and coloring.colormap(np.arange(256), bytes=True)[:, :3].tolist(),
         "scale": [coloring.label, *(f"{x:.{coloring.digits}g}" for x in coloring.limits)]
         if coloring and labelled
@@ -67,8 +68,8 @@ def page(outcome: Outcome, style: Style) -> str:
     return Template((here / "page.html").read_text(encoding="utf-8")).substitute(
         title=html.escape(style.title),
         stamp=STAMP,
-        ink=INK,
-        paper=PAPER,
+        ink=style.ink,
+        paper=style.paper,
         width=style.size[0],
         data=json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),
         script=(here / "page.js").read_text(encoding="utf-8"),

@@ -6,54 +6,28 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
-from rodfem.lie import Array
 from rodfem.parallel import is_first_rank
-from rodfem.pictures.surfaces import Skin, stations
+from rodfem.pictures.meshes import rod_meshes
 from rodfem.pictures.timeline import frames_of
 from rodfem.results.result import Result
-from rodfem.results.rod import RodResult
 from rodfem.storage.durable import FilePath, as_path, replacing
 from rodfem.storage.outcomes import Outcome
 
 SERIES_FORMAT = 1
-_BATCH = 50_000  # stations, over all the frames that are read at once
-
-
-def _fields(rod: RodResult, s: Array) -> dict[str, Array]:
-    frames = rod.frame(s)
-    fields = {"s": np.tile(s, (len(frames), 1)), "velocity": rod.velocity(s)}
-    fields |= {"angular_velocity": rod.angular_velocity(s), "strain": rod.strain(s), "stress": rod.stress(s)}
-    return fields | {"contact_force": rod.contact_force(s)} | {f"d{i + 1}": frames[:, :, i] for i in range(3)}
 
 
 def _write_rod(result: Result, name: str, stem: Path, surface: bool) -> None:
-    import pyvista
     from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
     writer = vtkXMLPolyDataWriter()
     writer.SetDataModeToBinary()
     writer.WriteToOutputStringOn()  # on a full disk, VTK says nothing or aborts
-    layout = result.layout.rods[name]
-    s = stations(layout, 2 * layout.nodes.size) if surface else result.rod(name).s
-    skin, batch = Skin(layout, s), max(1, _BATCH // len(s))
-    radius = np.linalg.norm(skin.outline, axis=-1).max(axis=1)
-    for first in range(0, len(result), batch):
-        rod = result[first : first + batch].rod(name)
-        fields, frames = _fields(rod, s), rod.frame(s)
-        for own in (own for own, field in result.layout.fields.items() if name in field.rods):
-            fields[f"field {own}" if own in (*fields, "radius") else own] = rod.field(own, s)
-        for i, positions in enumerate(rod.position(s)):
-            if not surface:
-                mesh = pyvista.PolyData(positions, lines=np.r_[len(s), : len(s)])
-                mesh.point_data["radius"] = radius
-            else:
-                mesh = pyvista.PolyData.from_regular_faces(skin.points(positions, frames[i]), skin.triangles)
-            for field, values in fields.items():
-                mesh.point_data[field] = values[i, skin.station] if surface else values[i]
+    for frame, mesh in enumerate(rod_meshes(result, name, surface)):
+        if not frame:
             mesh.field_data["rodfem_format"] = [SERIES_FORMAT]
             writer.SetInputData(mesh)
-            writer.Write()
-            Path(f"{stem}_{first + i:04d}.vtp").write_text(writer.GetOutputString(), "utf-8")
+        writer.Write()
+        Path(f"{stem}_{frame:04d}.vtp").write_text(writer.GetOutputString(), "utf-8")
 
 
 def write_paraview(result: Outcome, path: FilePath, *, surface: bool = False) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
@@ -13,9 +13,10 @@ from matplotlib.figure import Figure
 from rodfem.errors import InputError, unknown_name
 from rodfem.model.rod import Place, Rod
 from rodfem.parallel import is_first_rank
-from rodfem.pictures.fields import Field, coloring
-from rodfem.pictures.style import INK, STAMP, check_target
-from rodfem.pictures.timeline import frames_of, is_timed
+from rodfem.pictures.fields import Field, coloring, palette_of
+from rodfem.pictures.style import STAMP, Style, check_target
+from rodfem.pictures.surfaces import Skin, silhouette, stations
+from rodfem.pictures.timeline import Timeline, frames_of, is_timed
 from rodfem.results.result import Result
 from rodfem.storage.durable import FilePath, replacing
 from rodfem.storage.outcomes import Outcome
@@ -36,55 +37,111 @@ def _clock(result: Result) -> tuple[np.ndarray, str]:
 
 
 def _color_bar(axes: Axes, colored: ScalarMappable, label: str) -> None:
-    axes.figure.colorbar(colored, label=label).ax.spines["outline"].set_visible(False)
+    axes.figure.colorbar(colored, ax=axes).set_label(label, parse_math=False)
+
+
+def _moments(result: Result, times: Any) -> list[tuple[Timeline, str, float]]:
+    """The times asked for, or some frames: each with its words, and an opacity that rises to 1."""
+    if times is None:
+        some = _thinned(result, 7)
+        lines, timed = [Timeline(some[i], Style(), 1) for i in range(len(some))], is_timed(result)
+    else:
+        lines, timed = (
+            [Timeline(result, Style(time=time), 1) for time in Style(times=times).times or ()],
+            True,
+        )
+    return [
+        (
+            line,
+            f"t = {line.times[0]:.4g}" if timed else f"load factor {line.result.load_factors[0]:.3g}",
+            alpha,
+        )
+        for line, alpha in zip(lines, np.linspace(1.0, 0.2, len(lines))[::-1])
+    ]
+
+
+def _next_color(axes: Axes) -> Any:
+    """So that each call on the same axes takes the next colour of their cycle."""
+    (line,) = axes.plot([], [])
+    line.remove()
+    return line.get_color()
 
 
 def _kymograph(
-    axes: Axes, result: Result, *, field: str | Field = "curvature", rod: Rod | str | None = None
+    axes: Axes,
+    result: Result,
+    *,
+    field: str | Field = "curvature",
+    rod: Rod | str | None = None,
+    colormap: Any = None,
 ) -> None:
     result = _thinned(result, 1000)
     (clock, label), fields = _clock(result), result.rod(rod or next(iter(result.layout.rods)))
     s = np.linspace(0, fields.length, 161)
-    found = coloring(result, field, {fields.name: s}, None, None)
-    look: dict[str, Any] = {"cmap": found.colormap, "clim": found.limits, "rasterized": True}
-    mesh = axes.pcolormesh(clock, s / fields.length, found.values[fields.name].T, shading="gouraud", **look)
+    (found,) = coloring([(result, {fields.name: s}, None)], field)
+    values = found.values[fields.name]
+    look: dict[str, Any] = {"cmap": palette_of(colormap) or found.colormap, "clim": found.limits}
+    mesh = axes.pcolormesh(clock, s / s[-1], values.T, shading="gouraud", rasterized=True, **look)
     _color_bar(axes, mesh, found.label)
     axes.set(xlabel=label, ylabel="s / L")
 
 
 def _profile(
-    axes: Axes, result: Result, *, field: str | Field = "curvature", rod: Rod | str | None = None
+    axes: Axes,
+    result: Result,
+    *,
+    field: str | Field = "curvature",
+    rod: Rod | str | None = None,
+    times: Any = None,
 ) -> None:
-    some = _thinned(result, 7)
-    fields = some.rod(rod or next(iter(some.layout.rods)))
+    moments, color = _moments(result, times), _next_color(axes)
+    fields = result.rod(rod or next(iter(result.layout.rods)))
     s = np.linspace(0, fields.length, 161)
-    found = coloring(some, field, {fields.name: s}, None, None)
-    names = [f"t = {time:.3g}" for time in some.times]
-    if not is_timed(some):
-        names = [f"load factor {factor:.3g}" for factor in some.load_factors]
-    for values, name, shade in zip(found.values[fields.name], names, np.linspace(0.9, 0.3, len(some))[::-1]):
-        axes.plot(s, values, color=colormaps["Blues"](shade), label=name)
-    axes.set(xlabel="s", ylabel=found.label)
-    if len(some) > 1:
-        axes.legend(frameon=False)
+    found = coloring([(line.result, {fields.name: s}, None) for line, _, _ in moments], field)
+    for (line, words, alpha), one in zip(moments, found):
+        axes.plot(s, line.resampled(one.values[fields.name])[0], color=color, alpha=alpha, label=words)
+    axes.set(xlabel="s", ylabel=found[0].label)
+    if len(moments) > 1:
+        axes.legend()
+
+
+def _plane(axes: Axes, plane: str | None, result: Result) -> list[int]:
+    """The two axes named, or those along which the rods spread most."""
+    if plane not in (None, "xy", "xz", "yz"):
+        raise unknown_name("plane", plane, ("xy", "xz", "yz"))
+    points = np.concatenate([_thinned(result, 7).rod(name).position() for name in result.layout.rods], axis=1)
+    plane = plane or ("xy", "xz", "yz")[np.ptp(points, axis=(0, 1))[::-1].argmin()]
+    axes.set(xlabel=plane[0], ylabel=plane[1])
+    axes.set_aspect("equal", adjustable="datalim")
+    return ["xyz".index(axis) for axis in plane]
 
 
 def _path(axes: Axes, result: Result, *, plane: str | None = None) -> None:
-    if plane not in (None, "xy", "xz", "yz"):
-        raise unknown_name("plane", plane, ("xy", "xz", "yz"))
-    some = _thinned(result, 7)
-    rods = [some.rod(name) for name in result.layout.rods]
-    shapes = np.array([rod.position(np.linspace(0, rod.length, 121)) for rod in rods])
-    plane = plane or ("xy", "xz", "yz")[np.ptp(shapes, axis=(0, 1, 2))[::-1].argmin()]
-    pair = ["xyz".index(axis) for axis in plane]
-    for frame, shade in enumerate(np.linspace(0.85, 0.25, len(some))[::-1]):
-        for shape in shapes[:, frame]:
-            axes.plot(*shape[:, pair].T, color=colormaps["Blues"](shade), linewidth=3, solid_capstyle="round")
+    pair, color = _plane(axes, plane, result), _next_color(axes)
+    for line, _, alpha in _moments(result, None):
+        for name, rod in result.layout.rods.items():
+            shape = line.poses(name, np.linspace(0, rod.length, 121))[0][0]
+            axes.plot(*shape[:, pair].T, color=color, alpha=alpha, linewidth=2 * rcParams["lines.linewidth"])
     axes.lines[-1].set_label("shape (darker is later)")
-    axes.plot(*_thinned(result, 2000).center_of_mass[:, pair].T, color=_ACCENT, label="center of mass")
-    axes.set(xlabel=plane[0], ylabel=plane[1])
-    axes.set_aspect("equal", adjustable="datalim")
-    axes.legend(frameon=False)
+    axes.plot(*_thinned(result, 2000).center_of_mass[:, pair].T, label="center of mass")
+    axes.legend()
+
+
+def _outline(axes: Axes, result: Result, *, times: Any = None, plane: str | None = None) -> None:
+    pair, color, moments = _plane(axes, plane, result), _next_color(axes), _moments(result, times)
+    for line, words, alpha in moments:
+        for name, layout in result.layout.rods.items():
+            s = stations(layout, 400)
+            positions, frames = line.poses(name, s)
+            edge = silhouette(Skin(layout, s).outline, positions[0], frames[0], pair)
+            look: dict[str, Any] = {
+                "facecolor": (color, 0.6 * alpha),
+                "edgecolor": (color, 0.3 + 0.7 * alpha),
+            }
+            (patch,) = axes.fill(*edge.T, **look)
+        patch.set_label(words)
+    if len(moments) > 1:
+        axes.legend()
 
 
 def _energy(axes: Axes, result: Result) -> None:
@@ -92,11 +149,11 @@ def _energy(axes: Axes, result: Result) -> None:
     largest = max(abs(values).max() for values in ledger.values())
     for name, values in ledger.items():
         if name == "remainder":
-            axes.plot(clock, values, ":", color=INK, label=name)
+            axes.plot(clock, values, ":", color=rcParams["axes.edgecolor"], label=name)
         elif abs(values).max() > 1e-9 * largest:
             axes.plot(clock, values, "--" if name in ("actuation", "external") else "-", label=name)
     axes.set(xlabel=label, ylabel="energy")
-    axes.figure.legend(frameon=False, loc="outside right center")
+    axes.legend()
 
 
 def _load_displacement(axes: Axes, result: Result, *, at: Place | None = None) -> None:
@@ -113,11 +170,11 @@ def _load_displacement(axes: Axes, result: Result, *, at: Place | None = None) -
     shifts = (positions - positions[0]).T
     for axis, shift in zip("xyz", shifts):
         if abs(shift).max() >= 1e-6 * abs(shifts).max():
-            axes.plot(shift, result.load_factors, ".-", markersize=4, label=f"along {axis}")
+            axes.plot(shift, result.load_factors, ".-", label=f"along {axis}")
     for factor in result.facts.get("limit_load_factors", ()):
-        axes.axhline(factor, color=INK, linestyle=":", linewidth=0.8)
+        axes.axhline(factor, color=rcParams["axes.edgecolor"], linestyle=":", linewidth=0.8)
     axes.set(xlabel=f"displacement of {name} at s = {s:.4g}", ylabel="load factor")
-    axes.legend(frameon=False)
+    axes.legend()
 
 
 def _column(table: Mapping[str, Any], name: str) -> np.ndarray:
@@ -141,7 +198,7 @@ def _sweep(axes: Axes, table: Any, *, x: str, value: str, y: str | None = None) 
     axes.set(xlabel=x, ylabel=y or value)
     if y is None:
         order = across.argsort()
-        axes.plot(across[order], values[order], "o-", color=_ACCENT)
+        axes.plot(across[order], values[order], "o-")
         return
     (xs, i), (ys, j) = (np.unique(column, return_inverse=True) for column in (across, up))
     if len(set(zip(i, j))) < len(values):
@@ -161,6 +218,7 @@ KINDS: dict[str, Callable[..., None]] = {
     "kymograph": _kymograph,
     "profile": _profile,
     "path": _path,
+    "outline": _outline,
     "energy": _energy,
     "load-displacement": _load_displacement,
     "sweep": _sweep,
@@ -183,25 +241,37 @@ def check_request(kind: str, path: FilePath | None) -> None:
         check_target(path, _SUFFIXES)
 
 
-@rc_context({"text.parse_math": False})  # names stay text
 def plot(
-    outcome: Outcome | Mapping[str, Any], kind: str, path: FilePath | None = None, **options: Any
+    outcome: Outcome | Mapping[str, Any],
+    kind: str,
+    path: FilePath | None = None,
+    *,
+    ax: Axes | None = None,
+    **options: Any,
 ) -> Figure:
-    """A figure, which rank 0 also writes to `path` as PNG, PDF or SVG.
+    """A figure in the style of matplotlib's rcParams, which rank 0 also writes to `path` as PNG, PDF or SVG.
 
-    The kinds, with their options: kymograph and profile (field, rod), path (plane), energy,
+    It is drawn in `ax`, if that is given. The kinds, with their options: kymograph (field, rod,
+    colormap), profile (field, rod, times), outline (times, plane), path (plane), energy,
     load-displacement (at), and sweep (x, y, value), which takes a mapping of column names to arrays.
     """
     check_request(kind, path)
-    figure = _Plot(figsize=(7.2, 4.0), dpi=160, layout="constrained")
-    axes, data = figure.subplots(), outcome if kind == "sweep" else frames_of(outcome)
+    if ax is not None and not isinstance(ax, Axes):
+        raise InputError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}")
+    axes, data = (
+        ax or _Plot(layout="constrained").subplots(),
+        outcome if kind == "sweep" else frames_of(outcome),
+    )
     try:
         inspect.signature(KINDS[kind]).bind(axes, data, **options)
     except TypeError as error:
         known = list(inspect.signature(KINDS[kind]).parameters)[2:]
         raise InputError(f"the {kind} plot: {error}; its options are: {', '.join(known) or 'none'}") from None
     KINDS[kind](axes, data, **options)
-    axes.spines[["top", "right"]].set_visible(False)
+    for label in (axes.xaxis.label, axes.yaxis.label):
+        # A name with dollar signs stays a name.
+        label.set_parse_math(rcParams["text.parse_math"] and "$" not in label.get_text())
+    figure: Any = axes.figure.figure
     if path is not None and is_first_rank(data.comm if isinstance(data, Result) else None):
         target = check_target(path, _SUFFIXES)
         with replacing(target, overwrite=True) as scratch:

@@ -14,12 +14,11 @@ from PIL import Image, PngImagePlugin
 from rodfem.errors import InputError
 from rodfem.parallel import is_first_rank
 from rodfem.pictures.page import page
-from rodfem.pictures.scene import Scene
+from rodfem.pictures.scene import Scene, runs_of
 from rodfem.pictures.stage import Stage
 from rodfem.pictures.style import MAX_FRAMES, STAMP, Style, check_target
-from rodfem.pictures.timeline import frames_of
+from rodfem.pictures.timeline import comm_of
 from rodfem.storage.durable import FilePath, replacing
-from rodfem.storage.outcomes import Outcome
 
 SUFFIXES = (".png", ".mp4", ".gif", ".html")
 _GIF_PIXELS = 10**9  # a GIF is put together in memory
@@ -63,7 +62,7 @@ def _mp4(images: Iterator[np.ndarray], path: Path, style: Style) -> None:
         )
 
 
-def _write(outcome: Outcome, path: Path, kind: str, style: Style) -> None:
+def _write(outcome: Any, path: Path, kind: str, style: Style) -> None:
     if kind == ".gif":
         style = replace(style, fps=min(style.fps, _GIF_FPS))
     if kind == ".html":
@@ -72,7 +71,7 @@ def _write(outcome: Outcome, path: Path, kind: str, style: Style) -> None:
     scene = Scene(outcome, style, 1 if kind == ".png" else MAX_FRAMES)
     if kind == ".gif" and len(scene.timeline) * style.size[0] * style.size[1] > _GIF_PIXELS:
         raise InputError("the GIF would not fit in memory; lower size, seconds or fps, or write an MP4")
-    stage = Stage(scene)
+    stage = Stage(scene, quick=kind != ".png")
     with closing(stage.plotter):
         {".png": _png, ".gif": _gif, ".mp4": _mp4}[kind](
             map(stage.image, range(len(scene.timeline))), path, style
@@ -83,16 +82,22 @@ def check_request(path: FilePath, options: dict[str, Any]) -> tuple[Path, Style]
     target, style = check_target(path, SUFFIXES), Style.of(options)
     if style.time is not None and target.suffix.lower() != ".png":
         raise InputError("time picks the moment of a PNG; for a shorter movie, pass result[a:b]")
+    if style.times is not None and target.suffix.lower() in (".mp4", ".gif"):
+        raise InputError("times overlays moments in a still; write a PNG, or leave it out")
+    if style.transparent and target.suffix.lower() != ".png":
+        raise InputError("only a PNG can have no background; give a colour")
     return target, style
 
 
-def render(outcome: Outcome, path: FilePath, **options: Any) -> Path:
-    """Draws a result or modes as PNG, MP4, GIF or HTML, by the suffix of `path`. Its rank 0 draws.
+def render(outcome: Any, path: FilePath, **options: Any) -> Path:
+    """Draws a result, modes or an unsolved model as PNG, MP4, GIF or HTML, by the suffix of `path`.
 
-    The options are color, limits, show, camera, follow, mode, title, time, size, seconds and fps.
+    A list of those is overlaid, and a dict also gets a legend. Rank 0 of the result draws. The options
+    are color, colormap, limits, show, targets, camera, follow, mode, title, time, times, background,
+    scale_bar, size, seconds and fps.
     """
     target, style = check_request(path, options)
-    if is_first_rank(frames_of(outcome).comm):
+    if is_first_rank(comm_of(runs_of(outcome)[0])):
         with replacing(target, overwrite=True) as scratch:
             _write(outcome, scratch, target.suffix.lower(), style)
     return target

@@ -2,18 +2,17 @@
 
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 
+from rodfem.pictures.fields import Coloring
+from rodfem.pictures.labels import Labels, Ruler
+from rodfem.pictures.meshes import as_mesh
 from rodfem.pictures.parts import Part
 from rodfem.pictures.scene import Scene, camera_axes
-from rodfem.pictures.style import INK, PAPER
 
 _VIEW_ANGLE = 18.0
-_FONT = str(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))
 
 
 def has_display() -> bool:
@@ -28,118 +27,125 @@ def new_plotter(size: tuple[int, int], off_screen: bool) -> Any:
     return pyvista.Plotter(window_size=list(size), off_screen=off_screen, notebook=False)
 
 
-def _lettering(text: Any, size: float) -> None:
-    text.SetFontFamily(4)  # VTK_FONT_FILE
-    text.SetFontFile(_FONT)
-    text.SetFontSize(max(8, round(size)))
-    text.SetColor(matplotlib.colors.to_rgb(INK))
-
-
 class Stage:
-    """Draws in units of the scene's size about its first focus, which single precision can hold."""
+    """Draws in units of the scene's size about its first focus, which single precision can hold.
 
-    def __init__(self, scene: Scene, off_screen: bool = True) -> None:
+    A `quick` one smooths edges after drawing; with no graphics card, sampling is far slower.
+    """
+
+    def __init__(self, scene: Scene, off_screen: bool = True, quick: bool = False) -> None:
         self.scene, self.plotter = scene, new_plotter(scene.style.size, off_screen)
-        self.plotter.set_background(PAPER)
-        self._meshes = [(part, self._add(part)) for part in scene.parts]
-        self._caption = self._label() if "labels" in scene.style.show else None
-        self._moment = 0
-        self._point_camera(0)
+        self.plotter.set_background(scene.style.paper)
+        if quick or any(part.opacity < 1 for part in scene.parts):  # VTK does not sample translucent ones
+            self.plotter.disable_anti_aliasing()
+            self.plotter.renderer.UseFXAAOn()
+        if scene.style.scale_bar:  # or it would hold at one depth only
+            self.plotter.enable_parallel_projection()
+        self._actors: list[Any] = []
+        self._labels = Labels(self.plotter, scene) if "labels" in scene.style.show else None
+        self._ruler = Ruler(self.plotter, scene.style) if scene.style.scale_bar else None
+        self.take(scene, afresh=True)
+
+    def take(self, scene: Scene, afresh: bool) -> None:
+        """Show another scene of the same style. Unless `afresh`, the camera keeps its angle."""
+        before, self.scene, self._moment = self.scene, scene, 0
+        if afresh:
+            self._origin, self._focus = scene.focus[0], scene.focus[0]
+            self._point_camera(0)
+        else:
+            self.plotter.camera.zoom(self._half_height(before) / self._half_height(scene))
+        if afresh or list(map(_kind, before.parts)) != list(map(_kind, scene.parts)):
+            self.plotter.remove_actor(self._actors, render=False)
+            self._actors = [self._add(part) for part in scene.parts]
+        for part, actor in zip(scene.parts, self._actors):
+            actor.mapper.dataset = self._mesh(part)
+            if part.values is not None and scene.coloring is not None:
+                _paint(actor.mapper, scene.coloring)
+                if self._labels is not None:
+                    self._labels.show_scale(actor.mapper, scene.coloring)
         self.show(0)
 
     def _local(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.scene.focus[0]) / self.scene.size
+        return (points - self._origin) / self.scene.size
+
+    def _mesh(self, part: Part) -> Any:
+        mesh = as_mesh(self._local(part.at(0)), part.cells, lines=part.cells.shape[1] == 2)
+        if part.values is not None:
+            mesh["values"] = part.values(0)
+        if part.lit and part.cells.shape[1] == 3:
+            _shade(mesh)
+        return mesh
 
     def _add(self, part: Part) -> Any:
         import pyvista
 
-        points, look = self._local(part.at(0)), {"color": part.color, "opacity": part.opacity}
-        if part.cells.shape[1] == 2:
-            mesh = pyvista.PolyData(points, lines=np.insert(part.cells, 0, 2, axis=1))
-            width = part.width * max(1.0, self.scene.style.size[1] / 540)
-            self.plotter.add_mesh(mesh, line_width=width, lighting=False, **look)
-            return mesh
-        mesh = pyvista.PolyData.from_regular_faces(points, part.cells)
-        if part.values is not None and (coloring := self.scene.coloring) is not None:
-            mesh["values"] = part.values(0)
-            look |= {"color": None, "scalars": "values", "cmap": coloring.colormap, "clim": coloring.limits}
-        if part.lit:
-            _shade(mesh)
-        shine = {
-            "ambient": 0.25,
-            "diffuse": 0.8,
-            "specular": 0.35 * (part.name != "ground"),
-            "specular_power": 30,
-        }
-        actor = self.plotter.add_mesh(mesh, lighting=part.lit, show_scalar_bar=False, **look, **shine)
-        actor.prop.interpolation = "phong"
-        if part.values is not None:
-            self._mapper, mesh = actor.mapper, actor.mapper.dataset
-        return mesh
-
-    def _text(self, text: str, x: float, y: float, size: float) -> Any:
-        # VTK takes $ for mathematics, and | for a column of a table however it is escaped.
-        plain = text.replace("$", r"\$").replace("|", "\N{DIVIDES}")
-        actor = self.plotter.add_text(plain, position=(x, y), viewport=True, render=False)
-        _lettering(actor.GetTextProperty(), size * self.scene.style.size[1])
+        actor = pyvista.Actor(pyvista.DataSetMapper())
+        actor.mapper.scalar_visibility, look = part.values is not None, actor.prop
+        look.color, look.opacity, look.lighting = (
+            part.color,
+            part.opacity,
+            part.lit and part.cells.shape[1] == 3,
+        )
+        look.line_width = part.width * max(1.0, self.scene.style.size[1] / 540)
+        look.interpolation, look.ambient, look.diffuse = "phong", 0.25, 0.8
+        look.specular, look.specular_power = 0.35 * (part.name != "ground"), 30
+        self.plotter.add_actor(actor, render=False, reset_camera=False)
         return actor
 
-    def _label(self) -> Any:
-        style, coloring = self.scene.style, self.scene.coloring
-        if style.title:
-            self._text(style.title, 0.03, 0.91, 0.044)
-        if coloring is not None:
-            place = {
-                "position_x": 0.68,
-                "position_y": 0.03,
-                "width": 0.27,
-                "height": 0.065,
-                "vertical": False,
-            }
-            bar = self.plotter.add_scalar_bar(
-                "", mapper=self._mapper, n_labels=3, fmt=f"%.{coloring.digits}g", **place
-            )
-            bar.SetUnconstrainedFontSize(True)
-            _lettering(bar.GetLabelTextProperty(), 0.026 * style.size[1])
-            self._text(coloring.label, 0.815, 0.1, 0.03).GetTextProperty().SetJustificationToCentered()
-        return self._text("", 0.03, 0.04, 0.034)
+    def _half_height(self, scene: Scene) -> float:
+        (width, height), (across, tall, _) = scene.style.size, scene.reach / scene.size
+        return float(max(1.14 * across * height / width, 1.42 * tall))
 
     def _point_camera(self, moment: int) -> None:
-        scene, (width, height) = self.scene, self.scene.style.size
+        scene, half = self.scene, self._half_height(self.scene)
         turn = 360 * moment / len(scene.timeline) if scene.turntable else 0
         _, up, back = camera_axes(scene.angles[0] + turn, scene.angles[1])
-        across, tall, deep = scene.reach / scene.size
-        half = max(1.14 * across * height / width, 1.42 * tall)
         focus = self._local(scene.focus[moment]) - 0.05 * half * up
-        eye = focus + back * (half / np.tan(np.radians(_VIEW_ANGLE / 2)) + 0.5 * deep)
+        eye = focus + back * (half / np.tan(np.radians(_VIEW_ANGLE / 2)) + 0.5 * scene.reach[2] / scene.size)
         self.plotter.camera_position = [tuple(eye), tuple(focus), tuple(up)]
-        self.plotter.camera.view_angle = _VIEW_ANGLE
+        self.plotter.camera.view_angle, self.plotter.camera.parallel_scale = _VIEW_ANGLE, half
 
     def show(self, moment: int) -> None:
-        for part, mesh in self._meshes:
+        for part, actor in zip(self.scene.parts, self._actors) if moment != self._moment else ():
+            mesh = actor.mapper.dataset
             if callable(part.points) or part.shift is not None:
                 mesh.points = self._local(part.at(moment))
             if callable(part.points) and part.lit and part.cells.shape[1] == 3:
                 _shade(mesh)
             if part.values is not None:
                 mesh["values"][:] = part.values(moment)
-        if self._caption is not None:
-            self._caption.SetInput(self.scene.timeline.captions[moment])
+        if self._labels is not None:
+            self._labels.caption.SetInput(self.scene.captions[moment])
         # The camera is carried along, not set, so that it keeps the angle that a user gave it.
-        camera, focus = self.plotter.camera, self.scene.focus
-        step = (focus[moment] - focus[self._moment]) / self.scene.size
-        camera.position, camera.focal_point = tuple(camera.position + step), tuple(camera.focal_point + step)
+        camera, step = self.plotter.camera, (self.scene.focus[moment] - self._focus) / self.scene.size
+        camera.SetPosition(camera.GetPosition() + step)
+        camera.SetFocalPoint(camera.GetFocalPoint() + step)
         if self.scene.turntable:
             self._point_camera(moment)
-        self._moment = moment
-        self.plotter.reset_camera_clipping_range()
+        if self._ruler is not None:
+            self._ruler.fit(self.scene.size)
+        self._moment, self._focus = moment, self.scene.focus[moment]
+        self.plotter.renderer.ResetCameraClippingRange()
 
     def image(self, moment: int) -> np.ndarray:
         self.show(moment)
         self.plotter.render()
-        return np.asarray(self.plotter.screenshot(return_img=True))
+        return np.asarray(self.plotter.screenshot(transparent_background=self.scene.style.transparent))
+
+
+def _kind(part: Part) -> tuple[Any, ...]:
+    return part.name, part.color, part.opacity, part.values is None
+
+
+def _paint(mapper: Any, coloring: Coloring) -> None:
+    mapper.lookup_table.cmap, mapper.scalar_range = coloring.colormap, coloring.limits
+    mapper.lookup_table.scalar_range, mapper.interpolate_before_map = coloring.limits, True
 
 
 def _shade(mesh: Any) -> None:
-    normals = mesh.compute_normals(cell_normals=False, consistent_normals=False)
-    mesh.point_data.active_normals = normals.point_data["Normals"]
+    from vtkmodules.vtkFiltersCore import vtkTriangleMeshPointNormals
+
+    normals = vtkTriangleMeshPointNormals()
+    normals.SetInputData(mesh)
+    normals.Update()
+    mesh.GetPointData().SetNormals(normals.GetOutput().GetPointData().GetNormals())

@@ -5,20 +5,31 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from matplotlib.colors import is_color_like
+from matplotlib.colors import is_color_like, to_hex, to_rgba
 
 from rodfem.errors import InputError, unknown_name
 from rodfem.model.values import assign, count, items, number, positive, vector
-from rodfem.pictures.fields import FIELDS
+from rodfem.pictures.fields import FIELDS, palette_of
 from rodfem.storage.durable import FilePath, as_path
 
-PICTURE_FORMAT = 1
+PICTURE_FORMAT = 2
 #: Stored in every picture's metadata.
 STAMP = f"rodfem picture format {PICTURE_FORMAT}"
-PARTS = ("scenery", "tendons", "trail", "labels", "frames", "contact")
+PARTS = (
+    "scenery",
+    "supports",
+    "joints",
+    "bodies",
+    "tendons",
+    "loads",
+    "trail",
+    "labels",
+    "frames",
+    "contact",
+)
 #: Azimuth from +x and elevation, in degrees.
 CAMERAS = {"oblique": (-68.0, 34.0), "top": (-90.0, 90.0), "side": (-90.0, 0.0), "front": (0.0, 0.0)}
-MAX_FRAMES = 20_000
+MAX_FRAMES, MAX_LAYERS = 20_000, 50
 INK, PAPER = "#27303b", "#fbfaf7"
 
 
@@ -28,7 +39,7 @@ class Style:
 
     color: Any = None
     limits: tuple[float, float] | None = None
-    show: tuple[str, ...] = PARTS[:4]
+    show: tuple[str, ...] = PARTS[:-2]
     camera: Any = None
     follow: bool | None = None
     mode: int | None = None
@@ -37,6 +48,27 @@ class Style:
     size: tuple[int, int] = (960, 540)
     seconds: float | None = None
     fps: float = 25.0
+    times: tuple[float, ...] | None = None
+    colormap: Any = None
+    background: Any = PAPER
+    scale_bar: bool | str = False
+    targets: tuple[tuple[float, ...], ...] = ()
+
+    @property
+    def transparent(self) -> bool:
+        return not to_rgba(self.background)[3]
+
+    @property
+    def paper(self) -> str:
+        return "#ffffff" if self.transparent else to_hex(self.background)
+
+    @property
+    def unit(self) -> str:
+        return self.scale_bar if isinstance(self.scale_bar, str) else ""
+
+    @property
+    def ink(self) -> str:
+        return INK if sum(to_rgba(self.paper)[:3]) > 1.3 else PAPER
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Style":
@@ -67,6 +99,20 @@ class Style:
         assign(self, fps=positive(self.fps, "fps"), title=str(self.title))
         if self.time is not None:
             assign(self, time=number(self.time, "time"))
+        if self.times is not None:
+            assign(self, times=tuple(sorted(number(time, "times") for time in items(self.times, "times"))))
+            if self.time is not None or not 1 <= len(self.times) <= MAX_LAYERS:
+                raise InputError(f"times needs from 1 to {MAX_LAYERS} moments, and takes the place of time")
+        if not is_color_like(self.background):
+            raise InputError(
+                f"background must be a colour such as 'white', or 'none', not {self.background!r}"
+            )
+        if not isinstance(self.scale_bar, bool | str):
+            raise InputError(
+                f"scale_bar must be true, or the name of a unit such as 'm', not {self.scale_bar!r}"
+            )
+        targets = tuple(vector(point, "a target") for point in items(self.targets, "targets"))
+        assign(self, colormap=palette_of(self.colormap), targets=targets)
         if self.seconds is not None:
             assign(self, seconds=positive(self.seconds, "seconds"))
         if self.fps > 240 or (self.seconds or 0) * self.fps > MAX_FRAMES:

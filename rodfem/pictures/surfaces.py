@@ -54,3 +54,11 @@ class Skin:
 def beside(positions: Array, frames: Array, offsets: Array) -> Array:
     """The points at offsets along d2 and d3."""
     return positions + np.einsum("...k,...ki->...i", offsets, frames[..., 1:, :])
+
+
+def silhouette(outline: Array, positions: Array, frames: Array, pair: list[int]) -> Array:
+    """The edge of a rod seen along the third axis: each section's leftmost and rightmost points."""
+    rings = beside(positions[:, None], frames[:, None], outline)[..., pair]
+    leftward = np.einsum("pci,pi->pc", rings, frames[:, 0, pair[::-1]] * (-1, 1))
+    left, right = (rings[np.arange(len(rings)), pick(leftward, axis=1)] for pick in (np.argmax, np.argmin))
+    return np.r_[left, right[::-1]]

@@ -22,7 +22,7 @@ def elevation(ground: dict[str, Any], xy: Array) -> Array:
     return z
 
 
-def _round_step(least: float) -> float:
+def round_step(least: float) -> float:
     decade = 10 ** np.floor(np.log10(least))
     return float(next(m * decade for m in (1, 2, 5, 10) if m * decade >= least))
 
@@ -30,7 +30,7 @@ def _round_step(least: float) -> float:
 def ground_parts(ground: dict[str, Any], low: Array, high: Array, size: float) -> list[Part]:
     """A ruled floor under the box from `low` to `high`. The ruling shows motion when the camera follows."""
     margin, bumpy = (0.45 if ground["relief"] else 2.0) * size, bool(ground["relief"])
-    step = _round_step(max(size / 10, (high - low)[:2].max() / (40 if bumpy else 200)))
+    step = round_step(max(size / 10, (high - low)[:2].max() / (40 if bumpy else 200)))
     fine = 5 if bumpy else 1
     xs, ys = (
         step / fine * np.arange(fine * np.floor((a - margin) / step), fine * np.ceil((b + margin) / step) + 1)
@@ -39,12 +39,23 @@ def ground_parts(ground: dict[str, Any], low: Array, high: Array, size: float) -
     xy = np.stack(np.meshgrid(xs, ys, indexing="ij"), axis=-1).reshape(-1, 2)
     points, index = np.c_[xy, elevation(ground, xy)], np.arange(len(xy)).reshape(len(xs), len(ys))
     ruled = [np.c_[i[::fine, :-1].ravel(), i[::fine, 1:].ravel()] for i in (index, index.T)]
+    index = index if bumpy else index[np.ix_([0, -1], [0, -1])]
     a, b, c, d = (i.ravel() for i in (index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]))
     lift = np.array([0, 0, 1e-3 * size])
     return [
         Part("ground", points - 2 * lift, np.r_[np.c_[a, b, c], np.c_[a, c, d]], _GROUND, lit=bumpy),
         Part("grid", points - lift, np.concatenate(ruled), _GRID, width=1.0),
     ]
+
+
+def shadow(part: Part, ground: dict[str, Any], radius: float, size: float) -> Part:
+    def cast(i: int) -> Array:
+        points = part.at(i)
+        height = np.minimum(points[:, 2] - elevation(ground, points[:, :2]), 3 * radius)
+        xy = points[:, :2] + height[:, None] * (0.6, -0.7)
+        return np.c_[xy, elevation(ground, xy) - 2e-4 * size]
+
+    return Part("shadow", cast, part.cells, "#cbc4b4", lit=False)
 
 
 def _surface(obstacle: dict[str, Any], low: Array, high: Array) -> Any:

@@ -1,12 +1,18 @@
 """A result at even moments, between its stored frames."""
 
+import sys
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from rodfem.errors import InputError
 from rodfem.lie import Array
+from rodfem.parallel import Comm
 from rodfem.pictures.style import Style
+from rodfem.pictures.unsolved import unsolved
 from rodfem.results.result import Result, result_of
-from rodfem.storage.outcomes import Modes, Outcome, SavedModes
+from rodfem.storage.outcomes import Modes, SavedModes
 
 
 def frames_of(outcome: object) -> Result:
@@ -18,15 +24,29 @@ def frames_of(outcome: object) -> Result:
     return result
 
 
+def _is_model(outcome: object) -> bool:
+    """Importing the class would load UFL, which the pictures of a stored result do without."""
+    return isinstance(outcome, getattr(sys.modules.get("rodfem.model.model"), "Model", ()))
+
+
+def comm_of(outcome: object) -> Comm | None:
+    return None if _is_model(outcome) else frames_of(outcome).comm
+
+
 def is_timed(result: Result) -> bool:
     """Whether frames differ in time, and not only in load."""
     return len(result) > 1 and bool((np.diff(result.times) > 0).all())
 
 
 class Timeline:
-    """`result` keeps only the frames that are needed; `resampled` takes its arrays to the moments."""
+    """`result` keeps only the frames that are needed; `resampled` takes its arrays to the moments.
 
-    def __init__(self, outcome: Outcome, style: Style, most: int) -> None:
+    One that plays `beside` another has as many moments, and the same times if both run in time.
+    """
+
+    def __init__(self, outcome: Any, style: Style, most: int, beside: "Timeline | None" = None) -> None:
+        if _is_model(outcome):
+            outcome, style = unsolved(outcome, style.time or 0.0), replace(style, time=None)
         self.whole, caption = frames_of(outcome), ""
         self.rest: Result | None = None
         if isinstance(outcome, Modes | SavedModes):
@@ -38,7 +58,11 @@ class Timeline:
             raise InputError("mode needs the outcome of a modes analysis; leave it out")
         timed = is_timed(self.whole)
         clock = self.whole.times if timed else np.arange(len(self.whole), dtype=float)
-        if most > 1:
+        self.seconds = 0.0
+        if beside is not None:
+            even = np.linspace(clock[0], clock[-1], len(beside))
+            moments = beside.times if timed and not caption and is_timed(beside.whole) else even
+        elif most > 1:
             usual = 2.0 if caption else float(np.clip(np.ptp(clock), 4, 12)) if timed else 4.0
             self.seconds = style.seconds or usual
             moments = np.linspace(clock[0], clock[-1], np.clip(round(self.seconds * style.fps), 2, most))
@@ -54,7 +78,7 @@ class Timeline:
         pairs = np.array([np.floor(self.places), np.ceil(self.places)], dtype=int)
         needed = np.unique(pairs)
         self.result, self._pairs = self.whole[needed], np.searchsorted(needed, pairs)
-        self.times = self.resampled(self.result.times)
+        self.times: Array = self.resampled(self.result.times)
         if caption or len(self.whole) == 1 and not self.times[0]:
             self.captions = [caption] * len(moments)
         elif timed or len(self.whole) == 1 or "load_factor" not in self.result.data:

@@ -1,17 +1,21 @@
-"""A result to turn, zoom and step through: in a window, or inline in a notebook."""
+"""A result to turn, zoom and step through, or a simulation to watch: in a window, or in a notebook."""
 
-import html
 import sys
-from typing import Any
+import time
+from io import BytesIO
+from typing import Any, Self
 
-from rodfem.errors import RodfemError
-from rodfem.parallel import is_first_rank
-from rodfem.pictures.page import page
-from rodfem.pictures.scene import Scene
+from PIL import Image
+
+from rodfem.errors import InputError, RodfemError
+from rodfem.experiments.simulation import Simulation
+from rodfem.parallel import by_one_rank, is_first_rank
+from rodfem.pictures.embedding import inline_page
+from rodfem.pictures.live import Follower
+from rodfem.pictures.scene import Scene, runs_of
 from rodfem.pictures.stage import Stage, has_display
-from rodfem.pictures.style import INK, Style
-from rodfem.pictures.timeline import frames_of
-from rodfem.storage.outcomes import Outcome
+from rodfem.pictures.style import Style
+from rodfem.pictures.timeline import comm_of
 
 
 def require_display() -> None:
@@ -35,7 +39,7 @@ def add_slider(stage: Stage) -> Any:
         lambda value: stage.show(round(value)),
         (0, last),
         value=0,
-        color=INK,
+        color=stage.scene.style.ink,
         interaction_event="always",
         **place,
     ).GetRepresentation()
@@ -51,20 +55,80 @@ def add_slider(stage: Stage) -> Any:
     return slider
 
 
-def view(outcome: Outcome, **options: Any) -> None:
-    """Opens a result or modes in a window with a time slider; in Jupyter, inline. Options as for `render`."""
+class LiveView:
+    """Collective. Redrawn as the simulation advances, until `close` or the end of a `with` block."""
+
+    def __init__(self, simulation: Simulation, style: Style) -> None:
+        if style.time is not None or style.times is not None:
+            raise InputError("a live view shows the present; leave out time and times")
+        self._simulation, self._style, self._due = simulation, style, 0.0
+        self._inline, self._open = _in_notebook(), is_first_rank(simulation._comm)
+        self._follower = Follower(off_screen=self._inline)
+        self._output: Any = None
+        if not self._inline:
+            by_one_rank(require_display, simulation._comm)
+        self._update()
+        simulation._watchers.append(self._update)
+
+    def _update(self, last: bool = False) -> None:
+        self._simulation._frame()  # every rank has a part in it
+        if self._open and (last or time.monotonic() >= self._due):
+            started = time.monotonic()
+            self._draw_inline() if self._inline else self._draw_window()
+            # Drawing gets at most half of the time.
+            self._due = started + max(1 / self._style.fps, 2 * (time.monotonic() - started))
+
+    def _draw_inline(self) -> None:
+        from IPython.display import display
+
+        Image.fromarray(self._follower.image(self._simulation, self._style)).save(png := BytesIO(), "PNG")
+        if self._output is None:
+            self._output = display({"image/png": png.getvalue()}, raw=True, display_id=True)
+        else:
+            self._output.update({"image/png": png.getvalue()}, raw=True)
+
+    def _draw_window(self) -> None:
+        first = self._follower.stage is None
+        self._follower.follow(self._simulation, self._style)
+        plotter = self._follower.stage.plotter
+        if first:
+            plotter.iren.add_observer("ExitEvent", lambda *_: setattr(self, "_open", False))
+            plotter.show(title=self._style.title or "rodfem", interactive_update=True, auto_close=False)
+        plotter.update()
+        if not self._open:  # the user has closed the window, and the simulation goes on without it
+            self._follower.close()
+
+    def close(self) -> None:
+        if self._update in self._simulation._watchers:
+            self._simulation._watchers.remove(self._update)
+            self._update(last=True)
+            self._follower.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def view(outcome: Any, **options: Any) -> LiveView | None:
+    """Opens a result, modes or a model in a window; in Jupyter, inline. Options as for `render`.
+
+    A `Simulation` gets a live view, which is returned at once and follows it until its `close()`.
+    """
     style = Style.of(options)
-    if not is_first_rank(frames_of(outcome).comm):
-        return
+    if isinstance(outcome, Simulation):
+        return LiveView(outcome, style)
+    if not is_first_rank(comm_of(runs_of(outcome)[0])):
+        return None
     if _in_notebook():
         from IPython.display import display
 
-        document, height = html.escape(page(outcome, style)), style.size[1] + 120
-        look = f'width="100%" height="{height}" frameborder="0" sandbox="allow-scripts"'
-        display({"text/html": f'<iframe {look} srcdoc="{document}"></iframe>'}, raw=True)
-        return
+        display({"text/html": inline_page(outcome, style)}, raw=True)
+        return None
     require_display()
     stage = Stage(Scene(outcome, style, 600), off_screen=False)
-    if not stage.scene.turntable:
+    if not stage.scene.turntable and len(stage.scene.timeline) > 1:
         add_slider(stage)
     stage.plotter.show(title=style.title or "rodfem")
+    return None

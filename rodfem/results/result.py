@@ -219,6 +219,13 @@ class Result:
             )
         return function_of(self.layout, self[frame].data, name, comm or self.comm or None)
 
+    def to_pyvista(self, frame: int = -1, *, surface: bool = True) -> Any:
+        """A `pyvista.MultiBlock`: "rods" by name, as skins or centre lines with data; and "scenery"."""
+        return _pictures().to_pyvista(self, frame, surface)
+
+    def _repr_html_(self) -> str | None:
+        return _pictures().inline_page(self) if len(self) else None
+
     def spatial_error(self) -> float:
         """An estimate of the largest position error that the mesh causes, over rod length."""
         sampled = self._sampled()
@@ -227,6 +234,13 @@ class Result:
     def _sampled(self) -> "Result":
         count = min(len(self), max(1, min(12, 20_000 // len(self.layout.reference))))
         return self[np.linspace(len(self) - 1, 0, count).round().astype(int)]
+
+
+def _pictures() -> Any:
+    """The one place where a lower layer reaches up, so that a result can show itself."""
+    from rodfem.pictures import embedding
+
+    return embedding
 
 
 def _over_time(times: Array, values: Array) -> Array:

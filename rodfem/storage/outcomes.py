@@ -41,6 +41,10 @@ class Modes:
         data["time"] = phases * 2 * np.pi / (self.angular_frequencies[mode] or 2 * np.pi)
         return replace(self.equilibrium, data=data, facts={})
 
+    def _repr_html_(self) -> str | None:
+        rest = self.equilibrium
+        return SavedModes(rest.layout, rest.data, {**rest.facts, **findings(self)}, rest.model)._repr_html_()
+
 
 @runtime_checkable
 class Differentiated(Protocol):
