@@ -11,6 +11,7 @@ from rodfem.pictures.labels import Labels, Ruler
 from rodfem.pictures.meshes import as_mesh
 from rodfem.pictures.parts import Part
 from rodfem.pictures.scene import Scene, camera_axes
+from rodfem.pictures.smoothing import Smoother
 
 _VIEW_ANGLE = 18.0
 
@@ -38,7 +39,8 @@ class Stage:
         self.plotter.set_background(scene.style.paper)
         if quick or any(part.opacity < 1 for part in scene.parts):  # VTK does not sample translucent ones
             self.plotter.disable_anti_aliasing()
-            self.plotter.renderer.UseFXAAOn()
+            self.plotter.renderer.SetUseFXAA(not (quick and off_screen))
+        self._smoother = Smoother(self.plotter) if quick and off_screen else None
         if scene.style.scale_bar:  # or it would hold at one depth only
             self.plotter.enable_parallel_projection()
         self._actors: list[Any] = []
@@ -129,6 +131,11 @@ class Stage:
 
     def image(self, moment: int) -> np.ndarray:
         self.show(moment)
+        if self._smoother:
+            pairs = zip(self.scene.parts, self._actors)
+            self._smoother.cover(
+                actor for part, actor in pairs if part.name not in ("ground", "grid", "shadow")
+            )
         self.plotter.render()
         return np.asarray(self.plotter.screenshot(transparent_background=self.scene.style.transparent))
 

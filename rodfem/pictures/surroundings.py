@@ -38,7 +38,8 @@ def ground_parts(ground: dict[str, Any], low: Array, high: Array, size: float) -
     )
     xy = np.stack(np.meshgrid(xs, ys, indexing="ij"), axis=-1).reshape(-1, 2)
     points, index = np.c_[xy, elevation(ground, xy)], np.arange(len(xy)).reshape(len(xs), len(ys))
-    ruled = [np.c_[i[::fine, :-1].ravel(), i[::fine, 1:].ravel()] for i in (index, index.T)]
+    lines = [i[::fine] if bumpy else i[:, [0, -1]] for i in (index, index.T)]
+    ruled = [np.c_[i[:, :-1].ravel(), i[:, 1:].ravel()] for i in lines]
     index = index if bumpy else index[np.ix_([0, -1], [0, -1])]
     a, b, c, d = (i.ravel() for i in (index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]))
     lift = np.array([0, 0, 1e-3 * size])
