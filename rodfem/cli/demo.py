@@ -53,29 +53,17 @@ def _unused_directory(name: str) -> Path:
     return communicator().bcast(next(path for path in names if not path.exists()))
 
 
-def _gravity(model: "Model") -> float:
-    from rodfem.model.ground import Friction
-    from rodfem.model.loads import Gravity
-    from rodfem.model.values import profile
-
-    for load in model.loads:
-        if isinstance(load, Friction):
-            return float(profile(load.gravity, "gravity")(0.0, 0.0, model.rods[0].length))
-        if isinstance(load, Gravity) and None not in (g := [a.constant for a in load.acceleration]):
-            return math.hypot(*g)
-    return _STANDARD_GRAVITY
-
-
 def gait_figures(model: "Model", summary: dict[str, Any], result: "Result") -> list[str]:
     """For a body that drives itself, speed and cost of transport between the last two samples."""
     from rodfem.experiments.gait import gait
-    from rodfem.model.supports import Support
 
-    held = any(isinstance(support, Support) for support in model.supports)
+    held = any(support.anchors for support in model.supports)
     if held or not model.actuators or len(summary["samples"]) < 2:
         return []
     start, end = (sample["time"] for sample in summary["samples"][-2:])
-    found, length = gait(result, start, end, _gravity(model)), max(rod.length for rod in model.rods)
+    length = max(rod.length for rod in model.rods)
+    gravity = next(filter(None, (load.weight_per_mass(length) for load in model.loads)), _STANDARD_GRAVITY)
+    found = gait(result, start, end, gravity)
     lines = [
         f"speed              {found.speed:.4g} m/s ({found.speed / length:.3g} lengths/s), "
         f"from t = {start:g} to {end:g} s"

@@ -256,6 +256,10 @@ class Component:
         """A law of the section and its inputs, whose integral is the length of its route."""
         raise InputError(f"only a Tendon has a length to read, and this is a {type(self).__name__}")
 
+    def weight_per_mass(self, length: float) -> float:
+        """The gravity that it stands for, at the start of a rod and of time; 0 if it stands for none."""
+        return float(np.linalg.norm([value(0.0, 0.0, length) for value in self.free_fall]))
+
     def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
         """What it adds to a result's scenery, as plain data. By default, a bead at each of its places."""
         return {"marks": [solid(at, "sphere", (2.6, 2.6, 2.6)) for at in self.places()]}

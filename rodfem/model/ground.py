@@ -104,6 +104,9 @@ class Friction(_Rough):
             lowest.append(float((rod.initial or rod.shape).poses(s)[0][:, 2].min() - radius))
         return {"floors": lowest}
 
+    def weight_per_mass(self, length: float) -> float:
+        return float(profile(self.gravity, "gravity")(0.0, 0.0, length))
+
     def wrenches(self, section: Section, gravity: Expr, **given: Expr) -> dict[str, Expr]:
         given.setdefault("slip_speed", 1e-8 * ufl.sqrt(gravity * section.length))
         slip, tangent = (ufl.as_vector([v[0], v[1]]) for v in (section.velocity, section.d1))
