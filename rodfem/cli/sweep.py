@@ -49,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     inputs.add_set_option(parser)
     parser.add_argument("--out", metavar="DIR", type=inputs.path, required=True, help=f"write {TABLE} here")
+    parser.add_argument("--keep", action="store_true", help="also save each run's result, beside the table")
     parser.add_argument("--overwrite", action="store_true", help="start afresh, and replace an earlier table")
 
 
@@ -63,13 +64,13 @@ def _flat(name: str, value: Any, labels: str = "") -> Iterator[tuple[str, float]
         yield name, value
 
 
-def measures(scenario: "Scenario") -> dict[str, float]:
+def measures(scenario: "Scenario", keep: bool) -> dict[str, Any]:
     """Runs the scenario: the gait, and the numbers of its summary and of that one's last sample."""
     from rodfem.results.result import result_of
 
     outcome, analysis = scenario.run(frames=inputs.FRAMES), scenario.analysis
     summary = scenario.summary(outcome)
-    row: dict[str, float] = {}
+    row: dict[str, Any] = {"file": outcome} if keep else {}
     if analysis.duration is not None:
         from rodfem.experiments.gait import gait
 
@@ -99,12 +100,12 @@ def execute(options: argparse.Namespace) -> int:
         if names.count(name) > 1:
             raise InputError(f"{name} is given twice; keep one --vary for it, and no --set")
 
-    def run(**parameters: float) -> dict[str, float]:
-        row = measures(scenario.with_parameters(parameters))
+    def run(**parameters: float) -> dict[str, Any]:
+        row = measures(scenario.with_parameters(parameters), options.keep)
         return {f"result.{name}" if name in parameters else name: value for name, value in row.items()}
 
     # A sweep resumes only under the same function name, so the name stands for the scenario.
-    source = json.dumps([scenario.text, dict(scenario.overrides)], sort_keys=True)
+    source = json.dumps([scenario.text, dict(scenario.overrides), *["keep"] * options.keep], sort_keys=True)
     run.__name__ = f"scenario {hashlib.sha256(source.encode()).hexdigest()}"
     errors = sweep(run, grid, options.out / TABLE, overwrite=options.overwrite)[ERROR_COLUMN]
     failed = [message for message in errors if message]

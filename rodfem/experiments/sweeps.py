@@ -5,6 +5,7 @@ import itertools
 import math
 import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -13,12 +14,14 @@ import numpy as np
 from rodfem.errors import InputError, RodfemError
 from rodfem.parallel import Comm, alone, communicator, together
 from rodfem.storage.durable import FilePath
+from rodfem.storage.outcomes import Outcome
 from rodfem.storage.sweep_journal import Journal
 
 MAX_RUNS = 1_000_000
 ERROR_COLUMN = "error"
 _RESERVED = (ERROR_COLUMN, "rodfem_format")
 Row = dict[str, Any]
+Keep = Callable[[str, Outcome], str]
 
 
 def _plain(value: object, name: object) -> float | str:
@@ -63,18 +66,32 @@ def _takes_comm(function: object, point: Row) -> bool:
     return "comm" in signature.parameters
 
 
-def _attempt(function: Callable[..., Any], point: Row, takes_comm: bool) -> Row:
+def _entry(name: str, value: Any, keep: Keep | None) -> Any:
+    """A number, nested lists of numbers, or the name of the file that an outcome has been written to."""
+    if isinstance(value, Outcome):
+        if keep is None:
+            raise InputError(
+                f"the function returned the result {name!r}; give sweep an `out` to keep it beside"
+            )
+        return keep(name, value)
+    if not isinstance(value, Real) and np.asarray(value).dtype.kind not in "biuf":
+        raise InputError(
+            f"the function returned {name} = {reprlib.repr(value)}; return a number, an array or a result"
+        )
+    return np.asarray(value, dtype=float).tolist()
+
+
+def _attempt(function: Callable[..., Any], point: Row, takes_comm: bool, keep: Keep | None) -> Row:
     try:
         with alone():
             found = function(**point, **({"comm": communicator()} if takes_comm else {}))
         if not isinstance(found, Mapping):
             raise InputError(f"the function returned {reprlib.repr(found)}; return a dict of numbers")
-        for name, value in found.items():
+        for name in found:
             if not isinstance(name, str) or name in point or name in _RESERVED:
                 raise InputError(f"the function returned a value named {name!r}; give it a name of its own")
-            if not isinstance(value, Real) and (np.ndim(value) or np.asarray(value).dtype.kind not in "biuf"):
-                raise InputError(f"the function returned {name} = {reprlib.repr(value)}; return one number")
-        return {name: float(value) for name, value in found.items()}
+        with alone():
+            return {name: _entry(name, value, keep) for name, value in found.items()}
     except Exception as error:
         kind = "" if isinstance(error, RodfemError) else f"{type(error).__name__}: "
         return {ERROR_COLUMN: " ".join(f"{kind}{error}".split()) or type(error).__name__}
@@ -107,15 +124,29 @@ def _turns(comm: Comm, count: int) -> Iterator[int]:
     machine.Free()
 
 
+def _column(entries: list[Any]) -> np.ndarray:
+    """Runs first. What a run lacks, in whole or in length, is NaN; or no text, among file names."""
+    if any(isinstance(entry, str) for entry in entries):
+        return np.array([entry if isinstance(entry, str) else "" for entry in entries])
+    depth = max(map(np.ndim, entries))
+    if not depth:
+        return np.array(entries)
+    arrays = [np.array(entry, ndmin=depth) for entry in entries]
+    column = np.full((len(arrays), *map(max, zip(*(array.shape for array in arrays)))), math.nan)
+    for run, array in enumerate(arrays):
+        column[run][tuple(slice(n) for n in array.shape)] = array
+    return column
+
+
 def _table(points: list[Row], rows: list[Row]) -> dict[str, np.ndarray]:
     table = {name: np.array([point[name] for point in points]) for name in points[0]}
     for name in dict.fromkeys(name for row in rows for name in row if name != ERROR_COLUMN):
-        table[name] = np.array([row.get(name, math.nan) for row in rows])
+        table[name] = _column([row.get(name, math.nan) for row in rows])
     return table | {ERROR_COLUMN: np.array([row.get(ERROR_COLUMN, "") for row in rows])}
 
 
 def sweep(
-    function: Callable[..., Mapping[str, float]],
+    function: Callable[..., Mapping[str, Any]],
     grid: Mapping[str, Any] | Sequence[Mapping[str, Any]],
     out: FilePath | None = None,
     *,
@@ -124,9 +155,10 @@ def sweep(
 ) -> dict[str, np.ndarray]:
     """Collective: columns by name, with a row for each point of the grid, on every rank.
 
-    `function(**parameters)` runs on one rank and returns a dict of numbers. A run that fails has
-    NaN for those, and its message in the column "error". With `out`, the table is written there as
-    CSV, and the same call continues a sweep that was interrupted.
+    `function(**parameters)` runs on one rank and returns a dict of numbers, arrays and results. A run
+    that fails has NaN for those, and its message in the column "error". With `out`, the table is written
+    there as CSV, and the same call continues a sweep that was interrupted. Results need `out`: each is
+    saved in a directory beside it, and their column holds paths for `load_result`.
     """
     comm, points = communicator(comm), _points(grid)
     takes_comm = _takes_comm(function, points[0])
@@ -139,7 +171,8 @@ def sweep(
     left, own, unwritten = [i for i in range(len(points)) if i not in done], {}, None
     for index in (left[turn] for turn in _turns(comm, len(left))):
         if unwritten is None:
-            own[index] = _attempt(function, points[index], takes_comm)
+            keep = partial(journal.keep, index) if journal else None
+            own[index] = _attempt(function, points[index], takes_comm, keep)
             try:
                 if journal:
                     journal.add(index, own[index])
@@ -154,4 +187,7 @@ def sweep(
     with together(comm):
         if journal and comm.rank == 0:
             journal.finish(table)
+    for name in table.keys() - {*points[0], ERROR_COLUMN}:
+        if journal and table[name].dtype.kind == "U":  # the file has them from its own directory
+            table[name] = np.array([file and str(journal.table.parent / file) for file in table[name]])
     return table

@@ -6,12 +6,18 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
+from urllib.parse import quote
+
+import numpy as np
 
 from rodfem.errors import InputError
 from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing, writing
-from rodfem.storage.tables import write_table
+from rodfem.storage.outcomes import Outcome
+from rodfem.storage.results import save_result
+from rodfem.storage.tables import flat_columns, write_table
 
-JOURNAL_FORMAT = 1
+#: Format 1 has only numbers in its rows.
+JOURNAL_FORMAT = 2
 
 
 class Journal:
@@ -20,6 +26,7 @@ class Journal:
     def __init__(self, table: FilePath, rank: int) -> None:
         self.table = as_path(table).absolute()
         self.folder = self.table.with_name(f"{self.table.name}.runs")
+        self._kept = self.table.with_name(f"{self.table.name}.results")
         self._plan, self._own = self.folder / "plan.json", self.folder / f"rank-{rank}.jsonl"
 
     def open(
@@ -27,9 +34,9 @@ class Journal:
     ) -> dict[int, dict[str, Any]]:
         """The rows that an earlier start of the same sweep finished, by their number."""
         grid = hashlib.sha256(json.dumps(points, sort_keys=True).encode()).hexdigest()
-        plan = json.dumps({"format": JOURNAL_FORMAT, "function": function, "grid": grid})
+        plans = [json.dumps({"format": n, "function": function, "grid": grid}) for n in (JOURNAL_FORMAT, 1)]
         if self._plan.exists() and not overwrite:
-            if self._plan.read_bytes() != plan.encode():
+            if self._plan.read_bytes() not in map(str.encode, plans):
                 raise InputError(
                     f"{self.folder} belongs to an unfinished sweep of something else; repeat that sweep, "
                     "choose another name, or ask to overwrite it"
@@ -38,8 +45,11 @@ class Journal:
         with writing(self.table):
             refuse_existing(self.table, overwrite)
             self._clear()
+            for stale in self._kept.glob("run-*.h5"):
+                refuse_existing(stale, overwrite)
+                stale.unlink()
         with replacing(self._plan, overwrite=True) as scratch:
-            scratch.write_text(plan)
+            scratch.write_text(plans[0])
         return {}
 
     def _rows(self) -> dict[int, dict[str, Any]]:
@@ -57,8 +67,14 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
 
-    def finish(self, table: Mapping[str, Any]) -> None:
-        write_table([table], self.table, overwrite=True)
+    def keep(self, index: int, name: str, outcome: Outcome) -> str:
+        """Saves a run's outcome, and returns its path from the table's directory."""
+        file = self._kept / f"run-{index}-{quote(name, safe='')}.h5"
+        save_result(outcome, file, overwrite=True)
+        return str(file.relative_to(self.table.parent))
+
+    def finish(self, table: Mapping[str, np.ndarray]) -> None:
+        write_table([flat_columns(table)], self.table, overwrite=True)
         self._clear()
 
     def _clear(self) -> None:

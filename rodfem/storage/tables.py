@@ -39,6 +39,15 @@ def write_table(blocks: Iterable[Mapping[str, np.ndarray]], path: Path, overwrit
             writer.writerows((*row, TABLE_FORMAT) for row in zip(*columns))
 
 
+def flat_columns(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """A column for each entry of each array's rows, named as in "force.2"."""
+    return {
+        ".".join([name, *map(str, index)]): values[:, *index]
+        for name, values in arrays.items()
+        for index in np.ndindex(values.shape[1:])
+    }
+
+
 def _columns(result: Result, stations: Sequence[float]) -> Arrays:
     vectors = {"center_of_mass": result.center_of_mass, "momentum": result.momentum}
     vectors["angular_momentum"] = result.angular_momentum
@@ -58,10 +67,7 @@ def _columns(result: Result, stations: Sequence[float]) -> Arrays:
     columns |= {f"{name}.{axis}": v[:, i] for name, v in vectors.items() for i, axis in enumerate("xyz")}
     columns |= {f"energy.{name}": values for name, values in vars(result.energy).items()}
     others |= {name: np.asarray(result.data[name]) for name in result.data if name.startswith("sensor ")}
-    for name, values in others.items():
-        for index in np.ndindex(values.shape[1:]):
-            columns[".".join([name, *map(str, index)])] = values[:, *index]
-    return columns
+    return columns | flat_columns(others)
 
 
 def export_csv(

@@ -27,6 +27,27 @@ def test_a_failure_is_recorded_and_the_rest_go_on(tmp_path):
         rf.sweep(lambda a, b: {}, GRID, tmp_path / "t.csv")
 
 
+def test_arrays_and_results_are_kept_through_an_interruption(unbroken, tmp_path):
+    stops = [2]
+
+    def run(frames):
+        if frames in stops:
+            raise KeyboardInterrupt(stops.clear())
+        return {"times": unbroken.times[:frames], "../run": unbroken[:frames], "inverse": 1 / frames}
+
+    with pytest.raises(KeyboardInterrupt):
+        rf.sweep(run, {"frames": [3, 0, 2]}, tmp_path / "t.csv")
+    table = rf.sweep(run, {"frames": [3, 0, 2]}, tmp_path / "t.csv")
+    a, b, c = unbroken.times[:3]
+    np.testing.assert_array_equal(table["times"], [[a, b, c], [np.nan] * 3, [a, b, np.nan]])
+    assert [file and len(rf.load_result(file)) for file in table["../run"]] == [3, "", 2]
+    first, *_ = rows_of(tmp_path / "t.csv")
+    assert float(first["times.2"]) == c and (tmp_path / first["../run"]).parent.name == "t.csv.results"
+    rf.sweep(run, {"frames": [1]}, tmp_path / "t.csv", overwrite=True)
+    assert len(list((tmp_path / "t.csv.results").iterdir())) == 1
+    assert "`out`" in rf.sweep(run, {"frames": [1]})["error"][0]
+
+
 @pytest.mark.parametrize(
     ("grid", "message"),
     [
@@ -70,13 +91,16 @@ assert rodfem.sweep(work, {GRID}, {str(tmp_path / "t.csv")!r})["sum"].tolist() =
 
 
 def test_the_command_on_two_ranks(snake_file, unbroken, tmp_path, rodfem_command):
-    vary = ["--vary", "amplitude=4:8:2", "--vary", "duration=-1,2"]
+    vary = ["--vary", "amplitude=4:8:2", "--vary", "duration=-1,2", "--keep"]
     done = rodfem_command("sweep", snake_file, *vary, "--out", tmp_path, ranks=2)
     assert done.returncode == 0 and done.stdout.count("4 runs, of which 2 failed") == 1, done.stderr
     rows = rows_of(tmp_path / "sweep.csv")
     assert "duration" in rows[0]["error"] and rows[3]["error"] == ""
     assert float(rows[3]["speed"]) == pytest.approx(gait(unbroken).speed, rel=1e-9)
     assert float(rows[3]["center_of_mass.x"]) == pytest.approx(unbroken.center_of_mass[-1, 0], rel=1e-9)
+    assert rf.load_result(tmp_path / rows[3]["file"]).center_of_mass[-1, 0] == float(
+        rows[3]["center_of_mass.x"]
+    )
     assert float(rows[1]["speed"]) != float(rows[3]["speed"])
 
 
