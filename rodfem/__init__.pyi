@@ -102,3 +102,6 @@ from .storage.results import save_result as save_result
 from .storage.tables import export_csv as export_csv
 
 __version__: str
+from .model.sampled import Sampled as Sampled
+from .model.thermal import ThermalBath as ThermalBath
+from .readers.samples import read_samples as read_samples

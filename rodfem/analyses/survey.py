@@ -177,13 +177,16 @@ class Survey:
         self._inputs = [
             (value, length, _stations(value, on), value.time_breaks(length))
             for (value, length, _), on in timed.items()
+            if not value.held
         ]
+        self._held = [value.held for value, _, _ in timed if value.held]
         self._breaks: list[float] = []
         self._times, self._variation = np.array([0.0, -math.inf]), np.zeros(2)
 
     def next_break(self, time: float) -> float:
         after = bisect.bisect_right(self._breaks, time + 1e-13 * abs(time))
-        return self._breaks[after] if after < len(self._breaks) else math.inf
+        jumps_ahead = [value.next_jump(time) for value in self._held]
+        return min(self._breaks[after : after + 1] + jumps_ahead, default=math.inf)
 
     def cover(self, start: float, end: float, horizon: float) -> None:
         """Sample the inputs from start to the horizon, unless they are known as far as end."""

@@ -4,6 +4,7 @@ import copy
 import json
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from rodfem.lie import Array
 from rodfem.model.component import Component
 from rodfem.model.formula import Formula
 from rodfem.model.model import Model
+from rodfem.model.sampled import Sampled
 from rodfem.model.values import count, positive
 from rodfem.parallel import Comm, together
 from rodfem.results.result import Frame, Result, check_resolution
@@ -34,10 +36,14 @@ class Snapshot(dict[str, Array]):
 def _as_json(value: Any) -> Any:
     if isinstance(value, Formula):
         return {"formula": value.text, "parameters": dict(value.parameters)}
+    if isinstance(value, Sampled):
+        return {"samples": asdict(value)}
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else {"function": repr(value)}
 
 
 def _from_json(entry: dict[str, Any]) -> Any:
+    if set(entry) == {"samples"}:
+        return Sampled(**entry["samples"])
     if set(entry) == {"function"}:
         raise InputError(
             "this checkpoint had an input set to a Python function, which no file holds; set formulas instead"

@@ -141,6 +141,24 @@ class Entry:
         return self.whole.traced(s, t, L)[self.index[0]]
 
 
+@dataclass(frozen=True)
+class Held:
+    """Base of the values that jump at each multiple of `interval`, and hold in between."""
+
+    interval: float
+    variables: ClassVar[tuple[str, ...]]
+
+    def turn(self, t: Any) -> Any:
+        """The number of the interval that a time is in. One that ends at a jump still holds there."""
+        return (np.maximum(t, 0.0) / self.interval * (1 - 1e-12)).astype(np.int64)
+
+    def next_jump(self, time: float) -> float:
+        return (time / self.interval * (1 + 1e-12) // 1 + 1) * self.interval
+
+    def __call__(self, s: Any = None, t: Any = None, L: Any = None) -> Array:
+        raise NotImplementedError
+
+
 def jumps(function: Callable[[Array], Array], x: Array, values: Array, or_steep: bool = False) -> list[float]:
     """Where a function jumps, from its values at even places x: each step that stands out is bisected.
 

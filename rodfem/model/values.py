@@ -13,9 +13,10 @@ import numpy as np
 from rodfem.errors import InputError
 from rodfem.intervals import Interval, bounds
 from rodfem.model.formula import Formula
-from rodfem.model.functions import Entry, Function, jumps
+from rodfem.model.functions import Entry, Function, Held, jumps
+from rodfem.model.sampled import Sampled
 
-Value: TypeAlias = float | str | Formula | Callable[..., Any]
+Value: TypeAlias = float | str | Formula | Sampled | Callable[..., Any]
 
 _MEANINGS = {"s": "arc length s", "t": "time t", "L": "rod length L"}
 _SAME_PLACE = 1e-12  # of the length
@@ -34,7 +35,7 @@ class Profile:
     source: Any = field(compare=False)
     name: str = field(compare=False)
     constant: float | None
-    function: Formula | Function | Entry | None = None
+    function: Formula | Sampled | Function | Entry | Held | None = None
 
     @property
     def uses_time(self) -> bool:
@@ -43,6 +44,11 @@ class Profile:
     @property
     def uses_arc_length(self) -> bool:
         return self.function is not None and "s" in self.function.variables
+
+    @property
+    def held(self) -> Held | None:
+        """Its function, if that only jumps, at times that need no search."""
+        return self.function if isinstance(self.function, Held) else None
 
     def __call__(self, s: Any, t: Any, length: Any) -> Any:
         if self.function is None:
@@ -82,11 +88,11 @@ class Profile:
 
     def time_breaks(self, length: float) -> tuple[float, ...]:
         """The times of the kinks and jumps that can be found."""
-        return self.function.breaks("t", length) if isinstance(self.function, Formula) else ()
+        return self.function.breaks("t", length) if isinstance(self.function, Formula | Sampled) else ()
 
     def arc_breaks(self, length: float) -> tuple[float, ...]:
         """The arc lengths, strictly inside the rod, of the kinks and jumps that can be found."""
-        if isinstance(self.function, Formula):
+        if isinstance(self.function, Formula | Sampled):
             return interior(self.function.breaks("s", length), length)
         if self.uses_arc_length and not self.uses_time:
             s = np.linspace(0.0, length, 1026)
@@ -116,14 +122,19 @@ def profile(value: Value, name: str, variables: str = "st") -> Profile:
 
 
 def _as_profile(value: Value, name: str, variables: str) -> Profile:
-    function: Formula | Function | Entry
+    function: Formula | Sampled | Function | Entry
     if isinstance(value, str):
         function = _parse(value, name)
-    elif isinstance(value, Formula | Entry):
+    elif isinstance(value, Formula | Sampled | Entry):
         function = value
     elif hasattr(value, "ufl_shape"):
         raise InputError(
             f"{name} cannot be a UFL object; use it in a law of your own, such as a Load's or an Actuator's"
+        )
+    elif isinstance(value, np.ndarray) and value.ndim:
+        raise InputError(
+            f"{name} must be a number, not an array of shape {value.shape}; "
+            "for samples, say where they lie with rodfem.Sampled(values, t=..., s=...)"
         )
     elif callable(value):
         function = Function.of(value, name, variables)
@@ -136,7 +147,7 @@ def _as_profile(value: Value, name: str, variables: str) -> Profile:
 
 def profiles(values: Any, name: str, size: int = 3, variables: str = "st") -> tuple[Profile, ...]:
     """The components of a vector, given one by one or by one function that returns them all."""
-    if callable(values) and not isinstance(values, Formula | Profile):
+    if callable(values) and not isinstance(values, Formula | Sampled | Profile):
         whole = Function.of(values, name, variables, (size,))
         values = [Entry(whole, (i,)) for i in range(size)]
     return tuple(profile(x, f"{name}[{i}]", variables) for i, x in enumerate(items(values, name, size)))
@@ -146,7 +157,9 @@ def _parse(text: str, name: str) -> Formula:
     try:
         return Formula(text)
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        is_file = text.lower().endswith((".csv", ".tsv", ".txt"))
+        remedy = f"read a file with rodfem.read_samples({text!r})"
+        raise InputError(f"{name}: {remedy if is_file else error}") from None
 
 
 def items(value: Any, name: str, size: int | None = None) -> list[Any]:

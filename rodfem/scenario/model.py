@@ -7,6 +7,7 @@ from rodfem.model import actuators, fluids, ground, inelastic, loads, muscles, o
 from rodfem.model.component import Component
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
+from rodfem.model.thermal import ThermalBath
 from rodfem.readers.delimited import naming
 from rodfem.scenario.rods import read_network, read_rod
 from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, shown, tables, take_kind
@@ -33,6 +34,7 @@ KINDS: dict[str, dict[str, type[Component]]] = {
         "magnetic": loads.Magnetic,
         "rotating_frame": loads.RotatingFrame,
         "drag": fluids.Drag,
+        "thermal_bath": ThermalBath,
         "fluid": fluids.Fluid,
         "friction": ground.Friction,
         "ground": ground.Ground,

@@ -14,11 +14,12 @@ from rodfem.errors import InputError, unknown_name
 from rodfem.model.formula import Formula, check_parameter
 from rodfem.model.values import number
 from rodfem.readers.delimited import naming
+from rodfem.readers.samples import read_samples
 
 Table = dict[str, Any]
 MAX_PARAMETERS = 10_000
 
-_WORDS = frozenset({"name", "rod", "frame", "law", "quantity", "unit", "decimal", "scheme", "of"})
+_WORDS = frozenset({"name", "rod", "frame", "law", "quantity", "unit", "decimal", "column", "scheme", "of"})
 _WORD_LISTS = frozenset({"fixed", "rods", "columns", "parameters", "groups"})
 _FLAGS = frozenset({"closed", "planar", "switch", "evolve", "from_equilibrium"})
 _FILES = frozenset({"centerline", "file", "surface"})
@@ -171,6 +172,9 @@ class Scope:
     def _real(self, key: str, value: object, depth: int) -> Any:
         if isinstance(value, list) and depth:
             return [self._real(f"{key}[{i}]", entry, depth - 1) for i, entry in enumerate(value)]
+        if isinstance(value, dict) and "file" in value:
+            with naming(key):
+                return read_samples(**self.read(value, ("file", "column", "scale", "degree", "decimal")))
         if isinstance(value, str):
             with naming(key):
                 formula = _formula(value, self.parameters)
