@@ -1,3 +1,4 @@
+# What it takes to use rodfem. environment-dev.yml adds what it takes to work on it.
 name: rodfem
 channels:
   - conda-forge
@@ -12,32 +13,21 @@ dependencies:
   - mpi4py=4.1
   - numpy=2.5
   - scipy=1.18
-  - numba=0.68
   - sympy=1.14
   - pyvista=0.49
-  - vtk=9.7
+  - vtk-base=9.7
   - mesalib=26.2
   - matplotlib-base=3.11
   - pillow=12.3
   - imageio-ffmpeg=0.6
   - h5py=3.16
   - python-gmsh=4.15
+  - lazy-loader=0.6
   - gymnasium=1.2
   - cma=4.0
-  - pytest=9.1
-  - pytest-xdist=3.8
-  - hypothesis=6.170
-  # The tests open the HTML page in Firefox, which needs GTK and ALSA even with no screen.
-  - firefox=157.0
-  - geckodriver=0.37
-  - gtk3=3.24
-  - alsa-lib=1.2
-  - ruff=0.16.9
-  - mypy=1.20
   - hatchling=1.32
   - editables=0.6
   - pip=26.2
   - pip:
       # conda's casadi does not solve with the packages above.
       - casadi==3.8.2
-      - import-linter==2.18

@@ -146,7 +146,7 @@ def _evolve(problem: _Problem, simulations: int, accuracy: float, comm: Comm, se
     try:
         import cma
     except ImportError:
-        raise ImportError("method='cma' needs the cma package: pip install 'rodfem[learning]'") from None
+        raise ImportError("method='cma' needs the package cma; install it") from None
 
     def run(x: Array) -> Array:
         values = problem.parameters(x)

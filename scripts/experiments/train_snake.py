@@ -36,10 +36,11 @@ def train(many, rounds, random, steps=80):
         returns, _ = episodes(many, policy + SPREAD * np.r_[changes, -changes], np.tile(seeds, 2), steps)
         policy += RATE * np.tensordot(returns[:pairs] - returns[pairs:], changes, 1) / (pairs * returns.std())
         history.append(returns.mean())
+        print(f"round {len(history)}: mean return {history[-1]:.3f}", flush=True)
     return policy, history
 
 
-def experiment(rounds=60, size=32, trials=3):
+def experiment(rounds=40, size=32, trials=3):
     many = rf.make_vec("rodfem/Snake-v0", size, **TASK)
     policy, history = train(many, rounds, np.random.default_rng(0))
     unseen = np.arange(trials * size).reshape(trials, size)  # training draws larger seeds
