@@ -1,0 +1,30 @@
+"""A few draws of the seeded generators, and every demo, on three ranks too."""
+
+import numpy as np
+import pytest
+from jobs import on_ranks
+
+from scripts.validation import random_laws, random_models, sanitize
+
+SEEDS = [0, 11, 15, 28]
+pytestmark = pytest.mark.filterwarnings("ignore::rodfem.AccuracyWarning")
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_drawn_laws_agree_with_numpy(seed):
+    assert not random_laws.faults(seed)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_drawn_models_agree_turned_rescaled_cut_and_resumed(seed):
+    assert not random_models.faults(seed)[0]
+
+
+def on_any_ranks():
+    models = [random_models.answers(seed, steady=False, cut=True)["motion"] for seed in SEEDS]
+    return [*models, *(sanitize.demo_start(path, 3) for path in sanitize.DEMOS)]
+
+
+def test_they_and_the_demos_agree_on_three_ranks():
+    expected = on_any_ranks()
+    np.testing.assert_allclose(on_ranks(3, on_any_ranks), expected, rtol=0, atol=1e-6)
