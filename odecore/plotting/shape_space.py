@@ -87,7 +87,7 @@ def curvature(plane: Slice) -> Any:
     for row, panel in enumerate(panels):
         levels = _usual_extreme(np.abs(values[..., row])) * np.linspace(-1, 1, 22)
         filled = panel.contourf(x, y, values[..., row], levels=levels, cmap="RdBu_r", extend="both")
-        figure.colorbar(filled, ax=panel, shrink=0.8, format="%.2g")
+        figure.colorbar(filled, ax=panel, shrink=0.8, ticks=pyplot().MaxNLocator(6, symmetric=True))
     return figure
 
 

@@ -41,6 +41,11 @@ def replay(gait, sharpness=1):
     return distance**2 / np.diff(run.energy.drag)[-1], distance
 
 
+def hinged_efficiency(gait):
+    """The rod's efficiency differs from the chain's in proportion to the width of its bends."""
+    return 2 * replay(gait, sharpness=32)[0] - replay(gait, sharpness=16)[0]
+
+
 def experiment(links=LINKS):
     figure, (efficiencies, distances) = figures.panels(2)
     gaits = [best_gait(count) for count in links]
@@ -55,7 +60,7 @@ def experiment(links=LINKS):
     efficiencies.set(xlabel="links", ylabel="efficiency (%)")
     distances.set(xlabel="links", ylabel="distance in a period (lengths)")
     efficiencies.legend()
-    numbers = {f"{links[0]} links, rod with narrow bends": replay(gaits[0], sharpness=16)[0]}
+    numbers = {f"{links[0]} links, rod with bends of no width": hinged_efficiency(gaits[0])}
     for count, chain, rod in zip(links, chains, rods):
         numbers |= {f"{count} links": chain[0], f"{count} links, rod": rod[0]}
     return figure, numbers

@@ -1,7 +1,5 @@
 import functools
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import matplotlib
@@ -72,17 +70,6 @@ def solved(cases):
 
 
 @pytest.fixture(scope="session")
-def script():
-    """Runs one of the project's scripts as a user does."""
-
-    def run(module, *arguments):
-        command = [sys.executable, "-m", f"scripts.{module}", *map(str, arguments)]
-        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-
-    return run
-
-
-@pytest.fixture(scope="session")
 def sleigh():
     return oc.catalogue.chaplygin_sleigh(2, 0.7, (0.5, 0.2)).with_pose()
 
@@ -94,4 +81,4 @@ def mass():
 
 @pytest.fixture(scope="session")
 def stroke():
-    return oc.optimal_gait(oc.catalogue.purcell_swimmer(), shape_bounds=(-2, 2), workers=1)
+    return oc.optimal_gait(oc.catalogue.purcell_swimmer(), shape_bounds=(-2, 2), starts=3, workers=1)

@@ -12,8 +12,8 @@ import odecore as oc
 from odecore.symbolic.parsing import parse
 from scripts.validation import validate_odecore
 
-CONTROL = """suslov_velocity suslov_attitude sleigh_velocity sleigh_velocity_torque_only sleigh_parking
-    disk_rest_to_rest particle_potential knife_edge_steering_only""".split()
+CONTROL = """suslov_velocity sleigh_velocity sleigh_velocity_torque_only sleigh_parking
+    particle_potential knife_edge_steering_only""".split()
 
 
 @pytest.mark.parametrize("name", CONTROL)
@@ -40,9 +40,10 @@ def document(case_file):
     return document
 
 
-def test_the_validator_solves_cases_from_their_statements(document, script, references, tmp_path):
+def test_the_validator_solves_cases_from_their_statements(document, capsys, references, tmp_path):
     (tmp_path / "cases.json").write_text(json.dumps(document), encoding="utf-16")
-    printed = json.loads(script("validation.validate_odecore", tmp_path / "cases.json", "--json").stdout)
+    assert validate_odecore.main([str(tmp_path / "cases.json"), "--json"]) == 0
+    printed = json.loads(capsys.readouterr().out)
     assert printed.pop("suslov_velocity")["cost"] == pytest.approx(
         references["suslov_velocity"]["cost"], rel=1e-10
     )

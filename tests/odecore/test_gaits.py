@@ -102,21 +102,6 @@ def test_purcells_best_proportions():
     assert gait.design["middle"] == pytest.approx(0.748, abs=5e-4)
 
 
-@pytest.mark.parametrize(
-    "system",
-    [catalogue.wheeled_snake(friction=1), catalogue.snakeboard(friction=0.5)],
-    ids=["snake", "board"],
-)
-def test_gaits_with_inertia(system):
-    gait = oc.optimal_gait(system, shape_bounds=(-1.5, 1.5), distance=1, starts=2, tolerance=1e-5)
-    assert (
-        gait.distance == pytest.approx(1)
-        and gait.work == pytest.approx(gait.cost, rel=1e-5)
-        and replay_miss(gait) < 1e-3
-    )
-    assert_allclose(gait.states[-1, 2:], gait.states[0, 2:], atol=1e-7)
-
-
 def test_pictures_draw_the_gait(stroke):
     for figure in (PURCELL.plot_connection(stroke), PURCELL.plot_curvature(stroke, limits=(-3, 3))):
         assert np.abs(figure.axes[0].lines[0].get_xydata()).max() == pytest.approx(1.44, abs=0.01)

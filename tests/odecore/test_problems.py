@@ -14,9 +14,9 @@ def solve(system, inputs=None, method=None, starts=3, **statement):
     return oc.solve(problem, method, starts=starts, workers=1)
 
 
-def test_the_brachistochrone():
+def test_the_brachistochrone(starts=3):
     bead = oc.FirstOrderSystem("x y v", ["v*sin(u1)", "-v*cos(u1)", "9.80665*cos(u1)"])
-    plan = solve(bead, starts=None, start=[0, 10, 0], end=[10, 5, None], duration=(0, 5), running_cost=1)
+    plan = solve(bead, starts=starts, start=[0, 10, 0], end=[10, 5, None], duration=(0, 5), running_cost=1)
     assert plan.duration == pytest.approx(1.80160312245, abs=1e-11)
     assert_allclose(plan.inputs.ravel(), plan.times * plan.inputs[-1, 0] / plan.duration, atol=1e-7)
     assert oc.solve(plan.problem, oc.Collocation(), guess=plan).duration == pytest.approx(

@@ -38,14 +38,6 @@ def test_the_bicycle_rights_itself_and_keeps_its_energy(bicycle):
         oc.simulate(bicycle, [0.1, 0, 0.2, 0.5, 0, 4.6], 1)
 
 
-def test_a_steady_turn_stays_on_its_circle(bicycle):
-    turn = oc.steady_motion(bicycle.with_pose(), {"lean": 0.3, "steer": 0.1, "v": 6}, fixed="lean")
-    assert turn.neutral == 1 and len(turn.eigenvalues) == 4 and turn.state[3] == 0.3
-    run = oc.simulate(bicycle.with_pose(), turn.state, 2)
-    assert_allclose(run.states[-1, 3:], turn.state[3:], atol=1e-9)
-    assert run["theta"][-1] < -0.1
-
-
 @settings(max_examples=15, deadline=None, derandomize=True, database=None)
 @given(powers, powers)
 def test_constraints_leave_no_zero_eigenvalue_at_any_scale(g, l):

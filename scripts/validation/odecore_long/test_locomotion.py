@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import odecore as oc
 from odecore import catalogue
+from scripts.experiments import bridge_gaits
 from tests.odecore.test_gaits import PURCELL, SNAKE, replay_miss
 
 
@@ -38,3 +39,22 @@ def test_the_formulas_of_the_kinematic_snake_are_those_of_its_dynamics():
     values = dict(zip(map(str, (*SNAKE.state, *SNAKE.own_inputs)), [*state[:5], *rates[3:5]]))
     found = SNAKE.vector_field.subs(values | SNAKE.parameters)
     assert_allclose(np.array(found, float).ravel(), rates[:5], atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    "system",
+    [catalogue.wheeled_snake(friction=1), catalogue.snakeboard(friction=0.5)],
+    ids=["snake", "board"],
+)
+def test_gaits_with_inertia(system):
+    gait = oc.optimal_gait(system, shape_bounds=(-1.5, 1.5), distance=1, starts=2, tolerance=1e-5)
+    assert (
+        gait.distance == pytest.approx(1)
+        and gait.work == pytest.approx(gait.cost, rel=1e-5)
+        and replay_miss(gait) < 1e-3
+    )
+    assert_allclose(gait.states[-1, 2:], gait.states[0, 2:], atol=1e-7)
+
+
+def test_a_rod_with_sharp_bends_swims_as_the_chain_does(stroke):
+    assert bridge_gaits.hinged_efficiency(stroke) == pytest.approx(stroke.efficiency, rel=2e-3)

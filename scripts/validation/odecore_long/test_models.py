@@ -109,3 +109,12 @@ def test_the_error_table_of_the_example(script, tmp_path):
     ]
     rows = script("experiments.odecore_birkhoff_example", "--out", tmp_path).stdout.splitlines()[2:]
     assert_allclose([[float(cell) for cell in row.split("|")[2:-1]] for row in rows], expected, rtol=6e-3)
+
+
+def test_a_steady_turn_stays_on_its_circle():
+    bicycle = catalogue.whipple_bicycle()
+    turn = oc.steady_motion(bicycle.with_pose(), {"lean": 0.3, "steer": 0.1, "v": 6}, fixed="lean")
+    assert turn.neutral == 1 and len(turn.eigenvalues) == 4 and turn.state[3] == 0.3
+    run = oc.simulate(bicycle.with_pose(), turn.state, 2)
+    assert_allclose(run.states[-1, 3:], turn.state[3:], atol=1e-9)
+    assert run["theta"][-1] < -0.1

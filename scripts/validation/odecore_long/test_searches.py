@@ -1,5 +1,7 @@
 """Control problems that need a wide search or a fine mesh."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import odecore as oc
 from scripts.benchmarks.benchmark_odecore import long_snake, two_trailers
+from tests.odecore import test_cases, test_problems
 from tests.odecore.test_control import pushing, replay_miss
 from tests.odecore.test_feedback import OFFSET, miss
 from tests.odecore.test_problems import solve
@@ -125,4 +128,23 @@ def test_a_shift_in_space():
 
 @pytest.mark.parametrize("search", [long_snake, two_trailers])
 def test_the_timed_searches_end_where_their_inputs_lead(search):
-    assert replay_miss(search()) < 1e-6
+    """Inputs jump between the intervals of a mesh, which one adaptive run would step over."""
+    plan = search()
+    state, driving = plan.states[0], {"inputs": plan.problem.inputs, "control": plan.input_at}
+    for begin, end in pairwise(plan.duration * plan._path.mesh):
+        steps = {"start_time": begin, "step": (end - begin) / 2, "method": oc.Gauss(6)}
+        state = oc.simulate(plan.system, state, end - begin, **driving, **steps).states[-1]
+    assert np.abs(state - plan.states[-1]).max() < 1e-6
+
+
+@pytest.mark.parametrize("name", ["suslov_attitude", "disk_rest_to_rest"])
+def test_the_larger_control_cases(name, solved, references):
+    test_cases.test_control_cases(name, solved, references)
+
+
+def test_the_disk_has_a_second_minimum(solved):
+    assert solved("disk_rest_to_rest").alternatives[0].cost == pytest.approx(1.44, abs=5e-3)
+
+
+def test_the_default_search_finds_the_brachistochrone():
+    test_problems.test_the_brachistochrone(starts=None)
