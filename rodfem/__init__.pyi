@@ -17,6 +17,7 @@ from .experiments.optimization import optimize as optimize
 from .experiments.oscillators import PatternGenerator as PatternGenerator
 from .experiments.sensors import FieldSensor as FieldSensor
 from .experiments.sensors import InertialSensor as InertialSensor
+from .experiments.sensors import JointSensor as JointSensor
 from .experiments.sensors import PoseSensor as PoseSensor
 from .experiments.sensors import SkinSensor as SkinSensor
 from .experiments.sensors import StrainSensor as StrainSensor
@@ -39,6 +40,8 @@ from .model.actuators import StrainFeedback as StrainFeedback
 from .model.actuators import Stress as Stress
 from .model.actuators import StressGradient as StressGradient
 from .model.actuators import TravelingWave as TravelingWave
+from .model.concentric import Concentric as Concentric
+from .model.concentric import CurvedTube as CurvedTube
 from .model.custom import Actuator as Actuator
 from .model.custom import InternalState as InternalState
 from .model.custom import Load as Load
@@ -53,11 +56,12 @@ from .model.ground import Ground as Ground
 from .model.inelastic import Creep as Creep
 from .model.inelastic import Growth as Growth
 from .model.inelastic import Plasticity as Plasticity
+from .model.joints import Joint as Joint
 from .model.loads import DistributedLoad as DistributedLoad
 from .model.loads import Gravity as Gravity
-from .model.loads import Magnetic as Magnetic
 from .model.loads import PointLoad as PointLoad
 from .model.loads import RotatingFrame as RotatingFrame
+from .model.magnets import Magnetic as Magnetic
 from .model.materials import Elastic as Elastic
 from .model.materials import Inertia as Inertia
 from .model.materials import Stiffness as Stiffness
@@ -80,7 +84,6 @@ from .model.sections import Rectangle as Rectangle
 from .model.sections import Tube as Tube
 from .model.shapes import Shape as Shape
 from .model.supports import Clamp as Clamp
-from .model.supports import Joint as Joint
 from .model.supports import KnifeEdge as KnifeEdge
 from .model.supports import Pin as Pin
 from .model.supports import RigidBody as RigidBody

@@ -47,7 +47,8 @@ class _Path:
             )
         if equilibrium.remembers:
             raise InputError(
-                "a path cannot be followed with Plasticity; use solve_static, and drive a support"
+                "a path cannot be followed with Plasticity or friction in a Tendon; use solve_static, "
+                "and drive a support"
             )
         self.ready, self.system, self.newton = clock.perf_counter(), equilibrium.system, equilibrium.newton
         self.first = float(equilibrium.stage_count - 1)

@@ -23,6 +23,7 @@ from rodfem.solvers.newton import Newton
 from rodfem.solvers.system import System
 
 TOLERANCE = 1e-12
+_PER_LOAD_STEP = 1e-40  # so slow that only dry friction feels it
 _MOST_MISFIT = 0.1  # rod lengths or radians by which a joint is drawn together unasked
 _SETTLING, _FREEZING = 1e-6, 1e30  # of the slowest rate of a field or a state
 
@@ -37,30 +38,50 @@ class _Gauge(Support):
         return {"held": profiles([0.0 if self.released else 1.0] * 6, "fixed", 6)}
 
 
-def _gauges(model: Model) -> list[_Gauge]:
+def _gauges(model: Model, friction: bool) -> list[_Gauge]:
     held = {support.at.rod for support in model.supports if support.anchors}
-    held |= {rod.name for load in model.loads if load.one_sided(model) for rod in model.rods_of(load)}
+    held |= {
+        rod.name
+        for load in model.loads
+        if load.one_sided(model) or (friction and load.rubs)
+        for rod in model.rods_of(load)
+    }
     return [_Gauge(rod.start) for rod in model.parts_apart_from(held)]
 
 
 class Equilibrium:
     """Collective. `progress` runs from 0 through the stages, one unit for each.
 
-    During a `departure` it is the share of that way. Fields and states stay as they are if `frozen`.
+    During a `departure` it is the share of that way. Fields and states stay as they are if `frozen`, and
+    contacts stick and slip if `friction`.
     """
 
-    def __init__(self, model: Model, start: Result | None, comm: Comm | None, frozen: bool = False) -> None:
+    def __init__(
+        self,
+        model: Model,
+        start: Result | None,
+        comm: Comm | None,
+        frozen: bool = False,
+        friction: bool = False,
+    ) -> None:
         require_model(model)
-        self.model, self.gauges, self.start = model, _gauges(model), start
+        self.model, self.gauges, self.start = model, _gauges(model, friction), start
         self.departure: Departure | None = None
         self._gaps: dict[int, Array] = {}
-        self.in_contact = any(load.one_sided(model) for load in model.loads)
-        self.remembers = any(law.remembers for law in model.laws)
+        self.in_contact = any(part.one_sided(model) for part in model.components)
+        self.slides = friction or any(part.slides for part in model.components)
+        self.remembers = friction or any(part.remembers for part in model.components)
+        self.closes = any(joint.close for joint in model.joints)
         gauged = replace(model, supports=[*model.supports, *self.gauges]) if self.gauges else model
+        if eased := {rod.name: rod for joint in model.joints if (rod := joint.eased(model))}:
+            gauged = replace(gauged, rods=[eased.get(rod.name, rod) for rod in model.rods])
         self.system = system = System(gauged, comm, slack=1e-6)
         if start is not None:
             start_from(system, start)
         system.state.velocity[:] = 0.0
+        if self.slides:
+            system.assembler.coefficients[0] = system.assembler.clock["per_step"][:] = _PER_LOAD_STEP
+            system.assembler.clock["gripping"][:] = friction
         self.newton, self.contacts, self.frames = Newton(system), Contacts(system), Frames(system)
         stages = sorted({component.stage for component in model.components} or {1})
         self.stage_count = len(stages)
@@ -93,11 +114,16 @@ class Equilibrium:
         else:
             self._gaps = {number: gap for number, gap in misfits(system).items() if abs(gap).max() > 1e-12}
             self.contacts.settle(time)
-        joints = range(system.model.first_of("joints"), system.model.first_of("bodies"))
+        joints = [
+            n for n, joint in enumerate(self.model.joints, system.model.first_of("joints")) if not joint.close
+        ]
         if broken := broken_constraint(
             system, {n: gap for n, gap in misfits(system).items() if n in joints}, _MOST_MISFIT
         ):
-            raise InputError(f"at the start, {broken}; joined places must start as they lie when stress-free")
+            raise InputError(
+                f"at the start, {broken}; joined places must start as they lie when stress-free, unless "
+                "the joint has close=True"
+            )
         self.load(0.0)
         self.contacts.check_start(time)
 

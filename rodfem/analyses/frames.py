@@ -28,6 +28,7 @@ class Frames:
             "stress": (grid.point_count, 6),
             "contact_force": (grid.cell_node_count, 3),
             "reactions": (len(system.model.supports), 6),
+            **({"hinges": (len(grid.layout.hinges), 3)} if grid.layout.hinges else {}),
             **{
                 f"field {name}": (grid.cell_node_count, math.prod(f.shape))
                 for name, f in fields.items()

@@ -70,3 +70,18 @@ def start_from(system: System, result: Result) -> None:
                     found = last.rod(points.on.name)._pointwise(f"field {label}", points.s)[0]
                     values[first : first + len(site.ids), :, unknowns] = found
         group.arrays["a0"][:] = group.lanes.pack(values)
+
+
+def match_forces(system: System, result: Result) -> None:
+    """Not collective. Where a section's force is an unknown, make the whole stress that of the result's
+    last frame.
+    """
+    assembler = system.assembler
+    for group in (group for group in assembler.fixed if group.facts["forces"]):
+        group.observe(assembler.address, group.address, True, True)
+        sides = [site.sides[0] for site in group.sites]
+        wanted = np.concatenate([result[-1].rod(points.on.name).stress(points.s)[0] for points in sides])
+        group.arrays["a0"][:, :, group.facts["forces"]] += group.lanes.pack(
+            (wanted - group.output("stress"))[..., 3:]
+        )
+        group.guess()

@@ -6,10 +6,11 @@ import warnings
 from collections.abc import Sequence
 
 from rodfem.analyses.equilibrium import Equilibrium
+from rodfem.analyses.pacing import Pacing
 from rodfem.analyses.run import Run
 from rodfem.errors import AccuracyWarning, InputError, SolveError
 from rodfem.model.model import Model
-from rodfem.model.values import items, non_negative
+from rodfem.model.values import flag, items, non_negative
 from rodfem.parallel import Comm
 from rodfem.results.result import Result, check_resolution
 from rodfem.solvers.diagnosis import unfinite_law
@@ -31,7 +32,7 @@ class LoadControl:
     """
 
     def __init__(self, equilibrium: Equilibrium, switch: bool = False) -> None:
-        self._switch = switch
+        self._switch = switch = switch or equilibrium.closes
         self.equilibrium, self.pivots, self.unstable, self._doubtful = equilibrium, 0, 0, False
         self._aim = _REMEMBERED_MOVE if equilibrium.remembers else _AIMED_MOVE
         if not equilibrium.converge(most=200):
@@ -231,6 +232,7 @@ def solve_static(
     start: Result | None = None,
     switch: bool = False,
     evolve: bool = False,
+    friction: bool = False,
     comm: Comm | None = None,
 ) -> Result:
     """Collective: the equilibrium reached as loads, actuators and driven supports rise from zero.
@@ -238,18 +240,31 @@ def solve_static(
     They are taken at the first of `times`, and then followed slowly through the others, with a
     frame at each. A `start` is continued from, with the loads moving from its values to the new ones.
     An unstable equilibrium gives a warning, and `stable` is False; `switch` leaves it for a stable one.
-    Fields and internal states are at rest, unless they `evolve` from t = 0, as creep does.
+    Fields and internal states are at rest, unless they `evolve` from t = 0, as creep does. With `friction`,
+    contacts stick and slip on the way.
     """
     moments = [non_negative(time, "times") for time in items(times, "times")]
     if not moments or sorted(moments) != moments:
         raise InputError(f"times must be one or more times that rise, not {times!r}")
     launched = clock.perf_counter()
-    equilibrium = Equilibrium(model, start, comm, frozen=evolve)
+    equilibrium = Equilibrium(model, start, comm, flag(evolve, "evolve"), flag(friction, "friction"))
     ready = clock.perf_counter()
     control = raise_loads(equilibrium, equilibrium.stage_count, 0.0 if evolve else moments[0], switch)
-    found = [equilibrium.frame()]
+    found, pacing = (
+        [equilibrium.frame()],
+        Pacing(equilibrium.system.grid, equilibrium.system.model.components, equilibrium.contacts.watched),
+    )
     for time in () if evolve else moments[1:]:
-        control.go(equilibrium.progress, time)
+        # Where the way matters, no turn of an input may be cut short.
+        while equilibrium.remembers and equilibrium.time < time:
+            pacing.survey(equilibrium.time, time, moments[-1])
+            now = equilibrium.time
+            control.go(
+                equilibrium.progress,
+                min(time, pacing.next_break(now), now + pacing.longest_step(now) / 8 + 1e-9 * time),
+            )
+        if not equilibrium.remembers:
+            control.go(equilibrium.progress, time)
         found.append(equilibrium.frame())
     timing = {"setup_seconds": ready - launched, "solve_seconds": clock.perf_counter() - ready}
     result = equilibrium.result(found, stable=not control.unstable, **timing)

@@ -13,7 +13,7 @@ from rodfem.analyses.integrator import Integrator
 from rodfem.analyses.ledger import Books
 from rodfem.analyses.pacing import Pacing
 from rodfem.analyses.schemes import SCHEMES
-from rodfem.analyses.starts import start_from
+from rodfem.analyses.starts import match_forces, start_from
 from rodfem.analyses.step_control import SHORTEST, StepControl
 from rodfem.errors import AccuracyWarning, InputError, SolveError
 from rodfem.lie import Array
@@ -79,7 +79,7 @@ class Stepper:
         self._inertial, self._warned, self._broken = inertial, False, ""
         self._driven = any(part.constrains and part.timed_inputs for part in model.components)
         self._stage, self._outputs_kept = np.eye(method.stages), False
-        self._take_initial_state()
+        self._take_initial_state(start)
 
     @property
     def time(self) -> float:
@@ -92,7 +92,7 @@ class Stepper:
     def _strain(self, stage: Array) -> Array:
         return self.frames.take(self.system.state.start, self.system.state.velocity, stage)["strain"]
 
-    def _take_initial_state(self) -> None:
+    def _take_initial_state(self, start: Result | None) -> None:
         assembler = self.system.assembler
         self._check_constraints("at the start")
         assembler.set_time(np.zeros((len(self._stage), 1)))
@@ -103,6 +103,9 @@ class Stepper:
             self.delays.restart(0.0, self._strain(self._stage[0]))
             assembler.evaluate(assembler.groups)
         self.integrator.take_initial_laws()
+        if start is not None and self.integrator.slender:
+            match_forces(self.system, start)
+            self.integrator.take_initial_laws()
         self.books = Books.opened(self._totals(at_start=True, keep=False)[0].copy(), len(self._stage))
 
     def _check_constraints(self, when: str) -> None:
@@ -131,7 +134,7 @@ class Stepper:
         old = self.system.assembler.inputs.components[number]
         self.replace(number, component)
         try:
-            if component.constrains:
+            if component.constrains and component.held_inputs != old.held_inputs:
                 self._check_constraints("with these values")
             if component.placement != old.placement:
                 self.contacts.check_start(self.time)

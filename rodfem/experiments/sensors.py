@@ -9,6 +9,7 @@ import numpy as np
 from rodfem import lie
 from rodfem.analyses.stepping import Stepper
 from rodfem.basis import gauss, lagrange, lobatto
+from rodfem.errors import InputError
 from rodfem.fem.points import Points
 from rodfem.lie import Array
 from rodfem.model.component import place
@@ -183,3 +184,16 @@ class TendonSensor(Sensor):
             return np.asarray(weights @ np.sqrt(lie.dot(route, route)))
 
         return read
+
+
+@dataclass(frozen=True, eq=False)
+class JointSensor(Sensor):
+    """The angle, rate and torque of a hinge, which is given as itself or by name."""
+
+    joint: Any
+
+    def reader(self, stepper: Stepper) -> Reader:
+        model = stepper.system.model
+        if (number := model.number_of(self.joint)) not in model.hinges:
+            raise InputError(f"a JointSensor needs a hinge, not {model.label(number)}")
+        return lambda frame: frame["hinges"][model.hinges.index(number)].copy()

@@ -47,7 +47,12 @@ class Grid:
                 f"the fields have {self.field_count} components in all; the limit is {MAX_COMPONENTS}"
             )
         supports = tuple(support.name or f"support {i}" for i, support in enumerate(model.supports))
-        self.layout = Layout(self.rods, self.reference, supports, self._field_layouts())
+        hinges = tuple(
+            model.components[n].name or f"joint {n - model.first_of('joints')}"
+            for n in model.hinges
+            if model.release > 1
+        )
+        self.layout = Layout(self.rods, self.reference, supports, self._field_layouts(), hinges)
 
     def _field_layouts(self) -> dict[str, FieldLayout]:
         model = self.model

@@ -79,12 +79,17 @@ class FieldLayout:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """`reference` is each node's stress-free position; `supports` names the rows of `reactions`."""
+    """`reference` is each node's stress-free position; `supports` and `hinges` name the rows of `reactions`
+    and `hinges`.
+    """
 
     rods: dict[str, RodLayout]
     reference: Array
     supports: tuple[str, ...]
     fields: dict[str, FieldLayout] = field(default_factory=dict)
+    hinges: tuple[str, ...] = ()
+    #: The rods that only carry a free body.
+    bodies: tuple[str, ...] = ()
 
     @property
     def degree(self) -> int:

@@ -63,7 +63,7 @@ def _vertices(model: Model, edges: dict[str, Array]) -> Indices:
     def vertex(place: Place) -> int:
         return first[place.rod] + int(abs(edges[place.rod] - place.s).argmin())
 
-    labels = united(starts[-1], (map(vertex, j.places()) for j in model.joints if j.kind == "rigid"))
+    labels = united(starts[-1], (map(vertex, j.places()) for j in model.joints if j.shares_node))
     left = np.delete(np.arange(starts[-1]), starts[1:] - 1)
     cells = np.stack([labels[left], labels[left + 1]], axis=1)
     if (cells[:, 0] == cells[:, 1]).any():
@@ -79,9 +79,9 @@ def cut(model: Model) -> tuple[dict[str, Array], Indices]:
             required[place.rod].append(place.s)
         for rod in model.rods_of(component):
             required[rod.name] += component.breaks(rod.length)
-            required[rod.name] += component.echoes(rod.length) if model._release > 1 else []
+            required[rod.name] += component.echoes(rod.length) if model.release > 1 else []
     # No two cells of a mesh may share both vertices. So a loop needs three, and of twins one is halved.
-    looped = {j.first.rod for j in model.joints if j.kind == "rigid" and j.first.rod == j.second.rod}
+    looped = {j.first.rod for j in model.joints if j.shares_node and j.first.rod == j.second.rod}
     edges = {rod.name: _edges(rod, required[rod.name], 3 if rod.name in looped else 1) for rod in model.rods}
     cells = _vertices(model, edges)
     twin = np.full(len(cells), bool(model.joints))

@@ -137,6 +137,7 @@ def _impedance(p: Points) -> Array:
     """Upper scales of a node's rotational and translational stiffness, then of its inertias."""
     diagonal = np.diagonal(p["stiffness"], axis1=-2, axis2=-1)
     bending, axial = diagonal[..., :3].max(axis=-1), diagonal[..., 3:].max(axis=-1)
+    axial = p.rod._too_stiff if p.rod._by_compliance else axial
     h, bodies = p.cell_length / p.on.degree, p.grid.model.bodies
     mass = p["mass"] * p.cell_length + sum(body.mass for body in bodies)
     rotary = np.trace(p["rotary"], axis1=-2, axis2=-1) * h + mass * h**2
@@ -154,6 +155,18 @@ def _contact_load(p: Points) -> Array:
     return np.where(weight > 0, weight, 0.1 * bending / (p.length**2 * p["radius"]))
 
 
+def _resistances(p: Points) -> Array:
+    """What a force along the rod works against: bending, and drag and mass per unit of rate and of
+    acceleration.
+    """
+    model, length = p.grid.model, p.grid.model.filament_lengths[p.on.name]
+    bending = np.diagonal(p["stiffness"], axis1=-2, axis2=-1)[..., :3].max(axis=-1)
+    drag = sum(model.components[number].drag_at(p.s, p.length) for number in model.spread[p.on.name])
+    mass = p["mass"] + sum(body.mass for body in model.bodies) / length
+    shortest = np.median(np.diff(p.on.edges)) / p.on.degree
+    return lie.join([bending * (1e2 / p.length**2 + 1e-3 / shortest**2), drag * length**2, mass * length**2])
+
+
 def _stress(_: Points) -> Array:
     raise InputError(
         "only a Functional can read section.stress; a law may use section.stiffness * section.strain"
@@ -163,7 +176,7 @@ def _stress(_: Points) -> Array:
 #: What a rod itself tells, and a result file keeps for functionals.
 PROPERTIES: dict[str, Callable[[Rod, Array], Array]] = {
     "radius": Rod.radius_at,
-    "stiffness": Rod.stiffness_at,
+    "stiffness": Rod._finite_stiffness_at,
     "mass": lambda rod, s: rod.inertia_at(s)[0],
     "reference_curvature": _reference_curvature,
 }
@@ -184,6 +197,8 @@ _DATA: dict[str, Callable[[Points], Any]] = {
     "first_moment": lambda p: p["inertia"][1],
     "rotary": lambda p: p["inertia"][2],
     "impedance": _impedance,
+    "resistances": _resistances,
+    "compliance": lambda p: 1 / np.diagonal(p.rod.stiffness_at(p.s), axis1=-2, axis2=-1)[..., 3:],
     "contact_load": _contact_load,
     # One over the angular frequency of a section that rests on a contact.
     "contact_time": lambda p: np.sqrt(p["mass"] * GIVE * p["radius"] / p["contact_load"]),

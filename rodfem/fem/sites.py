@@ -179,9 +179,8 @@ def _places(
                 np.array([[grid.node_at(rod, s)]]),
             )
         )
-    reports = (
-        {} if domain.reaction is None else {"reaction": Report("reactions", np.array([[[domain.reaction]]]))}
-    )
+    rows = {"reaction": domain.reaction, "hinge": domain.hinge}
+    reports = {name: Report(f"{name}s", np.array([[[row]]])) for name, row in rows.items() if row is not None}
     everywhere = Report("", sides[0].on.cell_node_rows(sides[0].on.cells).reshape(1, 1, -1))
     yield Site(domain, terms, np.zeros(1, int), tuple(sides), np.ones((1, 1)), reports, everywhere)
 

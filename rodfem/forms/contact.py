@@ -47,6 +47,14 @@ def _apply(section: Section, arm: Expr, forces: dict[str, Expr], sign: float, ou
         section.integrand.output(output, sign * force)
 
 
+def carried_at(section: Section, member: Member) -> Expr:
+    """The velocity of an obstacle."""
+    flowing, per_step = section.integrand.clock("flowing"), section.integrand.clock("per_step")
+    return flowing * member.inputs["path_rate"] + (1 - flowing) * per_step * section.given(
+        "obstacle_shift", 3
+    )
+
+
 def touch_obstacle(section: Section, member: Member, elliptical: bool) -> None:
     integrand, inputs, sign = section.integrand, member.inputs, section.given("sign")
     mu = inputs["friction"]
@@ -56,7 +64,7 @@ def touch_obstacle(section: Section, member: Member, elliptical: bool) -> None:
     slide, distance, outward = _closest(section, away, section.given("projector", 3, 3))
     gap, normal = sign * (distance - section.given("feature_radius")) - section.radius, sign * outward
     arm = slide - section.radius * normal
-    carried = inputs["path_rate"] * integrand.clock("step") * integrand.clock("per_step")
+    carried = carried_at(section, member)
     forces = _forces(
         section, gap, normal, _velocity(section, arm) - carried, Coefficients(mu[0], mu[1], mu[2], elliptical)
     )

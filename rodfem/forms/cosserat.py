@@ -9,12 +9,12 @@ Z varies g by δg = g Z, and so varies ξ by δξ = ∂ₛZ + ad_ξ Z. Each part
 written as (conjugate)·δ(quantity), and the variation is derived from the quantity.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import ufl
 
 from rodfem import lie
-from rodfem.forms.elasticity import Elasticity
+from rodfem.forms.elasticity import Elasticity, by_compliance, moments_only
 from rodfem.forms.integrand import Integrand, Quantity
 from rodfem.forms.wrenches import Ad, Expr, Symbolic, halves, rotation_matrix, wrench
 
@@ -121,12 +121,23 @@ class Kinematics:
         self.integrand.output("stress", Ad(self._R0.T, self._ξ.conjugate))
 
 
-def passive_stress(section: Kinematics, viscous: bool) -> None:
-    """σ·δε with σ = C ε + τ C ∂ₜε, or with the laws that take the place of C ε."""
-    ε, C, law = section.strain, section.stiffness, section.elasticity
-    section.add_stress(law.respond(section.integrand, C, ε, section.strain_rate), None)
-    if viscous:
-        section.add_stress(section.given("retardation") * C * law.rate(ε, section.strain_rate), "viscous")
+def passive_stress(section: Kinematics, viscous: bool, slender: bool) -> None:
+    """σ·δε with σ = C ε + τ C ∂ₜε, or with the laws that take the place of C ε.
+
+    The force in a `slender` rod is an unknown of its own.
+    """
+    ε, C, law, integrand = section.strain, section.stiffness, section.elasticity, section.integrand
+    τ, rate = (
+        (section.given("retardation"), law.rate(ε, section.strain_rate)) if viscous else (0.0, ufl.zero(6))
+    )
+    force = partial(by_compliance, integrand, τ, halves(rate)[1]) if slender else None
+    σ = law.respond(integrand, C, ε, section.strain_rate, force)
+    section.add_stress(σ, None)
+    if viscous and slender and law.law is None:
+        whole = ufl.as_vector([n.value for n in integrand.forces])
+        section.add_stress(τ * moments_only(C) * rate + wrench(force=whole - halves(σ)[1]), "viscous")
+    elif viscous:
+        section.add_stress(τ * C * rate, "viscous")
     section.integrand.output("strain", ε)
     section.report_stress()
 

@@ -8,7 +8,10 @@ import ufl
 from rodfem.basis import gauss
 from rodfem.forms.calculus import Dt, rate_through, roles_in
 from rodfem.forms.integrand import Integrand, Role
-from rodfem.forms.wrenches import Expr, Symbolic
+from rodfem.forms.wrenches import Expr, Symbolic, halves, wrench
+
+#: From stretch and shear, and whether a law has the finite ones, to the force and its energy.
+Force = Callable[[Symbolic, bool], tuple[Symbolic, Expr]]
 
 
 @dataclass
@@ -29,6 +32,11 @@ class Elasticity:
     strain: Expr = None
     stress: Expr = None
 
+    def grow(self, factor: Expr, curvature: Expr) -> None:
+        """Become longer in the same shape, and then gain a curvature per grown length."""
+        more = self.growth * wrench([factor * curvature[i] for i in range(3)], (factor - 1, 0, 0))
+        self.grown, self.growth = more if self.grown is None else self.grown + more, factor * self.growth
+
     def _left(self, strain: Symbolic) -> Symbolic:
         return strain if self.grown is None else (strain - self.grown) / self.growth
 
@@ -37,9 +45,16 @@ class Elasticity:
         return strain_rate if self.grown is None else Dt(self._left(strain))
 
     def respond(
-        self, integrand: Integrand, stiffness: Symbolic, strain: Symbolic, rate: Symbolic
+        self,
+        integrand: Integrand,
+        stiffness: Symbolic,
+        strain: Symbolic,
+        rate: Symbolic,
+        force: Force | None = None,
     ) -> Symbolic:
         """The stress. Its energy is booked, with whatever else changes that energy."""
+        if force is not None and self.law is None:
+            stiffness = moments_only(stiffness)
         self.strain = elastic = self._left(strain) - sum(self.inelastic, ufl.zero(6))
         if self.law is None:
             self.stress = stiffness * elastic
@@ -50,6 +65,9 @@ class Elasticity:
             # The mean stress along the step's path does work equal to the change of energy.
             change, rule = integrand.clock("step") * rate / self.growth, zip(*(v.tolist() for v in gauss(5)))
             self.stress = sum(weight * self.law(elastic + (x - 0.5) * change)[1] for x, weight in rule)
+        if force is not None:
+            found, stored = force(halves(elastic)[1], self.law is not None)
+            self.stress, energy = self.stress + wrench(force=found), energy + stored
         energy = self.growth * (energy + self.hidden)
         integrand.total("elastic", energy)
 
@@ -63,3 +81,34 @@ class Elasticity:
         if self.inelastic:
             integrand.total("viscous", rate_through(energy, lambda role: role[0] == "unknown"))
         return self.stress
+
+
+def moments_only(stiffness: Symbolic) -> Symbolic:
+    return ufl.as_matrix([[stiffness[i, j] if max(i, j) < 3 else 0.0 for j in range(6)] for i in range(6)])
+
+
+def by_compliance(
+    integrand: Integrand, lag: Expr, rate: Symbolic, strain: Symbolic, only_infinite: bool
+) -> tuple[Symbolic, Expr]:
+    """The force n of γ + τ ∂ₜγ = n / (EA, GA₂, GA₃) as an unknown, so that those may be of any size.
+
+    Gives the elastic part of n, and its energy. The viscous part is left in `integrand.forces`.
+    """
+    compliance, scales = integrand.data(0, "compliance", (3,)), integrand.data(0, "resistances", (3,))
+    per_step, integrand.forces = integrand.clock("per_step"), [integrand.unknown() for _ in range(3)]
+    # It must dwarf all that the force works against, and no more, or bending would lose its digits.
+    resisted = scales[0] + scales[1] * per_step + scales[2] * per_step**2
+    penalty, about = (
+        1e4
+        * integrand.clock("firmness")
+        * (resisted + sum(abs(n.held if held else n.value) for n in integrand.forces))
+        for held in (True, False)
+    )
+    elastic, energy = [], 0.0
+    for i, unknown in enumerate(integrand.forces):
+        c = compliance[i]
+        firm = ufl.conditional(c > 0, 0.0, penalty) if only_infinite else penalty
+        n = integrand.yielding(strain[i] + lag * rate[i], c, firm, unknown, weight=1e6 / about)[0]
+        elastic.append(n - lag * rate[i] * firm / (1 + firm * c))
+        energy += 0.5 * c * elastic[i] ** 2
+    return ufl.as_vector(elastic), energy

@@ -26,7 +26,19 @@ class Coefficients:
 
 def creep_speed(section: Section) -> Expr:
     """The ε of contact. A massless rod has no speed of its own, so it creeps by a length per step."""
-    return section.given("creep_speed") + section.given("creep_length") / section.integrand.clock("step")
+    return gripped(
+        section,
+        section.given("creep_speed") + section.given("creep_length") / section.integrand.clock("step"),
+    )
+
+
+def creep_in_a_step(section: Section) -> Expr:
+    return 1e-9 * section.length * section.integrand.clock("per_step")
+
+
+def gripped(section: Section, slip_speed: Expr) -> Expr:
+    """In statics, rates are the changes in a load step over a time so long that only this ε can tell them."""
+    return ufl.conditional(section.integrand.clock("gripping") > 0, creep_in_a_step(section), slip_speed)
 
 
 def slip_direction(section: Section, slip: Expr, slip_speed: Expr, weight: Expr = 1.0) -> Expr:
@@ -48,14 +60,17 @@ def coulomb(
     return -mu.scaled(slip_direction(section, driving, slip_speed, weight), tangent)
 
 
-def normal_load(section: Section, gap: Expr, opening: Expr, typical: Expr) -> Expr:
+def normal_load(
+    section: Section, gap: Expr, opening: Expr, typical: Expr, give: Expr = None, time: Expr = None
+) -> Expr:
     """The load p ≥ 0 that keeps gap + τ·opening ≥ −GIVE·radius·ln(1 + p/typical), and is zero otherwise.
 
     τ damps the contact's own vibration, so that it takes energy and never gives it.
     """
-    load, give = section.integrand.unknown(), GIVE * section.radius
+    load = section.integrand.unknown()
+    give, time = (GIVE * section.radius, section.given("contact_time")) if give is None else (give, time)
     # A long step may end with a large speed of opening, which must not excuse a deep gap.
-    damping = ufl.min_value(section.given("contact_time") * opening / give, 2.0)
+    damping = ufl.min_value(time * opening / give, 2.0)
     clearance = gap / give + damping + ufl.ln(1 + load.value / typical)
     touching = load.value + 1e-6 * typical >= typical * clearance
     section.integrand.require(

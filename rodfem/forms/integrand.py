@@ -107,6 +107,8 @@ class Integrand:
         #: The position of the member that is writing, and the unknowns of members' named states.
         self.member = 0
         self.states: dict[tuple[int, str], list[Unknown]] = {}
+        #: The unknowns that are a section's force.
+        self.forces: list[Unknown] = []
         self.totals: dict[str, Expr] = {}
         self.outputs: dict[str, Expr] = {}
 
@@ -228,6 +230,19 @@ class Integrand:
         force = self.unknown()
         self.require(force, active * (penalty * constraint + force.held) - force.value)
         return force.value
+
+    def yielding(
+        self, error: Expr, compliance: Expr, penalty: Expr, force: Unknown | None = None, weight: Expr = 0.0
+    ) -> tuple[Symbolic, Symbolic]:
+        """The force for which error = compliance · force, and the stiffness that Newton's matrix has for it.
+
+        That is no more than the penalty, so any compliance keeps its digits, and zero makes a multiplier.
+        """
+        force, stiffness = force or self.unknown(), penalty / ufl.max_value(1.0, penalty * compliance)
+        self.require(
+            force, stiffness * (error - compliance * force.held) + force.held - force.value, weight=weight
+        )
+        return force.value, stiffness
 
     def total(self, name: str, density: Expr) -> None:
         self.totals[name] = self.totals[name] + density if name in self.totals else ufl.as_ufl(density)

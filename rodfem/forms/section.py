@@ -1,6 +1,7 @@
 """A cross-section as UFL: what every law, load and constraint is written in."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import ufl
@@ -8,7 +9,7 @@ import ufl
 from rodfem.errors import unknown_name
 from rodfem.forms.cosserat import Kinematics
 from rodfem.forms.integrand import Integrand, Quantity
-from rodfem.forms.wrenches import Symbolic, halves
+from rodfem.forms.wrenches import Expr, Symbolic, halves, wrench
 
 
 class Section(Kinematics):
@@ -108,6 +109,18 @@ class Section(Kinematics):
         if name not in fields:
             raise unknown_name("field", name, [*fields, *stored])
         return self.nodal(name).value if fields[name] else self.nodal(name).value[0]
+
+    def resisting(self, strain: Symbolic, gains: Sequence[Expr]) -> Symbolic:
+        """C (gains ∘ strain). Where the force is an unknown, that is its share of the force itself."""
+        stress, forces = (
+            self.stiffness * ufl.as_vector([gains[i] * strain[i] for i in range(6)]),
+            self.integrand.forces,
+        )
+        return (
+            wrench(halves(stress)[0], [gains[3 + i] * n.value for i, n in enumerate(forces)])
+            if forces
+            else stress
+        )
 
     def penalties(self, factor: float) -> tuple[Symbolic, Symbolic]:
         """A rotational and a translational stiffness that dwarf the rod's own here, by `factor`."""

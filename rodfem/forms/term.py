@@ -38,11 +38,12 @@ class Nodes(Domain):
 
 @dataclass(frozen=True, eq=False)
 class Places(Domain):
-    """The node at arc length `s`, and perhaps a second one. `reaction` is a row of a result's reactions."""
+    """The node at arc length `s`, and perhaps a second one. `reaction` and `hinge` are rows of a frame."""
 
     s: float
     other: tuple[str, float] | None = None
     reaction: int | None = None
+    hinge: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,17 @@ from rodfem.lie import Array, Indices
 from rodfem.model.values import Profile
 
 _CACHE_LINE = 64
-#: `flowing` is 1 if time passes and 0 in statics. `firmness` stiffens penalties, and divides `settling`.
-_CLOCK = {"time": 0.0, "step": 1.0, "per_step": 0.0, "firmness": 1.0, "flowing": 0.0, "settling": 0.0}
+#: `flowing` is 1 if time passes and 0 in statics, where `gripping` is 1 if contacts have friction. `firmness`
+#: stiffens penalties, and divides `settling`.
+_CLOCK = {
+    "time": 0.0,
+    "step": 1.0,
+    "per_step": 0.0,
+    "firmness": 1.0,
+    "flowing": 0.0,
+    "settling": 0.0,
+    "gripping": 0.0,
+}
 
 
 def aligned(*shape: int) -> Array:

@@ -142,7 +142,8 @@ class Group:
 
         Unless `multipliers` and their like are known, a term that has any starts from zero.
         """
-        arrays, quantities, known = self.arrays, self.facts["sizes"]["NM"], multipliers or self.evolving.all()
+        arrays, quantities = self.arrays, self.facts["sizes"]["NM"]
+        known = multipliers or np.delete(self.evolving, self.facts["forces"]).all()
         arrays["y"][:] = np.nan_to_num(arrays["target"], posinf=0.0, neginf=0.0) if known else 0.0
         for k, (row, column) in enumerate(self.facts["entries"] if known else ()):
             if row < quantities and 0 <= (unknown := column - 3 * quantities) < len(self.evolving):

@@ -264,10 +264,9 @@ class StrainFeedback(ActiveStress):
         assign(self, target=profiles(self.target, "target"))
 
     def stress(self, section: Section, proportional: Expr, derivative: Expr, target: Expr) -> Expr:
-        error, rate = section.strain - wrench(moment=target), section.strain_rate
-        return section.stiffness * ufl.as_vector(
-            [proportional[i] * error[i] + derivative[i] * rate[i] for i in range(6)]
-        )
+        error, damped = section.strain - wrench(moment=target), 3 if section.integrand.forces else 6
+        rate = ufl.as_vector([derivative[i] * section.strain_rate[i] * (i < damped) for i in range(6)])
+        return section.resisting(error, proportional) + section.stiffness * rate
 
 
 @dataclass(frozen=True, eq=False)
@@ -365,4 +364,4 @@ class Stiffening(ActiveStress):
         assign(self, factor=factor)
 
     def stress(self, section: Section, factor: Expr) -> Expr:
-        return (factor - 1) * section.stiffness * section.strain
+        return section.resisting(section.strain, [factor - 1] * 6)

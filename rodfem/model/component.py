@@ -74,6 +74,12 @@ class Host(Protocol):
     @property
     def filament_lengths(self) -> Mapping[str, float]: ...
 
+    @property
+    def release(self) -> int: ...
+
+    @property
+    def hinges(self) -> Sequence[int]: ...
+
     def rod(self, name: str) -> Rod: ...
 
     def first_of(self, group: str) -> int: ...
@@ -90,6 +96,8 @@ class Component:
     _: KW_ONLY
     name: str | None = None
     stage: int = 1
+    #: Whether another component has added it to its model.
+    _brought: bool = dataclasses.field(default=False, repr=False)
 
     #: The argument of Model that takes it.
     group: ClassVar[str]
@@ -98,11 +106,13 @@ class Component:
     anchors: ClassVar[bool] = False
     #: Whether it acts on mass, and so on attached bodies too.
     on_mass: ClassVar[bool] = False
+    #: Whether its friction can hold a rod still.
+    rubs: ClassVar[bool] = False
+    #: Whether a Model takes it among its rods too.
+    is_rod: ClassVar[bool] = False
     #: Whether it tells up from down, and whether it keeps its rods in the xy plane.
     has_up: ClassVar[bool] = False
     lies_flat: ClassVar[bool] = False
-    #: Whether its equilibria depend on how they were reached.
-    remembers: ClassVar[bool] = False
     #: Whether it takes the place of ½ ε·C ε, as only one on a rod can.
     replaces_energy: ClassVar[bool] = False
     #: Its fields, besides the inputs, that take effect when they are set in a run.
@@ -175,6 +185,29 @@ class Component:
             for name, whole in self.inputs.items()
         }
         return twin
+
+    def brings(self, rods: Sequence[Rod], position: int) -> list["Component | Rod"]:
+        """What a model with these rods must also hold, given its position in its group."""
+        return []
+
+    @property
+    def remembers(self) -> bool:
+        """Whether its equilibria depend on how they were reached."""
+        return self.slides
+
+    @property
+    def slides(self) -> bool:
+        """Whether it has friction in statics too."""
+        return False
+
+    def drag_at(self, s: Array, length: float) -> Array | float:
+        """About its force per length and speed."""
+        return 0.0
+
+    @property
+    def held_inputs(self) -> object:
+        """All that decides what it `constrains`."""
+        return self.inputs
 
     @property
     def constrains(self) -> bool:

@@ -3,7 +3,7 @@
 import keyword
 import math
 import reprlib
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
@@ -50,7 +50,7 @@ class Field(Parametric):
         super().__post_init__()
         require_law(self.weak_form, "weak_form")
         taken = ("test", "section", "s", "stiffness")
-        if (
+        if not self._brought and (
             self.name is None
             or not self.name.isidentifier()
             or keyword.iskeyword(self.name)
@@ -126,6 +126,9 @@ class Field(Parametric):
                 Cells(f"field {self.name} {rod.name}", rod.name, more=1), Field._pose, number, (False,)
             )
             yield Term(stress_points(rod.name), Field._pose, number, (True,), order=3)
+        yield from self._fixing(number)
+
+    def _fixing(self, number: int) -> Iterator[Term]:
         for i, at in enumerate(self.fixed):
             yield Term(Places(f"fixed {self.name} {i}", at.rod, at.s, at_end=True), Field._fix, number, (i,))
 
@@ -161,3 +164,22 @@ class Field(Parametric):
         nodal, wanted = section.nodal(self.name), member.inputs[f"fixed {which}"]
         error = section.integrand.at_end(nodal) - (wanted if self.shape else ufl.as_vector([wanted]))
         section.integrand.work(nodal, FIXING * error)
+
+
+@dataclass(frozen=True, eq=False)
+class Auxiliary(Field):
+    """A field whose equations are written by the component that brings it. Its error shows in the motion."""
+
+    weak_form: Law = ufl.zero
+    _: KW_ONLY
+    _brought: bool = field(default=True, repr=False)
+
+    @property
+    def has_own_laws(self) -> bool:
+        return False
+
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        return self._fixing(number)
+
+    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        return {}

@@ -40,6 +40,9 @@ class Drag(OutsideLoad):
         for name in ("tangential", "normal", "rotational"):
             assign(self, **{name: unsigned(getattr(self, name), name)})
 
+    def drag_at(self, s: Any, length: float) -> Any:
+        return sum(profile(x, "drag")(s, 0.0, length) for x in (self.tangential, self.normal))
+
     def wrenches(self, section: Section, **coefficients: Expr) -> dict[str, Expr]:
         return {"drag": _resistance(section, section.velocity, **coefficients)}
 
@@ -90,6 +93,9 @@ class Fluid(OutsideLoad):
                 raise InputError(
                     f"rod {rod.name!r} is too stout for slender-body drag; give Drag its coefficients"
                 )
+
+    def drag_at(self, s: Any, length: float) -> Any:
+        return 4 * ufl.pi * profile(self.viscosity, "viscosity")(s, 0.0, length)
 
     def _flow(self, section: Section, fluid: dict[str, Expr]) -> tuple[Expr, Expr]:
         """The flow's velocity, and the acceleration of its particles."""

@@ -8,7 +8,7 @@ import numpy as np
 import ufl
 
 from rodfem.errors import InputError
-from rodfem.forms.friction import Coefficients, coulomb, creep_speed, normal_load
+from rodfem.forms.friction import Coefficients, coulomb, creep_speed, gripped, normal_load
 from rodfem.forms.section import Section
 from rodfem.forms.wrenches import Expr, wrench
 from rodfem.lie import Array
@@ -38,6 +38,7 @@ class _Rough(OutsideLoad):
     law: str = "directional"
     pattern: Callable[..., Expr] | None = None
     ramped: ClassVar[bool] = False
+    rubs: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -108,7 +109,9 @@ class Friction(_Rough):
         return float(profile(self.gravity, "gravity")(0.0, 0.0, length))
 
     def wrenches(self, section: Section, gravity: Expr, **given: Expr) -> dict[str, Expr]:
-        given.setdefault("slip_speed", 1e-8 * ufl.sqrt(gravity * section.length))
+        given["slip_speed"] = gripped(
+            section, given.get("slip_speed", 1e-8 * ufl.sqrt(gravity * section.length))
+        )
         slip, tangent = (ufl.as_vector([v[0], v[1]]) for v in (section.velocity, section.d1))
         force = section.mass * gravity * self._friction(section, slip, tangent, 1.0, given)
         skin = ufl.as_vector([force[0], force[1], section.mass * gravity])

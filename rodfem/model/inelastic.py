@@ -11,7 +11,7 @@ from rodfem.forms.calculus import Dt
 from rodfem.forms.integrand import Shape
 from rodfem.forms.section import Section
 from rodfem.forms.term import Member, Term, stress_points
-from rodfem.forms.wrenches import Symbolic, wrench
+from rodfem.forms.wrenches import Symbolic
 from rodfem.model.actuators import ZERO, Vector
 from rodfem.model.component import Host, OnRod
 from rodfem.model.values import POSITIVE, Value, assign, items, non_negative, positive, profile, profiles
@@ -58,9 +58,8 @@ class Growth(_Inelastic):
         assign(self, factor=factor, curvature=profiles(self.curvature, "curvature"))
 
     def _offset(self, section: Section, member: Member) -> None:
-        law, G = section.elasticity, 1 + member.level * (member.inputs["factor"] - 1)
-        grown = law.growth * wrench(G * member.level * member.inputs["curvature"], (G - 1, 0, 0))
-        law.grown, law.growth = grown if law.grown is None else law.grown + grown, G * law.growth
+        given, level = member.inputs, member.level
+        section.elasticity.grow(1 + level * (given["factor"] - 1), level * given["curvature"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +104,10 @@ class Plasticity(_Inelastic):
     _: KW_ONLY
     yield_force: Value | None = None
     hardening: Value = 0.0
-    remembers: ClassVar[bool] = True
+
+    @property
+    def remembers(self) -> bool:
+        return True
 
     def __post_init__(self) -> None:
         super().__post_init__()

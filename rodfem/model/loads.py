@@ -120,28 +120,6 @@ class Gravity(OutsideLoad):
 
 
 @dataclass(frozen=True, eq=False)
-class Magnetic(OutsideLoad):
-    """The couple (R m) × B of a `magnetization` per length, in section axes, in a uniform `field`."""
-
-    magnetization: Vector
-    field: Vector
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        assign(self, magnetization=profiles(self.magnetization, "magnetization"))
-        assign(self, field=profiles(self.field, "field", 3, "t"))
-
-    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
-        marks = arrows("magnetization", rods, None, self.magnetization, duration, couple=True)
-        return {
-            "marks": marks + arrows("field", rods[:1], rods[0].length / 2, self.field, duration, world=True)
-        }
-
-    def wrenches(self, section: Section, magnetization: Expr, field: Expr) -> dict[str, Expr]:
-        return {"external": wrench(moment=ufl.cross(section.rotation * magnetization, field))}
-
-
-@dataclass(frozen=True, eq=False)
 class RotatingFrame(OutsideLoad):
     """The world axes spin steadily about `center`: centrifugal, Coriolis and gyroscopic loads."""
 

@@ -20,6 +20,7 @@ from rodfem.model.values import (
     Value,
     along,
     assign,
+    flag,
     items,
     profile,
     profiles,
@@ -30,11 +31,12 @@ Moments = tuple[Array, Array, Array]  # mass, first moment and rotary inertia, p
 Matrix = tuple[tuple[Profile, ...], ...]
 
 _DIAGONAL = ("GJ", "EI2", "EI3", "EA", "GA2", "GA3")
+MAY_BE_INFINITE = _DIAGONAL[3:]
 _ROUNDING = 1e-9
 
 
 def _diagonal(*entries: Any) -> Array:
-    return np.stack(np.broadcast_arrays(*entries), axis=-1)[..., None] * np.eye(len(entries))
+    return np.where(np.eye(len(entries)), np.stack(np.broadcast_arrays(*entries), axis=-1)[..., None], 0.0)
 
 
 def _matrix(given: Any, name: str, size: int) -> Matrix | Function:
@@ -75,7 +77,8 @@ class Elastic:
     """A linear material. Give `shear_modulus` or `poisson_ratio`; with neither, the ratio is 0.5.
 
     `shear_factor` defaults to Cowper's for the section. `viscosity` is Kelvin-Voigt, in Pa s:
-    every strain has the retardation time viscosity / youngs_modulus.
+    every strain has the retardation time viscosity / youngs_modulus. `inextensible` makes EA infinite, and
+    `unshearable` both GA.
     """
 
     youngs_modulus: Value
@@ -85,8 +88,12 @@ class Elastic:
     density: Value = 0
     shear_factor: Value | None = None
     viscosity: Value = 0
+    inextensible: bool = False
+    unshearable: bool = False
 
     def __post_init__(self) -> None:
+        flag(self.inextensible, "inextensible")
+        flag(self.unshearable, "unshearable")
         if self.shear_modulus is not None and self.poisson_ratio is not None:
             raise InputError("shear_modulus and poisson_ratio fix each other; give only one of them")
         assign(
@@ -125,7 +132,8 @@ class Elastic:
             k2 = k3 = POSITIVE.along(self.shear_factor, s, length)
         area, (I2, I3) = section.area(s, length), section.second_moments(s, length)
         J = section.torsion_constant(s, length)
-        return _diagonal(G * J, E * I2, E * I3, E * area, k2 * G * area, k3 * G * area)
+        shear = [np.inf if self.unshearable else k * G * area for k in (k2, k3)]
+        return _diagonal(G * J, E * I2, E * I3, np.inf if self.inextensible else E * area, *shear)
 
     def retardation_at(self, s: Any, length: float) -> Array:
         return NON_NEGATIVE.along(self.viscosity, s, length) / POSITIVE.along(self.youngs_modulus, s, length)
@@ -139,7 +147,10 @@ class Elastic:
 
 @dataclass(frozen=True)
 class Stiffness:
-    """A section's stiffnesses, given directly, with a Kelvin-Voigt `retardation_time` in seconds."""
+    """A section's stiffnesses, given directly, with a Kelvin-Voigt `retardation_time` in seconds.
+
+    EA, GA2 and GA3 may be inf: that strain is then zero, and its force a reaction.
+    """
 
     EA: Value
     GA2: Value
@@ -151,7 +162,12 @@ class Stiffness:
     _coupling: Matrix | Function | None = field(default=None, repr=False, kw_only=True)  # off the diagonal
 
     def __post_init__(self) -> None:
-        assign(self, **{name: POSITIVE.profile(getattr(self, name), name) for name in _DIAGONAL})
+        for name in _DIAGONAL:
+            value = vars(self)[name]
+            rigid = name in MAY_BE_INFINITE and np.inf in (
+                value.constant if isinstance(value, Profile) else value if isinstance(value, float) else 0,
+            )
+            assign(self, **{name: Profile(np.inf, name, np.inf) if rigid else POSITIVE.profile(value, name)})
         assign(self, retardation_time=NON_NEGATIVE.profile(self.retardation_time, "retardation_time"))
         if self._coupling is not None and all(leaf.constant is not None for leaf in leaves(self)):
             self.matrix_at(0.0, 1.0)

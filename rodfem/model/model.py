@@ -3,7 +3,7 @@
 import math
 import reprlib
 from collections.abc import Iterable, Iterator
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,13 +39,23 @@ class Model:
     def __post_init__(self) -> None:
         for name in ("rods", *_GROUPS):
             given = vars(self)[name]
-            entries = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
-            for entry in entries:
+            assign(
+                self,
+                **{
+                    name: tuple(given)
+                    if isinstance(given, Iterable) and not isinstance(given, str)
+                    else (given,)
+                },
+            )
+        robots = [part for part in self.rods if isinstance(part, Component) and part.is_rod]
+        assign(self, rods=[rod for rod in self.rods if rod not in robots], laws=(*robots, *self.laws))
+        for name in ("rods", *_GROUPS):
+            for entry in vars(self)[name]:
                 home = entry.group if isinstance(entry, Component | Rod) else None
                 if home != name:
                     hint = f"; a {type(entry).__name__} belongs in {home}" if home else ""
                     raise InputError(f"{name} cannot hold {reprlib.repr(entry)}{hint}")
-            assign(self, **{name: entries})
+        self._bring()
         if not isinstance(self.planar, bool):
             raise InputError(f"planar must be true or false, not {self.planar!r}")
         if not self.rods:
@@ -63,6 +73,40 @@ class Model:
         for rod in self.rods if len(self.laws) > 1 else ():
             if sum(self.components[i].replaces_energy for i in self.spread[rod.name]) > 1:
                 raise InputError(f"rod {rod.name!r} has two stored energies; add them in one function")
+
+    def _bring(self) -> None:
+        """Add what components bring, in place of what a copied model had from them."""
+        parts = {name: [x for x in vars(self)[name] if not x._brought] for name in ("rods", *_GROUPS)}
+        refined, brought = {rod.name: rod.elements for rod in self.rods if rod._brought}, list[Any]()
+        for name in _GROUPS:
+            for position, component in enumerate(parts[name]):
+                brought += component.brings(
+                    [*parts["rods"], *(x for x in brought if x.group == "rods")], position
+                )
+        for name, own in parts.items():
+            more = [part for part in brought if part.group == name]
+            if name == "rods":
+                more = [
+                    replace(rod, elements=refined[rod.name])
+                    if refined.get(rod.name, 0) > rod.elements
+                    else rod
+                    for rod in more
+                ]
+            # An analysis may put supports of its own last.
+            assign(self, **{name: (*more, *own) if name == "supports" else (*own, *more)})
+
+    @property
+    def release(self) -> int:
+        return self._release
+
+    def is_slender(self, rod: Rod) -> bool:
+        """Whether its forces are unknowns of their own."""
+        return rod._by_compliance and self._release > 1
+
+    @cached_property
+    def hinges(self) -> list[int]:
+        """Their numbers among the components."""
+        return [self.first_of("joints") + i for i, joint in enumerate(self.joints) if joint.axis is not None]
 
     @cached_property
     def _by_name(self) -> dict[str, Rod]:
@@ -84,7 +128,12 @@ class Model:
     def terms(self) -> Iterator[Term]:
         """The whole weak form: that of each rod, and what each component adds."""
         for rod in self.rods:
-            yield Term(stress_points(rod.name), cosserat.passive_stress, options=(rod.viscous,), order=-1)
+            yield Term(
+                stress_points(rod.name),
+                cosserat.passive_stress,
+                options=(rod.viscous, self.is_slender(rod)),
+                order=-1,
+            )
             if rod.massive:
                 yield Term(nodes(rod.name), cosserat.inertia, order=9)
         for number, component in enumerate(self.components):

@@ -9,13 +9,15 @@ import ufl
 
 from rodfem import lie
 from rodfem.errors import InputError
-from rodfem.forms.calculus import Dt
+from rodfem.forms.calculus import Ds, Dt, slope_of
+from rodfem.forms.friction import creep_in_a_step, slip_direction
 from rodfem.forms.integrand import Shape
 from rodfem.forms.section import Section
-from rodfem.forms.term import CellsAndNode, Member, Term
+from rodfem.forms.term import CellsAndNode, Member, Term, stress_points
 from rodfem.forms.wrenches import Expr, Symbolic, wrench
 from rodfem.model.actuators import ActiveStress
-from rodfem.model.component import Host, Input, sampled, unsigned
+from rodfem.model.component import Component, Host, Input, sampled, unsigned
+from rodfem.model.fields import Auxiliary
 from rodfem.model.rod import Rod
 from rodfem.model.values import Profile, Value, assign, non_negative, positive, profile, profiles
 
@@ -99,16 +101,18 @@ class _Routed(ActiveStress):
 
 @dataclass(frozen=True, eq=False)
 class Tendon(_Routed):
-    """A frictionless tendon, anchored at `end` and pulled from `start`. It never pushes.
+    """A tendon, anchored at `end` and pulled from `start`. It never pushes.
 
     Give its `tension`, or the length that is reeled in as `pull`; then it stretches only if it
-    has an axial `stiffness` (EA), and goes slack when the route gets shorter than it.
+    has an axial `stiffness` (EA), and goes slack when the route gets shorter than it. `friction` is the
+    Coulomb coefficient in its channel, and `tension` then that at its start.
     """
 
     tension: Value | None = None
     _: KW_ONLY
     pull: Value | None = None
     stiffness: float | None = None
+    friction: Value = 0.0
     settable: ClassVar[tuple[str, ...]] = ("stiffness",)
 
     def __post_init__(self) -> None:
@@ -119,12 +123,66 @@ class Tendon(_Routed):
             assign(self, tension=unsigned(self.tension, "tension"))
         else:
             assign(self, pull=profile(self.pull, "pull", "t"))  # type: ignore[arg-type]
+        assign(self, friction=unsigned(self.friction, "friction", "s"))
         if self.stiffness is not None:
             assign(self, stiffness=positive(self.stiffness, "stiffness"))
 
     def derived_inputs(self) -> dict[str, Input]:
         compliance = profile(1 / self.stiffness if self.stiffness else 0.0, "stiffness")
         return super().derived_inputs() | {"compliance": compliance}
+
+    @property
+    def slides(self) -> bool:
+        return profile(self.friction, "friction").constant != 0
+
+    def options(self) -> Hashable:
+        return super().options(), self.slides
+
+    def _channel(self, position: int) -> tuple[str, ...]:
+        """The fields of the logarithm of what friction leaves of the tension, and of the tendon that is
+        drawn in.
+        """
+        return tuple(
+            f"{self.name or f'actuators[{position}]'} {what}" for what in ("loss", "slip") if self.slides
+        )
+
+    def brings(self, rods: Sequence[Rod], position: int) -> list[Component | Rod]:
+        own = [rod for rod in rods if self.rod in (None, rod.name)][:1]
+        return [
+            Auxiliary(name, fixed={at: 0.0}, rod=rod, stage=self.stage)
+            for rod in own
+            for name, at in zip(self._channel(position), (rod.start, rod.end))
+        ]
+
+    def _left_of(self, section: Section, tension: Expr, channel: tuple[str, ...]) -> Expr:
+        return tension * ufl.exp(-section.field(channel[0])) if channel else tension
+
+    def _pull(self, section: Section, member: Member, channel: tuple[str, ...]) -> None:
+        tension = self._left_of(section, member.inputs["tension"], channel)
+        section.add_stress(
+            member.level * self.saturated(section, **member.inputs | {"tension": tension}), "actuation"
+        )
+        self._rub(section, member, channel, member.level * tension)
+
+    def _rub(self, section: Section, member: Member, channel: tuple[str, ...], tension: Expr) -> None:
+        """The capstan law. Both equations are of first order, and are tested with the slopes of their
+        fields.
+        """
+        integrand, given, (loss, slip) = section.integrand, member.inputs, map(section.nodal, channel)
+        now, at_rest = (self.route(section, strain, **given) for strain in (section.strain, ufl.zero(6)))
+        (tangent, length), (straight, rest) = (
+            (x / (size := ufl.sqrt(ufl.dot(x, x))), size) for x in (now, at_rest)
+        )
+        turning = ufl.cross(section.curvature + section.given("reference_curvature", 3), tangent) + Ds(
+            straight
+        )
+        bend = ufl.sqrt(ufl.dot(turning, turning) + (1e-9 / section.length) ** 2)
+        way = slip_direction(section, slip.rate, creep_in_a_step(section))[0]
+        drawn_in = rest * (1 + given["compliance"] * tension) - length
+        for field, slope in ((loss, given["friction"] * bend * way), (slip, -drawn_in)):
+            integrand.conjugates[slope_of(integrand, field.first)] += (
+                Ds(field.value[0]) - given["inside"] * slope
+            )
 
     def route(self, section: Section, strain: Expr, offset: Expr, offset_slope: Expr, **_: Expr) -> Expr:
         return ufl.as_vector(
@@ -149,27 +207,34 @@ class Tendon(_Routed):
         return lambda section, **given: given["inside"] * self.route_stretch(section, section.strain, **given)
 
     def terms(self, model: Host, number: int) -> Iterable[Term]:
+        (rod,), channel = self.rods_in(model), self._channel(number - model.first_of("actuators"))
         if self.pull is None:
-            return super().terms(model, number)
-        (rod,) = self.rods_in(model)
+            return (
+                [Term(stress_points(rod.name), Tendon._pull, number, (channel,))]
+                if channel
+                else super().terms(model, number)
+            )
         start, end = self.span(rod.length)
         s = np.linspace(start, end, 9)
         C = rod.stiffness_at(s).mean(axis=0)
         reach = sum(np.mean(np.square(part(s, 0.0, rod.length))) for part in self.offset)
         stiffness = 1 / ((end - start) * (1 / C[3, 3] + reach / min(C[1, 1], C[2, 2])))
         data = {(1, "span"): end - start, (1, "reel_stiffness"): stiffness}
-        return [Term(CellsAndNode(f"reel {number}", rod.name, data=data), Tendon._reel, number)]
+        return [Term(CellsAndNode(f"reel {number}", rod.name, data=data), Tendon._reel, number, (channel,))]
 
-    def _reel(self, section: Section, member: Member) -> None:
+    def _reel(self, section: Section, member: Member, channel: tuple[str, ...]) -> None:
         """The extra node's x is the tension if positive, or else the slack."""
         reel, inputs = section.other, member.inputs
         x, scale = reel.position[0], reel.given("reel_stiffness")
         taut = ufl.conditional(x >= 0, x, 0.0)
-        section.add_stress(self.saturated(section, tension=scale * taut, **inputs), "actuation")
+        tension = self._left_of(section, scale * taut, channel)
+        section.add_stress(self.saturated(section, tension=tension, **inputs), "actuation")
+        if channel:
+            self._rub(section, member, channel, tension)
         now, at_rest = (
             self.route_stretch(section, strain, **inputs) for strain in (section.strain, ufl.zero(6))
         )
-        excess = now - at_rest * (1 + inputs["compliance"] * scale * taut)
+        excess = now - at_rest * (1 + inputs["compliance"] * tension)
         excess += (member.level * inputs["pull"] - _GIVE * taut) / reel.given("span")
         section.integrand.output("overrun", ufl.as_vector([inputs["inside"] * excess / section.length]))
         excess -= (x - taut) / reel.given("span")

@@ -1,7 +1,7 @@
 """A rod: its stress-free shape, what it is made of, its mesh and how it starts."""
 
 import reprlib
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -30,6 +30,7 @@ from rodfem.model.values import (
 MAX_ELEMENTS = 2_000_000
 MAX_DEGREE = 10
 _SAMPLES = 1025
+_MOST_SLENDER = 3e8  # EA L²/EI
 _ROUNDING = 1e-9  # of the length
 _SAME_LENGTH = 1e-4  # what a spline through samples may lose
 _PARTS = {
@@ -81,6 +82,8 @@ class Rod:
     initial: Shape | None = None
     velocity: Any = (0.0, 0.0, 0.0)
     angular_velocity: Any = (0.0, 0.0, 0.0)
+    #: Whether a component has added it to its model.
+    _brought: bool = field(default=False, repr=False)
     group: ClassVar[str] = "rods"
 
     def __post_init__(self) -> None:
@@ -124,7 +127,7 @@ class Rod:
             s = np.unique(np.concatenate([even, edges, 0.5 * (edges[1:] + edges[:-1]), *sides]))
         with np.errstate(all="ignore"):
             diagonal = np.diagonal(self.stiffness_at(s), axis1=-2, axis2=-1)
-            usable = (np.isfinite(diagonal) & (diagonal > 0)).all(axis=-1)
+            usable = np.isfinite(diagonal[..., :3]).all(axis=-1) & (diagonal > 0).all(axis=-1)
             require(usable, s, "the stiffness that the sizes and moduli give must be finite and positive")
             require(np.isfinite(self.inertia_at(s)[0]), s, "the mass per length must be finite")
         self.retardation_at(s)
@@ -208,9 +211,30 @@ class Rod:
         return self._stiffness.matrix_at(s, self.length)
 
     @cached_property
+    def _diagonals(self) -> Array:
+        return self.stiffness_at(np.linspace(0, self.length, 5)).diagonal(0, 1, 2)
+
+    @cached_property
     def softest_bending(self) -> float:
         """About the least of GJ, EI2 and EI3 along it."""
-        return float(self.stiffness_at(np.linspace(0, self.length, 5)).diagonal(0, 1, 2)[:, :3].min())
+        return float(self._diagonals[:, :3].min())
+
+    @property
+    def _too_stiff(self) -> float:
+        """An EA or a GA beside which rounding would take the digits of its bending."""
+        return _MOST_SLENDER * self.softest_bending / self.length**2
+
+    @cached_property
+    def _by_compliance(self) -> bool:
+        coupled = self.stiffness is not None and self.stiffness._coupling is not None
+        return bool(self._diagonals[:, 3:].max() > self._too_stiff) and not coupled
+
+    def _finite_stiffness_at(self, s: ArrayLike) -> Array:
+        """As laws see it. An infinite entry multiplies a strain that is zero, so any number can stand for
+        it.
+        """
+        matrix = self.stiffness_at(s)
+        return np.where(np.isinf(matrix), 1e-3 * self._too_stiff, matrix) if self._by_compliance else matrix
 
     def retardation_at(self, s: ArrayLike) -> Array:
         """The Kelvin-Voigt time τ of σ = C (ε + τ dε/dt)."""

@@ -1,4 +1,4 @@
-"""Supports, which tie a place to the world; joints, which tie two places; and attached bodies."""
+"""Supports, which tie a place to the world, and attached bodies."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -16,7 +16,7 @@ from rodfem.model.component import Component, Host, Input, choice, place
 from rodfem.model.loads import OutsideLoad
 from rodfem.model.marks import link, solid, stress_free_axes
 from rodfem.model.rod import Place, Rod
-from rodfem.model.values import Profile, assign, direction, items, non_negative, profiles, vector
+from rodfem.model.values import Profile, assign, items, non_negative, profiles, vector
 
 FREEDOMS = ("rx", "ry", "rz", "x", "y", "z")
 
@@ -133,67 +133,6 @@ class KnifeEdge(AtPlace):
 
     def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
         return {"marks": [solid(self.at, "cylinder", [(0, 0.8, 0), (0, 0, 5), (5, 0, 0)])]}
-
-
-@dataclass(frozen=True, eq=False)
-class Joint(Component):
-    """Ties two places exactly: `"rigid"`, a `"ball"`, or a `"hinge"` about `axis`.
-
-    The axis is in world axes, on the stress-free shapes. If the places lie apart, a rigid link
-    spans the gap, and a ball or hinge sits at the first.
-    """
-
-    first: Place
-    second: Place
-    kind: str = "rigid"
-    axis: Any = None
-    group: ClassVar[str] = "joints"
-    settable: ClassVar[tuple[str, ...]] = ("axis",)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        place(self.first, "a joint's first place")
-        place(self.second, "a joint's second place")
-        choice(self.kind, "joint kind", ("rigid", "ball", "hinge"))
-        if self.first == self.second:
-            raise InputError(
-                f"a joint needs two places, but both are s = {self.first.s:g} on {self.first.rod!r}"
-            )
-        if (self.kind == "hinge") != (self.axis is not None):
-            raise InputError("a hinge needs an axis, such as (0, 0, 1), and no other joint takes one")
-        if self.axis is not None:
-            assign(self, axis=direction(self.axis, "axis"))
-
-    def derived_inputs(self) -> dict[str, Input]:
-        if self.axis is None:
-            return {}
-        across = np.linalg.svd(np.array([self.axis]))[2][1:]
-        return {name: profiles(v, name) for name, v in zip(("pin", "across", "beside"), (self.axis, *across))}
-
-    def options(self) -> Hashable:
-        return self.kind
-
-    @property
-    def constrains(self) -> bool:
-        return True
-
-    def places(self) -> tuple[Place, ...]:
-        return self.first, self.second
-
-    def terms(self, model: Host, number: int) -> Iterable[Term]:
-        """A rigid joint needs none: it is a node that two rods share."""
-        return [] if self.kind == "rigid" else [Term(self._at_place(number), Joint._tie, number)]
-
-    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
-        if self.axis is None:
-            mark = solid(self.first, "box" if self.kind == "rigid" else "sphere", np.full(3, 2.8))
-        else:
-            axes = np.linalg.svd(np.array([self.axis]))[2] @ stress_free_axes(rods[0], self.first.s).T
-            mark = solid(self.first, "cylinder", axes * np.linalg.det(axes) * [[5], [2.8], [2.8]])
-        return {"marks": [mark, link(self.first, self.second)]}
-
-    def _tie(self, section: Section, member: Member) -> None:
-        constraints.tie(section, [member.inputs[name] for name in ("across", "beside") if member.inputs])
 
 
 @dataclass(frozen=True, eq=False)

@@ -212,6 +212,12 @@ def non_negative(value: Any, name: str) -> float:
     return result
 
 
+def flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {reprlib.repr(value)}")
+    return value
+
+
 def count(value: Any, name: str, minimum: int = 1, maximum: int | None = None) -> int:
     result = number(value, name)
     if not result.is_integer() or result < minimum or (maximum is not None and result > maximum):

@@ -191,6 +191,17 @@ class Result:
         """The (moment, force) of a support on its rod, in world axes: by itself, its name or its number."""
         return self._series("reactions")[:, self._support_number(support)]
 
+    def hinge(self, joint: Any = 0) -> Array:
+        """(frames, 3): the angle of a hinge, its rate and its torque; by itself, its name or its number
+        among them.
+        """
+        names, model = self.layout.hinges, self.model
+        if model is not None and joint in model.joints and model.number_of(joint) in model.hinges:
+            joint = model.hinges.index(model.number_of(joint))
+        if joint not in (*names, *range(len(names))):
+            raise unknown_name("hinge", joint, names)
+        return self._series("hinges")[:, names.index(joint) if isinstance(joint, str) else joint]
+
     def _support_number(self, support: Any) -> int:
         names = self.layout.supports
         if self.model is not None and support in self.model.supports:

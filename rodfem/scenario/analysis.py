@@ -10,7 +10,7 @@ from rodfem.errors import InputError, unknown_name
 from rodfem.model.component import choice
 from rodfem.model.frozen import FrozenDict
 from rodfem.model.model import Model
-from rodfem.model.values import count, items, non_negative, number, positive
+from rodfem.model.values import count, flag, items, non_negative, number, positive
 from rodfem.readers.delimited import naming
 from rodfem.scenario.tables import Scope, Table, table, take_kind
 
@@ -18,7 +18,7 @@ TABLES = ("analysis", "report", "gradient")
 #: The keys of each kind of analysis, besides `kind` and `planar`.
 KINDS = {
     "dynamic": ("duration", "step", "tolerance", "scheme", "frame_rate", "from_equilibrium"),
-    "static": ("times", "switch", "evolve"),
+    "static": ("times", "switch", "evolve", "friction"),
     "modes": ("count",),
     "buckling": (),
     "path": ("limit_points", "until", "switch"),
@@ -77,6 +77,7 @@ _CHECKS: dict[str, Callable[[object, str], object]] = {
     "count": count,
     "limit_points": count,
     "until": number,
+    "friction": flag,
 }
 
 
@@ -87,7 +88,9 @@ def read_planar(document: Table, scope: Scope) -> bool:
 
 def _settings(given: Table, scope: Scope) -> tuple[str, Table]:
     kind = take_kind(given, KINDS)
-    values = scope.read(given, (*KINDS[kind], "planar"), ["duration"] if kind == "dynamic" else [])
+    # Elsewhere, `friction` is a coefficient.
+    flags = {"friction": given.pop("friction")} if kind == "static" and "friction" in given else {}
+    values = scope.read(given, (*KINDS[kind], "planar"), ["duration"] if kind == "dynamic" else []) | flags
     values.pop("planar", None)
     if kind == "path" and not values.keys() & {"limit_points", "until"}:
         raise InputError("say where the path ends: give limit_points, until or both")

@@ -3,13 +3,24 @@
 from collections.abc import Mapping, Sequence
 
 from rodfem.errors import InputError, unknown_name
-from rodfem.model import actuators, fluids, ground, inelastic, loads, muscles, obstacles, supports
+from rodfem.model import (
+    actuators,
+    fluids,
+    ground,
+    inelastic,
+    joints,
+    loads,
+    magnets,
+    muscles,
+    obstacles,
+    supports,
+)
 from rodfem.model.component import Component
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
 from rodfem.model.thermal import ThermalBath
 from rodfem.readers.delimited import naming
-from rodfem.scenario.rods import read_network, read_rod
+from rodfem.scenario.rods import read_concentric, read_network, read_rod
 from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, shown, tables, take_kind
 
 KINDS: dict[str, dict[str, type[Component]]] = {
@@ -31,7 +42,7 @@ KINDS: dict[str, dict[str, type[Component]]] = {
         "point": loads.PointLoad,
         "distributed": loads.DistributedLoad,
         "gravity": loads.Gravity,
-        "magnetic": loads.Magnetic,
+        "magnetic": magnets.Magnetic,
         "rotating_frame": loads.RotatingFrame,
         "drag": fluids.Drag,
         "thermal_bath": ThermalBath,
@@ -66,7 +77,7 @@ _GROUPS = {
     "actuator": "actuators",
     "law": "laws",
 }
-TABLES = ("rod", "network", *_GROUPS)
+TABLES = ("rod", "network", "concentric", *_GROUPS)
 # Python has defaults for these, but in a file their absence is a slip.
 _ALSO_REQUIRED = {
     ground.Friction: ["forward"],
@@ -105,13 +116,13 @@ class _Components:
 
     def joint(self, given: Table) -> Component:
         kind = take_kind(given, ("rigid", "ball", "hinge"))
-        check_keys(given, ("between", "axis", "name", "stage"), ["between"])
+        check_keys(given, ["between", *keys_of(joints.Joint)[0][3:]], ["between"])
         between = given.pop("between")
         if not isinstance(between, list) or len(between) != 2:
             raise InputError(f"between must be a list of two places, not {shown(between)}")
         with naming("between"):
             first, second = map(self.place, between)
-        return self.scope.make(supports.Joint, given, first=first, second=second, kind=kind)
+        return self.scope.make(joints.Joint, given, first=first, second=second, kind=kind)
 
     def read(self, name: str, given: Table) -> Component:
         if name == "joint":
@@ -145,14 +156,19 @@ def read_model(document: Table, scope: Scope, planar: bool) -> Model:
             rods.append(read_rod(given, scope))
     for where, given in tables(document, "network"):
         with naming(where):
-            curves, joints, named = read_network(given, scope)
+            curves, junctions, named = read_network(given, scope)
             if repeated := sorted(points.keys() & named.keys()):
                 raise InputError(f"another network has a point {repeated[0]!r}; rename one of them")
         rods += curves
-        groups["joints"] += joints
+        groups["joints"] += junctions
         points |= named
+    for where, given in tables(document, "concentric"):
+        with naming(where):
+            groups["laws"].append(robot := read_concentric(given, scope))
+        rods.append(robot.rod)
+    brought = {"laws": list(groups["laws"])}
     with naming("[[rod]]"):
-        Model(rods)
+        Model(rods, **brought)
     reader = _Components({rod.name: rod for rod in rods}, points, scope.on(implied_length(rods)))
     found = []
     for name, group in _GROUPS.items():
@@ -165,5 +181,5 @@ def read_model(document: Table, scope: Scope, planar: bool) -> Model:
     except InputError:
         for where, group, component in found:  # only to name the table at fault
             with naming(where):
-                Model(rods, planar=planar, **{group: component})
+                Model(rods, planar=planar, **brought | {group: [*brought.get(group, ()), component]})
         raise

@@ -3,14 +3,15 @@
 from typing import Any
 
 from rodfem.errors import InputError
+from rodfem.model.concentric import Concentric, CurvedTube
+from rodfem.model.joints import Joint
 from rodfem.model.materials import Elastic, Inertia, Stiffness
 from rodfem.model.rod import Place, Rod
 from rodfem.model.sections import Circle, Ellipse, Rectangle, Tube
 from rodfem.model.shapes import Shape
-from rodfem.model.supports import Joint
 from rodfem.model.values import Value, positive
 from rodfem.readers.delimited import naming
-from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, table, take_kind
+from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, table, tables, take_kind
 
 SECTIONS = {"circle": Circle, "tube": Tube, "rectangle": Rectangle, "ellipse": Ellipse}
 #: The keys of each way to give a shape, under the key that selects it.
@@ -114,3 +115,15 @@ def read_network(given: Table, scope: Scope) -> tuple[list[Rod], list[Joint], di
     junctions = () if kind == "none" else network.junctions
     joints = [Joint(first, other, kind) for first, *others in junctions for other in others]
     return rods, joints, dict(network.points)
+
+
+def read_concentric(given: Table, scope: Scope) -> Concentric:
+    check_keys(given, keys_of(Concentric)[0], ["tubes"])
+    tubes = []
+    for where, tube in tables(given, "tubes"):
+        with naming(where):
+            check_keys(tube, *keys_of(CurvedTube))
+            tubes.append(
+                scope.on(positive(scope.value("length", tube["length"]), "length")).make(CurvedTube, tube)
+            )
+    return scope.make(Concentric, {key: value for key, value in given.items() if key != "tubes"}, tubes=tubes)

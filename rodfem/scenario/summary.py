@@ -44,7 +44,10 @@ def _samples(result: Result, stations: Sequence[float]) -> list[dict[str, Any]]:
     def at(frame: int, group: dict[str, Any]) -> dict[str, Any]:
         return {k: at(frame, v) if isinstance(v, dict) else _plain(v[frame], k) for k, v in group.items()}
 
-    groups = {**columns, "rods": rods, "reactions": reactions, "ledger": vars(ledger)}
+    joints = {
+        name: dict(zip(("angle", "rate", "torque"), result.hinge(name).T)) for name in result.layout.hinges
+    }
+    groups = {**columns, "rods": rods, "reactions": reactions, "joints": joints, "ledger": vars(ledger)}
     return [at(frame, groups) for frame in range(len(result))]
 
 

@@ -1,6 +1,7 @@
 """The tables of a scenario: their keys, their types, and the formulas in them."""
 
 import dataclasses
+import math
 import re
 import reprlib
 import tomllib
@@ -12,6 +13,7 @@ from typing import Any
 
 from rodfem.errors import InputError, unknown_name
 from rodfem.model.formula import Formula, check_parameter
+from rodfem.model.materials import MAY_BE_INFINITE
 from rodfem.model.values import number
 from rodfem.readers.delimited import naming
 from rodfem.readers.samples import read_samples
@@ -21,10 +23,12 @@ MAX_PARAMETERS = 10_000
 
 _WORDS = frozenset({"name", "rod", "frame", "law", "quantity", "unit", "decimal", "column", "scheme", "of"})
 _WORD_LISTS = frozenset({"fixed", "rods", "columns", "parameters", "groups"})
-_FLAGS = frozenset({"closed", "planar", "switch", "evolve", "from_equilibrium"})
+_FLAGS = frozenset(
+    {"closed", "planar", "switch", "evolve", "close", "inextensible", "unshearable", "from_equilibrium"}
+)
 _FILES = frozenset({"centerline", "file", "surface"})
 _MATRICES = frozenset({"matrix", "rotary", "points"})
-_NEED_CODE = frozenset({"kernel", "pattern", "relief"})
+_NEED_CODE = frozenset({"kernel", "pattern", "relief", "varying_field"})
 
 
 def parse_toml(text: str) -> Table:
@@ -156,6 +160,10 @@ class Scope:
         return description(**self.read(given, known, required), **ready)
 
     def value(self, key: str, value: Any) -> Any:
+        if key == "dipoles":
+            return [self.read(one, ("position", "moment")) for _, one in tables({key: value}, key)]
+        if key in MAY_BE_INFINITE and value in (math.inf, "inf"):
+            return math.inf
         if key in _FLAGS:
             fits, wanted = isinstance(value, bool), "true or false, without quotes"
         elif key in _WORDS or key in _FILES:

@@ -33,6 +33,8 @@ class Magnitudes:
         }
         self._numbers = {variable: number for number, variable in enumerate(nodal + sorted(states))}
         self.record = np.zeros((3, len(self._numbers))) - [[np.inf], [np.inf], [0.0]]
+        brought = {field.name for field in system.model.fields if field._brought}
+        self._judged = np.array([name not in brought for name, _ in self._numbers])
         self._states = [(group, own) for group in system.assembler.fixed if (own := self._unknowns(group))]
 
     def _unknowns(self, group: Group) -> dict[int, int]:
@@ -100,7 +102,7 @@ class Magnitudes:
             return 0.0
         now = self.iterate()
         size = self._beside_range(
-            now, [np.tensordot(weights, values[1:] - values[0], 1) for _, values in now]
+            now, [np.tensordot(weights, values[1:] - values[0], 1) * self._judged[i] for i, values in now]
         )
         # What grows from nothing looks alike in steps of any length, so its first one sets its scale.
         new = self.record[:2].sum(axis=0) <= 0

@@ -135,6 +135,9 @@ class _ObstacleSearch(Search):
                 (0, "projector"): feature.projector[near[mine], None],
                 (0, "feature_radius"): feature.radius,
                 (0, "sign"): feature.sign,
+                (0, "obstacle_shift"): np.zeros(3)
+                if self.settled is None
+                else self.carried(end) - self.settled,
                 (0, "slides"): found.slides[mine, None],
             }
             yield self._site(

@@ -69,7 +69,13 @@ def result_from(contents: Contents, path: Path, comm: Comm | None = None) -> Res
             name: FieldLayout(tuple(f["shape"]), tuple(f["rods"]), f["nodal"])
             for name, f in stored.get("fields", {}).items()
         }
-        layout = Layout(rods, stored["reference"], tuple(stored["supports"]), fields)
+        layout = Layout(
+            rods,
+            stored["reference"],
+            tuple(stored["supports"]),
+            fields,
+            *(tuple(stored.get(name, ())) for name in ("hinges", "bodies")),
+        )
         facts = contents.description["facts"] | record["facts"]
         return kind_with(facts)(layout, contents.frames, facts, comm=comm)
     except (KeyError, TypeError) as error:
