@@ -40,6 +40,8 @@ from .model.actuators import StrainFeedback as StrainFeedback
 from .model.actuators import Stress as Stress
 from .model.actuators import StressGradient as StressGradient
 from .model.actuators import TravelingWave as TravelingWave
+from .model.bodies import FreeBody as FreeBody
+from .model.bodies import RigidBody as RigidBody
 from .model.concentric import Concentric as Concentric
 from .model.concentric import CurvedTube as CurvedTube
 from .model.custom import Actuator as Actuator
@@ -83,10 +85,10 @@ from .model.sections import Ellipse as Ellipse
 from .model.sections import Rectangle as Rectangle
 from .model.sections import Tube as Tube
 from .model.shapes import Shape as Shape
+from .model.stokes import Stokes as Stokes
 from .model.supports import Clamp as Clamp
 from .model.supports import KnifeEdge as KnifeEdge
 from .model.supports import Pin as Pin
-from .model.supports import RigidBody as RigidBody
 from .model.supports import Support as Support
 from .pictures.paraview import write_paraview as write_paraview
 from .pictures.plots import plot as plot

@@ -167,3 +167,19 @@ def exp(rotation: ArrayLike) -> Array:
 def axes(q: ArrayLike) -> Array:
     """The section axes [d1, d2, d3] as rows, (..., 3, 3), of unit quaternions."""
     return rotate(np.asarray(q)[..., None, :], np.eye(3))
+
+
+def matrices(q: Array) -> Array:
+    """The rotation matrices (..., 3, 3) of unit quaternions."""
+    return ((q[..., :, None] * q[..., None, :]).reshape(*q.shape[:-1], 16) @ _PRODUCTS).reshape(
+        *q.shape[:-1], 3, 3
+    )
+
+
+_PRODUCTS = np.array(
+    [
+        [product(product(a, pure(v)), conjugate(b))[1:] for v in np.eye(3)]
+        for a in np.eye(4)
+        for b in np.eye(4)
+    ]
+).mT.reshape(16, 9)

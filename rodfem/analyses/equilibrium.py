@@ -40,12 +40,12 @@ class _Gauge(Support):
 
 def _gauges(model: Model, friction: bool) -> list[_Gauge]:
     held = {support.at.rod for support in model.supports if support.anchors}
-    held |= {
-        rod.name
-        for load in model.loads
-        if load.one_sided(model) or (friction and load.rubs)
-        for rod in model.rods_of(load)
-    }
+    for number, load in enumerate(model.loads, model.first_of("loads")):
+        held |= {
+            rod.name
+            for rod in model.rods_touched(number)
+            if load.one_sided(model) or (friction and load.rubs)
+        }
     return [_Gauge(rod.start) for rod in model.parts_apart_from(held)]
 
 
@@ -181,7 +181,7 @@ class Equilibrium:
         """Go back to the last accepted state."""
         self.system.state.stand_still()
         self.system.assembler.begin()
-        self.system.assembler.guess()
+        self.system.guess()
 
     def converge(self, most: int = 25) -> bool:
         """Newton's method at the present loading, with contacts found again until they stay."""

@@ -92,7 +92,9 @@ class Forward:
     def has_adjoint(self) -> bool:
         assembler = self.system.assembler
         held = any(self.system.comm.allgather(assembler.holds_coefficients))
-        return not (self._moving or held or assembler.conserving or assembler.inputs.delays.delays)
+        return not (
+            self._moving or held or self.system.flow or assembler.conserving or assembler.inputs.delays.delays
+        )
 
     @cached_property
     def stages(self) -> tuple[Result, Array]:

@@ -62,7 +62,7 @@ class Integrator:
             motion = (0.0 if still else step) * scheme.fractions[:, None] * state.velocity
             state.stages[..., :4] = lie.multiply(lie.exp(motion[..., :3]), state.start[:, :4])
             state.stages[..., 4:] = motion[..., 3:]
-        self.system.assembler.guess()
+        self.system.guess()
 
     def attempt(self, end: float, tolerance: float, jumping: bool) -> bool:
         """Solve the step that ends at `end`, without accepting it."""

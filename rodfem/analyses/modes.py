@@ -25,6 +25,8 @@ MAX_MODES = 500
 def settled(model: Model, start: Result | None, comm: Comm | None) -> tuple[Equilibrium, dict[str, Any]]:
     launched = clock.perf_counter()
     equilibrium = Equilibrium(model, start, comm)
+    if equilibrium.system.flow:
+        raise InputError("Stokes flow has no sparse linearisation; use Fluid or Drag, or simulate the motion")
     if equilibrium.slides:
         raise InputError("friction in a Tendon has no linearisation; set it to 0, or simulate the motion")
     facts: dict[str, Any] = {

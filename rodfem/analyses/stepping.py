@@ -87,7 +87,10 @@ class Stepper:
 
     def _totals(self, at_start: bool, keep: bool) -> Array:
         self.system.assembler.observe(at_start, keep)
-        return summed(self.system.comm, self.system.assembler.totals)
+        totals = summed(self.system.comm, self.system.assembler.totals)
+        if self.system.flow and not at_start:
+            self.system.flow.book(totals)
+        return totals
 
     def _strain(self, stage: Array) -> Array:
         return self.frames.take(self.system.state.start, self.system.state.velocity, stage)["strain"]

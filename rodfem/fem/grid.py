@@ -10,7 +10,7 @@ import numpy as np
 
 from rodfem import lie
 from rodfem.errors import InputError
-from rodfem.fem.layout import FieldLayout, Layout, RodLayout
+from rodfem.fem.layout import BodyLayout, FieldLayout, Layout, RodLayout
 from rodfem.fem.meshing import cut, rod_layouts, united
 from rodfem.forms.integrand import Shape
 from rodfem.lie import Array, Flags, Indices
@@ -52,7 +52,10 @@ class Grid:
             for n in model.hinges
             if model.release > 1
         )
-        self.layout = Layout(self.rods, self.reference, supports, self._field_layouts(), hinges)
+        bodies = {
+            body.name: BodyLayout(body.at.rod, body.at.s, body.center) for body in model.bodies if body.name
+        }
+        self.layout = Layout(self.rods, self.reference, supports, self._field_layouts(), hinges, bodies)
 
     def _field_layouts(self) -> dict[str, FieldLayout]:
         model = self.model
@@ -120,6 +123,7 @@ class Grid:
             (
                 [(c.places(), c.rod_names, c.state_shapes) for c in m.components],
                 [f.shape for f in m.fields],
+                [(body.center, body.shape) for body in m.bodies if body.shape],
                 m.in_plane,
             )
             for m in (model, old)

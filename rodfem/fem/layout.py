@@ -78,6 +78,15 @@ class FieldLayout:
 
 
 @dataclass(frozen=True, eq=False)
+class BodyLayout:
+    """A named body's place, and its centre in the section's axes."""
+
+    rod: str
+    s: float
+    center: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Layout:
     """`reference` is each node's stress-free position; `supports` and `hinges` name the rows of `reactions`
     and `hinges`.
@@ -88,8 +97,12 @@ class Layout:
     supports: tuple[str, ...]
     fields: dict[str, FieldLayout] = field(default_factory=dict)
     hinges: tuple[str, ...] = ()
-    #: The rods that only carry a free body.
-    bodies: tuple[str, ...] = ()
+    bodies: dict[str, BodyLayout] = field(default_factory=dict)
+
+    @property
+    def true_rods(self) -> list[str]:
+        """The names of all but those that give a free body its node, and have its name."""
+        return [name for name in self.rods if name not in self.bodies or self.bodies[name].rod != name]
 
     @property
     def degree(self) -> int:

@@ -167,6 +167,12 @@ def _resistances(p: Points) -> Array:
     return lie.join([bending * (1e2 / p.length**2 + 1e-3 / shortest**2), drag * length**2, mass * length**2])
 
 
+def _slender_drag(p: Points) -> Array:
+    """Resistive-force coefficients over the viscosity, in section axes."""
+    across = 4 * np.pi / np.maximum(np.log(p["filament_length"] / p["radius"]), 0.5)
+    return across[..., None, None] * np.diag([0.5, 1.0, 1.0])
+
+
 def _stress(_: Points) -> Array:
     raise InputError(
         "only a Functional can read section.stress; a law may use section.stiffness * section.strain"
@@ -200,6 +206,8 @@ _DATA: dict[str, Callable[[Points], Any]] = {
     "resistances": _resistances,
     "compliance": lambda p: 1 / np.diagonal(p.rod.stiffness_at(p.s), axis1=-2, axis2=-1)[..., 3:],
     "contact_load": _contact_load,
+    "give": lambda p: GIVE * p["radius"],
+    "slender_drag": _slender_drag,
     # One over the angular frequency of a section that rests on a contact.
     "contact_time": lambda p: np.sqrt(p["mass"] * GIVE * p["radius"] / p["contact_load"]),
     "creep_speed": lambda p: (

@@ -170,19 +170,22 @@ def _places(
     sides = []
     for rod, s in filter(None, [(domain.rod, domain.s), domain.other]):
         cell, end = grid.find(rod, s)
+        node = np.full((domain.copies, 1), grid.node_at(rod, s))
         sides.append(
-            Points(
-                grid.rods[rod],
-                np.array([cell]),
-                np.array([[float(end)]]),
-                grid,
-                np.array([[grid.node_at(rod, s)]]),
-            )
+            Points(grid.rods[rod], np.full(domain.copies, cell), np.array([[float(end)]]), grid, node)
         )
     rows = {"reaction": domain.reaction, "hinge": domain.hinge}
     reports = {name: Report(f"{name}s", np.array([[[row]]])) for name, row in rows.items() if row is not None}
     everywhere = Report("", sides[0].on.cell_node_rows(sides[0].on.cells).reshape(1, 1, -1))
-    yield Site(domain, terms, np.zeros(1, int), tuple(sides), np.ones((1, 1)), reports, everywhere)
+    yield Site(
+        domain,
+        terms,
+        np.arange(domain.copies),
+        tuple(sides),
+        np.ones((domain.copies, 1)),
+        reports,
+        everywhere,
+    )
 
 
 @sites_of.register

@@ -53,7 +53,7 @@ def _local_sites(discretization: Discretization) -> list[Site]:
         for site in discretization.sites({name: on.cells for name, on in grid.rods.items()})
     }
     for label, (_, terms) in discretization.domains.items():
-        if label not in sites or len(sites[label].sides) > 1:
+        if label not in sites or len(sites[label].sides) > 1 or (0, "point") in sites[label].domain.data:
             raise InputError(
                 f"the {type(model.components[terms[0].number or 0]).__name__} couples places that are in "
                 "no one cell, "

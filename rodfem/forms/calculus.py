@@ -15,7 +15,7 @@ USE_DS = "write rf.Ds(f) for ∂f/∂s and rf.Dt(f) for ∂f/∂t"
 Rule = Callable[[Integrand, Role], Expr]
 _OF_QUANTITY = ("value", "rate", "acceleration", "held value")
 _OF_UNKNOWN = ("unknown", "change", "held")
-_UNIFORM = ("level", "length", "cell_length", "filament_length")
+_UNIFORM = ("level", "length", "cell_length")
 
 
 def roles_in(expression: Expr) -> set[Role]:

@@ -41,13 +41,13 @@ def stop_side_slip(section: Section) -> None:
     section.integrand.output("reaction", reaction)
 
 
-def tie(first: Section, across: list[Expr], close: bool) -> None:
+def tie(first: Section, across: list[Expr], offset: Expr, close: bool) -> None:
     """A ball that cannot turn about the axes `across`. It ignores a rigid motion, so conserves both
     momenta.
     """
-    integrand, second, pivot = first.integrand, first.other, first._p0
+    integrand, second, pivot = first.integrand, first.other, first._p0 + offset
     relative = lie.dual_product(lie.dual_conjugate(first._g), second._g)
-    errors = lie.subtract(lie.move(relative, second._p0 if close else pivot), pivot) + [
+    errors = lie.subtract(lie.move(relative, second._p0 + offset if close else pivot), pivot) + [
         2 * lie.dot(relative[1:4], a) for a in across
     ]
     quantity = integrand.quantity(errors, [1] * 3 + [0] * len(across))

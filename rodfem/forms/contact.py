@@ -7,6 +7,8 @@ from rodfem.forms.section import Section
 from rodfem.forms.term import Member
 from rodfem.forms.wrenches import Expr, wrench
 
+FEATURE_IN_WORLD, POINT_IN_WORLD, BOTH = "feature in world", "point in world", "both"
+
 
 def _position(section: Section) -> Expr:
     """Measured from the patch's origin, where the constraint holds."""
@@ -69,10 +71,70 @@ def touch_obstacle(section: Section, member: Member, elliptical: bool) -> None:
         section, gap, normal, _velocity(section, arm) - carried, Coefficients(mu[0], mu[1], mu[2], elliptical)
     )
     _apply(section, arm, forces, 1.0, "contact")
-    # What a moving obstacle puts in is work from outside, and no loss.
+    _book_carried(section, forces, carried)
+
+
+def _book_carried(section: Section, forces: dict[str, Expr], carried: Expr) -> None:
+    """What a moving obstacle puts in is work from outside, and no loss."""
     for account, force in forces.items():
-        integrand.total(account, -ufl.dot(force, carried))
-        integrand.total("external", ufl.dot(force, carried))
+        section.integrand.total(account, -ufl.dot(force, carried))
+        section.integrand.total("external", ufl.dot(force, carried))
+
+
+def on_rim(section: Section, toward: Expr) -> Expr:
+    """From a section's centre to a point of its body, or to where a rim around that point reaches furthest."""
+    sideways = toward - ufl.dot(toward, section.d1) * section.d1
+    rim = (
+        section.given("rim")
+        * sideways
+        / ufl.sqrt(ufl.dot(sideways, sideways) + 1e-6 * ufl.dot(toward, toward) + 1e-200)
+    )
+    return section.rotation * section.given("point", 3) + rim
+
+
+def touch_body(first: Section, member: Member, mu: Coefficients, how: str) -> None:
+    """A point with a radius against a feature. One or both are on a body, as `how` says; the other is an
+    obstacle's.
+    """
+    integrand, sign = first.integrand, first.given("sign")
+    holder, anchor, projector = (
+        first.other if how == BOTH else first,
+        first.given("anchor", 3),
+        first.given("projector", 3, 3),
+    )
+    world = ufl.zero(3) if how == BOTH else member.level * member.inputs["path"] - integrand.origin
+    if how == FEATURE_IN_WORLD:
+        anchor += world
+    else:
+        anchor, projector = (
+            _position(holder) + holder.rotation * anchor,
+            holder.rotation * projector * holder.rotation.T,
+        )
+    if how == POINT_IN_WORLD:
+        point, between = (
+            world + first.given("point", 3),
+            projector * (world + first.given("point", 3) - anchor),
+        )
+        distance = ufl.sqrt(ufl.dot(between, between) + (1e-6 * first.given("give")) ** 2)
+        outward = between / distance
+    else:
+        toward = -sign * projector * (_position(first) + first.rotation * first.given("point", 3) - anchor)
+        point = _position(first) + on_rim(first, toward)
+        slide, distance, outward = _closest(first, point - anchor, projector)
+        point += slide
+    gap, normal = sign * (distance - first.given("feature_radius")) - first.radius, sign * outward
+    place = point - first.radius * normal
+    sides = {
+        FEATURE_IN_WORLD: [(1.0, first)],
+        POINT_IN_WORLD: [(-1.0, first)],
+        BOTH: [(1.0, first), (-1.0, holder)],
+    }[how]
+    carried = ufl.zero(3) if how == BOTH else sides[0][0] * carried_at(first, member)
+    relative = sum(side * _velocity(section, place - _position(section)) for side, section in sides) - carried
+    forces = _forces(first, gap, normal, relative, mu)
+    for (side, section), output in zip(sides, ("contact", "counter_contact")):
+        _apply(section, place - _position(section), forces, side, output)
+    _book_carried(first, forces, carried)
 
 
 def touch_rod(first: Section, mu: Expr) -> None:

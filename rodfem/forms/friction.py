@@ -68,7 +68,7 @@ def normal_load(
     τ damps the contact's own vibration, so that it takes energy and never gives it.
     """
     load = section.integrand.unknown()
-    give, time = (GIVE * section.radius, section.given("contact_time")) if give is None else (give, time)
+    give, time = (section.given("give"), section.given("contact_time")) if give is None else (give, time)
     # A long step may end with a large speed of opening, which must not excuse a deep gap.
     damping = ufl.min_value(time * opening / give, 2.0)
     clearance = gap / give + damping + ufl.ln(1 + load.value / typical)

@@ -44,6 +44,8 @@ class Places(Domain):
     other: tuple[str, float] | None = None
     reaction: int | None = None
     hinge: int | None = None
+    #: How many patches it has, which differ only in their data.
+    copies: int = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,21 @@ class Touching(Domain):
 @dataclass(frozen=True, eq=False)
 class Mutual(Domain):
     """The pairs of points of the component's rods that are near each other, found anew in each step."""
+
+
+@dataclass(frozen=True, eq=False)
+class BodiesTouching(Domain):
+    """The points at which the component's bodies are near its obstacle, found anew in each step."""
+
+
+@dataclass(frozen=True, eq=False)
+class BodiesMutual(Domain):
+    """The points at which the component's bodies are near each other or its rods, found anew in each step."""
+
+
+@dataclass(frozen=True, eq=False)
+class Immersed(Domain):
+    """All pairs of the component's nodes. No kernel holds it: the solver sums it."""
 
 
 def stress_points(rod: str) -> Cells:

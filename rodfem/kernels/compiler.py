@@ -107,15 +107,15 @@ def _build(stem: Path, source: str, facts: dict[str, Any], level: str) -> None:
             (scratch / f"code{suffix}").replace(stem.with_suffix(suffix))
 
 
-def _library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], level: str) -> Library:
+def library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], level: str) -> Library:
     key = hashlib.sha256(
         (identity + _toolchain() + os.environ.get("RODFEM_CFLAGS", "")).encode()
     ).hexdigest()[:32]
     if key in _loaded:
         return _loaded[key]
     stem = cache_directory() / key
-    library = _open(stem)
-    if library is None:
+    found = _open(stem)
+    if found is None:
         try:
             stem.parent.mkdir(parents=True, exist_ok=True)
             with open(stem.with_suffix(".lock"), "w") as lock:
@@ -128,11 +128,11 @@ def _library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], 
             raise RodfemError(
                 f"cannot write compiled code to {stem.parent}: {error}; set RODFEM_CACHE to a writable folder"
             ) from None
-        library = _open(stem)
-    if library is None:
+        found = _open(stem)
+    if found is None:
         raise RodfemError(f"cannot load {stem}.so; set RODFEM_CACHE to a folder that allows executables")
     _log.debug("loaded %s.so", stem)
-    return _loaded.setdefault(key, library)
+    return _loaded.setdefault(key, found)
 
 
 def compile_integrand(integrand: Integrand, adjoint: bool = False) -> Library:
@@ -145,11 +145,11 @@ def compile_integrand(integrand: Integrand, adjoint: bool = False) -> Library:
         loops = '#include "patches.c"\n' + ('#include "adjoint.c"\n' if adjoint else "")
         return f'#include "lanes.h"\n{functions}{loops}', facts
 
-    return _library(f"{identity(integrand)}{adjoint}", generate, "-O2")
+    return library(f"{identity(integrand)}{adjoint}", generate, "-O2")
 
 
 def compile_nodes(pose_freedoms: int, fields: int, stages: int) -> Library:
     """Block elimination and the Lie-group update for nodes with this many unknowns."""
     sizes = f"#define NP {pose_freedoms}\n#define NX {fields}\n#define STAGES {stages}\n"
     source = f'{sizes}#include "elimination.c"\n#include "nodes.c"\n'
-    return _library(source, lambda: (source, {}), "-O3")
+    return library(source, lambda: (source, {}), "-O3")

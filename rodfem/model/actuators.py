@@ -57,10 +57,10 @@ class ActiveStress(OnRod):
                 assign(self, **{name: unsigned(getattr(self, name), name)})
 
     def check_in(self, model: Host) -> None:
-        if self.rod is None and len(model.rods) > 1:
+        if self.rod is None and len(rods := self.rods_in(model)) != 1:
             raise InputError(
-                f"the model has {len(model.rods)} rods, so the actuator {type(self).__name__} must name "
-                f"one, such as rod = {model.rods[0].name!r}"
+                f"the model has {len(rods)} rods, so the actuator {type(self).__name__} must name "
+                f"one, such as rod = {[*rods, *model.rods][0].name!r}"
             )
         super().check_in(model)
 

@@ -75,6 +75,9 @@ class Host(Protocol):
     def filament_lengths(self) -> Mapping[str, float]: ...
 
     @property
+    def bodies(self) -> Sequence[Any]: ...
+
+    @property
     def release(self) -> int: ...
 
     @property
@@ -106,6 +109,8 @@ class Component:
     anchors: ClassVar[bool] = False
     #: Whether it acts on mass, and so on attached bodies too.
     on_mass: ClassVar[bool] = False
+    #: Whether it acts on the shapes of bodies.
+    on_bodies: ClassVar[bool] = False
     #: Whether its friction can hold a rod still.
     rubs: ClassVar[bool] = False
     #: Whether a Model takes it among its rods too.
@@ -186,8 +191,10 @@ class Component:
         }
         return twin
 
-    def brings(self, rods: Sequence[Rod], position: int) -> list["Component | Rod"]:
-        """What a model with these rods must also hold, given its position in its group."""
+    def brings(
+        self, rods: Sequence[Rod], components: Sequence["Component"], position: int
+    ) -> list["Component | Rod"]:
+        """What a model with these parts must also hold, given its position in its group."""
         return []
 
     @property
@@ -199,6 +206,11 @@ class Component:
     def slides(self) -> bool:
         """Whether it has friction in statics too."""
         return False
+
+    @property
+    def spring(self) -> float:
+        """About its stiffness against turning, if that is no rod's."""
+        return 0.0
 
     def drag_at(self, s: Array, length: float) -> Array | float:
         """About its force per length and speed."""
@@ -234,7 +246,13 @@ class Component:
         return ()
 
     def rods_in(self, model: Host) -> tuple[Rod, ...]:
-        return tuple(model.rods if self.rod_names is None else map(model.rod, self.rod_names))
+        rods = model.rods if self.rod_names is None else map(model.rod, self.rod_names)
+        return tuple(rod for rod in rods if self.on_mass or not rod._carries)
+
+    def bodies_in(self, model: Host) -> list[Any]:
+        """The bodies with a shape that it acts on: those of its rods, or that it names."""
+        names = self.rod_names if self.on_bodies else ()
+        return [body for body in model.bodies if body.shape and (names is None or body.at.rod in names)]
 
     def breaks(self, length: float) -> list[float]:
         """Arc lengths at which it has a kink or a jump, on a rod that it is spread along."""
@@ -251,11 +269,21 @@ class Component:
         """Refuse a model that it cannot be part of."""
         for at in self.places():
             model.rod(at.rod).at(at.s)
+        for name in (name for name in self.rod_names or () if model.rod(name)._carries):
+            if not (self.on_mass or self.on_bodies):
+                raise InputError(f"a {type(self).__name__} cannot act on the free body {name!r}; name a rod")
         for rod in self.rods_in(model):
             self.check(rod)
 
-    def check_start(self, model: Host, center_line: Callable[[Rod], tuple[Array, Array]]) -> None:
-        """Refuse a starting shape, of which `center_line` gives some arc lengths and positions."""
+    def check_start(
+        self,
+        model: Host,
+        center_line: Callable[[Rod], tuple[Array, Array]],
+        body_pose: Callable[[Any], tuple[Array, Array]],
+    ) -> None:
+        """Refuse a starting shape, given some arc lengths and positions of a rod, and the centre and axes
+        of a body.
+        """
 
     def one_sided(self, model: Host) -> bool:
         """Whether it is a contact that can open and close."""

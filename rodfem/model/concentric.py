@@ -196,7 +196,9 @@ class Concentric(Component):
     def at(self, s: Value) -> Place:
         return self.rod.at(s)
 
-    def brings(self, rods: Sequence[Rod], position: int) -> list[Component | Rod]:
+    def brings(
+        self, rods: Sequence[Rod], components: Sequence[Component], position: int
+    ) -> list[Component | Rod]:
         base = Support(
             self.start, ("ry", "rz", "x", "y", "z"), name=f"{self.name}.base", stage=self.stage, _brought=True
         )

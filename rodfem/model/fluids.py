@@ -110,7 +110,7 @@ class Fluid(OutsideLoad):
         flow, flow_rate = self._flow(section, fluid)
         relative = section.velocity - flow
         along, across = _split(section, relative)
-        slender = 4 * ufl.pi * viscosity / ufl.max_value(ufl.ln(section.given("filament_length") / a), 0.5)
+        slender = viscosity * section.given("slender_drag", 3, 3)[1, 1]
         rolling = 4 * ufl.pi * viscosity * a**2 * ufl.dot(section.angular_velocity, tangent) * tangent
         viscous = _resistance(section, relative, slender / 2, slender, 0.0) - wrench(moment=rolling)
 

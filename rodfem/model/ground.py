@@ -1,6 +1,6 @@
 """The ground: a plane that a rod lies in, or a surface that it may touch, roll on and leave."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -8,8 +8,10 @@ import numpy as np
 import ufl
 
 from rodfem.errors import InputError
+from rodfem.forms.contact import on_rim
 from rodfem.forms.friction import Coefficients, coulomb, creep_speed, gripped, normal_load
 from rodfem.forms.section import Section
+from rodfem.forms.term import Member, Term
 from rodfem.forms.wrenches import Expr, wrench
 from rodfem.lie import Array
 from rodfem.model.component import Host, choice, sampled, unsigned
@@ -146,6 +148,7 @@ class Ground(_Rough):
     relief: Callable[..., Expr] | None = None
     resists: ClassVar[bool] = True
     has_up: ClassVar[bool] = True
+    on_bodies: ClassVar[bool] = True
     _order: ClassVar[int] = 2  # in a plane it carries what the other loads press on it
 
     def __post_init__(self) -> None:
@@ -178,7 +181,23 @@ class Ground(_Rough):
         height, *slope = sampled([profile(self.height, "height"), *self.slope], 0.0, 0.0, length)
         return height, slope
 
-    def check_start(self, model: Host, center_line: Callable[[Rod], tuple[Array, Array]]) -> None:
+    def check_start(
+        self,
+        model: Host,
+        center_line: Callable[[Rod], tuple[Array, Array]],
+        body_pose: Callable[[Any], tuple[Array, Array]],
+    ) -> None:
+        for body in self.bodies_in(model):
+            (center, axes), (height, slope) = body_pose(body), self._plane(1.0)
+            points, up = center + body.shape.points[:, :3] @ axes, np.array([-slope[0], -slope[1], 1.0])
+            gaps = (
+                points @ up - height - [self._relief_at(x, y) for x, y, _ in points.tolist()]
+            ) / np.linalg.norm(up)
+            if (depth := body.shape.radius - gaps.min()) > OVERLAP * body.shape.thickness:
+                raise InputError(
+                    f"the body {body.name or 'on ' + body.at.rod!r} starts {depth:.3g} deep in the "
+                    "ground; lift it"
+                )
         for rod in self.rods_in(model):
             (s, positions), (height, slope) = center_line(rod), self._plane(rod.length)
             surface = (
@@ -213,9 +232,27 @@ class Ground(_Rough):
             relief = {"x": xs, "y": ys, "z": [[self._relief_at(x, y) for y in ys] for x in xs]}
         return {"grounds": [{"height": height, "slope": slope, "relief": relief}]}
 
+    def terms(self, model: Host, number: int) -> Iterable[Term]:
+        yield from super().terms(model, number)
+        for body in self.bodies_in(model):
+            if model.in_plane:
+                raise InputError("a body's shape cannot rest on Ground in a planar model; use planar = false")
+            yield Term(body.points(f"ground {number}", model, body.shape.points), Ground._under_body, number)
+
+    def _under_body(self, section: Section, member: Member) -> None:
+        slope = member.inputs["slope"]
+        offset = on_rim(section, ufl.as_vector([slope[0], slope[1], -1.0]))
+        for account, value in self.wrenches(section, **member.inputs, offset=offset).items():
+            section.add_load(value, account)
+
     def wrenches(self, section: Section, height: Expr, slope: Expr, **given: Expr) -> dict[str, Expr]:
-        integrand, typical = section.integrand, section.given("contact_load")
-        position = integrand.origin + integrand.at_end(section.shift)
+        integrand, typical, offset = (
+            section.integrand,
+            section.given("contact_load"),
+            given.get("offset", ufl.zero(3)),
+        )
+        position = integrand.origin + integrand.at_end(section.shift) + offset
+        velocity = section.velocity + ufl.cross(section.angular_velocity, offset)
         x, y = ufl.variable(position[0]), ufl.variable(position[1])
         relief = evaluated(self.relief, (x, y), {}, ()) if self.relief else 0.0
         ground = height + slope[0] * x + slope[1] * y + relief
@@ -231,9 +268,9 @@ class Ground(_Rough):
         if integrand.planar:
             load = ufl.max_value(-section.applied_force[2], 0.0)
         else:
-            load = normal_load(section, gap, ufl.dot(section.velocity, normal), typical)
+            load = normal_load(section, gap, ufl.dot(velocity, normal), typical)
 
-        arm, heading = -section.radius * normal, plane * section.d1
+        arm, heading = offset - section.radius * normal, plane * section.d1
         slip = plane * (section.velocity + ufl.cross(section.angular_velocity, arm))
         # An upright rod has no forward; the law then turns smoothly into the lateral one.
         tangent = heading / ufl.sqrt(ufl.max_value(ufl.dot(heading, heading), 1e-4))
@@ -241,6 +278,6 @@ class Ground(_Rough):
         friction = load * plane.T * self._friction(section, slip, tangent, load / (load + typical), given)
         integrand.output("contact", load * normal + friction)
         return {
-            "contact": wrench(force=load * normal),
+            "contact": wrench(ufl.cross(offset, load * normal), load * normal),
             "friction": wrench(ufl.cross(arm, friction), friction),
         }

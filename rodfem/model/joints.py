@@ -12,6 +12,7 @@ from rodfem.errors import InputError
 from rodfem.forms import constraints, hinge
 from rodfem.forms.section import Section
 from rodfem.forms.term import Member, Term
+from rodfem.model.actuators import ZERO
 from rodfem.model.component import Component, Host, Input, choice, place, unsigned
 from rodfem.model.marks import link, solid, stress_free_axes
 from rodfem.model.rod import Place, Rod
@@ -26,7 +27,8 @@ class Joint(Component):
     """Ties two places exactly: `"rigid"`, a `"ball"`, or a `"hinge"` about `axis`.
 
     The axis is in world axes, on the stress-free shapes. If the places lie apart, a rigid link spans the
-    gap, and a ball or hinge sits at the first; or with `close`, they coincide.
+    gap, and a ball or hinge sits at the first; or with `close`, they coincide. `pivot` moves a ball or a
+    hinge from the first place, in world axes.
 
     A hinge's angle is the second place's turn about the axis, relative to the first, since the start. It
     exerts torque + stiffness · (target − angle) − damping · rate, clipped at `max_torque`, and stops at its
@@ -39,6 +41,7 @@ class Joint(Component):
     axis: Any = None
     _: KW_ONLY
     close: bool = False
+    pivot: Any = ZERO
     torque: Value | None = None
     stiffness: Value | None = None
     damping: Value | None = None
@@ -61,6 +64,7 @@ class Joint(Component):
         if (self.kind == "hinge") != (self.axis is not None):
             raise InputError("a hinge needs an axis, such as (0, 0, 1), and no other joint takes one")
         flag(self.close, "close")
+        assign(self, pivot=profiles(vector(self.pivot, "pivot"), "pivot"))
         if self.axis is not None:
             self._take_hinge()
         elif given := [name for name in _MOTOR if vars(self)[name] is not None]:
@@ -97,10 +101,14 @@ class Joint(Component):
 
     @property
     def held_inputs(self) -> object:
-        return self.axis, self.limits
+        return self.axis, self.pivot
 
     def places(self) -> tuple[Place, ...]:
         return self.first, self.second
+
+    @property
+    def spring(self) -> float:
+        return 0.0 if self.stiffness is None else float(profile(self.stiffness, "stiffness")(0.0, 0.0, 1.0))
 
     def one_sided(self, model: Host) -> bool:
         return self.limits is not None
@@ -120,7 +128,7 @@ class Joint(Component):
     def _tie(self, section: Section, member: Member, driven: bool) -> None:
         locked = {"rigid": list(np.eye(3).tolist()), "ball": []}.get(self.kind)
         across = [member.inputs["across"], member.inputs["beside"]] if locked is None else locked
-        constraints.tie(section, across, self.close)
+        constraints.tie(section, across, member.inputs["pivot"], self.close)
         if driven:
             hinge.drive(section, member)
 

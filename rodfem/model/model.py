@@ -23,7 +23,7 @@ _GROUPS = ("laws", "actuators", "loads", "supports", "joints", "bodies", "fields
 class Model:
     """Each argument is one description or a list of them. `planar` holds motion in the xy plane."""
 
-    rods: Any
+    rods: Any = ()
     _: KW_ONLY
     actuators: Any = ()
     loads: Any = ()
@@ -59,7 +59,7 @@ class Model:
         if not isinstance(self.planar, bool):
             raise InputError(f"planar must be true or false, not {self.planar!r}")
         if not self.rods:
-            raise InputError("a model needs at least one rod")
+            raise InputError("a model needs at least one rod or free body")
         if (elements := sum(rod.elements for rod in self.rods)) > MAX_ELEMENTS:
             raise InputError(f"the model has {elements:,} elements; the limit is {MAX_ELEMENTS:,}")
         for what, named in (("rods", self.rods), ("components", self.components)):
@@ -78,10 +78,11 @@ class Model:
         """Add what components bring, in place of what a copied model had from them."""
         parts = {name: [x for x in vars(self)[name] if not x._brought] for name in ("rods", *_GROUPS)}
         refined, brought = {rod.name: rod.elements for rod in self.rods if rod._brought}, list[Any]()
+        given = [component for name in _GROUPS for component in parts[name]]
         for name in _GROUPS:
             for position, component in enumerate(parts[name]):
                 brought += component.brings(
-                    [*parts["rods"], *(x for x in brought if x.group == "rods")], position
+                    [*parts["rods"], *(x for x in brought if x.group == "rods")], given, position
                 )
         for name, own in parts.items():
             more = [part for part in brought if part.group == name]
@@ -142,7 +143,9 @@ class Model:
     def label(self, number: int) -> str:
         """A component as a message names it."""
         part = self.components[number]
-        places = " and ".join(f"s = {at.s:.6g} of rod {at.rod!r}" for at in part.places())
+        places = " and ".join(
+            f"s = {at.s:.6g} of rod {at.rod!r}" for at in part.places() if not self.rod(at.rod)._carries
+        )
         return (
             f"the {type(part).__name__}"
             + (f" {part.name!r}" if part.name else "")
@@ -163,9 +166,10 @@ class Model:
         return component.rods_in(self)
 
     def rods_touched(self, number: int) -> list[Rod]:
-        """Those that a component is spread along, or has a place on."""
+        """Those that a component is spread along, or has a place or a body on."""
         part = self.components[number]
-        return [*self.rods_of(part), *(self.rod(at.rod) for at in part.places())]
+        places = [*part.places(), *(body.at for body in part.bodies_in(self))]
+        return [*self.rods_of(part), *(self.rod(at.rod) for at in places)]
 
     @cached_property
     def spread(self) -> dict[str, list[int]]:

@@ -146,8 +146,10 @@ class Tendon(_Routed):
             f"{self.name or f'actuators[{position}]'} {what}" for what in ("loss", "slip") if self.slides
         )
 
-    def brings(self, rods: Sequence[Rod], position: int) -> list[Component | Rod]:
-        own = [rod for rod in rods if self.rod in (None, rod.name)][:1]
+    def brings(
+        self, rods: Sequence[Rod], components: Sequence[Component], position: int
+    ) -> list[Component | Rod]:
+        own = [rod for rod in rods if self.rod in (None, rod.name) and not rod._carries][:1]
         return [
             Auxiliary(name, fixed={at: 0.0}, rod=rod, stage=self.stage)
             for rod in own

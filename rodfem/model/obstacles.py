@@ -3,42 +3,26 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from rodfem import lie
 from rodfem.errors import InputError
-from rodfem.forms.contact import touch_obstacle, touch_rod
+from rodfem.forms.contact import touch_body, touch_obstacle, touch_rod
+from rodfem.forms.friction import Coefficients
 from rodfem.forms.section import Section
-from rodfem.forms.term import Member, Mutual, Term, Touching
-from rodfem.lie import Array
+from rodfem.forms.term import BodiesMutual, BodiesTouching, Member, Mutual, Term, Touching
+from rodfem.lie import Array, Indices
 from rodfem.model.actuators import ZERO, Vector
 from rodfem.model.component import Component, Host, Input, OnRod, choice, sampled, time_slope, unsigned
+from rodfem.model.features import Feature, across, of_box
 from rodfem.model.ground import LAWS
 from rodfem.model.rod import Rod, rod_names
+from rodfem.model.solids import SPACING, Solid
 from rodfem.model.values import Value, assign, direction, items, positive, profiles, vector
 
 _DRAWN_TRIANGLES, _DRAWN_TIMES = 20_000, 401
-
-
-class Feature(NamedTuple):
-    """Points, lines or planes. The distance from x is sign · (|projector (x − anchor)| − radius)."""
-
-    anchor: Array
-    projector: Array
-    radius: float = 0.0
-    sign: float = 1.0
-
-    def offset(self, points: Array) -> Array:
-        return np.einsum("...ij,...j->...i", self.projector, points - self.anchor)
-
-    def distance(self, points: Array) -> Array:
-        return self.sign * (np.linalg.norm(self.offset(points), axis=-1) - self.radius)
-
-
-def _across(axis: Array) -> Array:
-    return np.eye(3) - axis[..., :, None] * axis[..., None, :]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +38,7 @@ class Obstacle(OnRod):
     path: Vector = ZERO
     group: ClassVar[str] = "loads"
     resists: ClassVar[bool] = True
+    on_bodies: ClassVar[bool] = True
     settable: ClassVar[tuple[str, ...]] = (
         "center",
         "radius",
@@ -83,14 +68,20 @@ class Obstacle(OnRod):
         return True
 
     def terms(self, model: Host, number: int) -> Iterable[Term]:
-        return [
-            Term(
-                Touching(f"contact {number}", self.rods_in(model)[0].name),
-                Obstacle._touch,
-                number,
-                (self.law,),
+        for rod in self.rods_in(model)[:1]:
+            yield Term(Touching(f"contact {number}", rod.name), Obstacle._touch, number, (self.law,))
+        for body in self.bodies_in(model)[:1]:
+            yield Term(
+                BodiesTouching(f"bodies {number}", body.at.rod), Obstacle._touch_body, number, (self.law,)
             )
-        ]
+
+    def _touch_body(self, section: Section, member: Member, law: str, how: str) -> None:
+        forward, backward, lateral = member.inputs["friction"]
+        touch_body(section, member, Coefficients(forward, backward, lateral, law == "elliptical"), how)
+
+    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
+        """Numbered points that stand for what sticks out of it within reach of a place, and their radius."""
+        return np.zeros(0, int), np.zeros((0, 3)), 0.0
 
     @property
     def placement(self) -> object:
@@ -135,6 +126,9 @@ class Sphere(Obstacle):
         count = len(points)
         return Feature(np.tile(self.center, (count, 1)), np.tile(np.eye(3), (count, 1, 1)), self.radius)
 
+    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
+        return np.zeros(1, int), np.array([self.center]), self.radius
+
 
 @dataclass(frozen=True, eq=False)
 class Capsule(Obstacle):
@@ -156,8 +150,12 @@ class Capsule(Obstacle):
         chord = np.subtract(self.end, self.start)
         along = (points - self.start) @ chord / (chord @ chord)
         beside = ((along > 0) & (along < 1))[:, None, None]
-        projector = np.where(beside, _across(chord / np.linalg.norm(chord)), np.eye(3))
+        projector = np.where(beside, across(chord / np.linalg.norm(chord)), np.eye(3))
         return Feature(self.start + np.clip(along, 0, 1)[:, None] * chord, projector, self.radius)
+
+    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
+        count = 2 + int(np.linalg.norm(np.subtract(self.end, self.start)) / (SPACING * self.radius))
+        return np.arange(count), np.linspace(self.start, self.end, count), self.radius
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,8 +173,14 @@ class Peg(Obstacle):
         assign(self, axis=direction(self.axis, "axis"))
 
     def nearest(self, points: Array) -> Feature:
-        projector = np.tile(_across(np.array(self.axis)), (len(points), 1, 1))
+        projector = np.tile(across(np.array(self.axis)), (len(points), 1, 1))
         return Feature(np.tile(self.center, (len(points), 1)), projector, self.radius)
+
+    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
+        spacing = SPACING * self.radius
+        ends = (np.dot(near - self.center, self.axis) + np.array([-reach, reach])) / spacing
+        numbers = np.arange(int(ends[0]) - 1, int(ends[1]) + 2)
+        return numbers, self.center + spacing * np.outer(numbers, self.axis), self.radius
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,6 +192,8 @@ class Pipe(Peg):
 
     def nearest(self, points: Array) -> Feature:
         return super().nearest(points)._replace(sign=-1.0)
+
+    probes = Obstacle.probes
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,10 +211,21 @@ class Box(Obstacle):
         assign(self, size=tuple(positive(edge, "size") for edge in vector(self.size, "size")))
 
     def nearest(self, points: Array) -> Feature:
-        axes, half = lie.axes(lie.exp(self.rotation)), 0.5 * np.array(self.size)
-        local = (points - self.center) @ axes.T
-        projector = np.einsum("ki,nk,kj->nij", axes, 1.0 * (abs(local) > half), axes)
-        return Feature(self.center + np.clip(local, -half, half) @ axes, projector)
+        return of_box((points - self.center) @ self._axes.T, 0.5 * np.array(self.size)).placed(
+            np.array(self.center), self._axes
+        )
+
+    @cached_property
+    def _axes(self) -> Array:
+        return lie.axes(lie.exp(self.rotation))
+
+    @cached_property
+    def _solid(self) -> Solid:
+        return Solid.of({"kind": "box", "size": self.size})
+
+    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
+        points = self.center + self._solid.probes[:, :3] @ self._axes
+        return np.arange(len(points)), points, self._solid.radius
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,6 +250,10 @@ class TriangleMesh(Obstacle):
     def _corners(self) -> Array:
         return np.asarray(self.surface.points)[self.surface.regular_faces]
 
+    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
+        numbers = np.flatnonzero(np.linalg.norm(self.surface.points - near, axis=1) < 1.5 * reach)
+        return numbers, np.asarray(self.surface.points, dtype=float)[numbers], 0.0
+
     def nearest(self, points: Array) -> Feature:
         cells, anchor = self.surface.find_closest_cell(points, return_closest_point=True)
         corners, anchor = self._corners[np.atleast_1d(cells)], np.atleast_2d(anchor)
@@ -245,16 +266,19 @@ class TriangleMesh(Obstacle):
         edge = edges[np.arange(len(points)), free.argmax(axis=1)]
         kind = free.sum(axis=1)[:, None, None]
         face = away[:, :, None] * away[:, None, :]
-        return Feature(anchor, np.where(kind > 1, face, np.where(kind == 1, _across(edge), np.eye(3))))
+        return Feature(anchor, np.where(kind > 1, face, np.where(kind == 1, across(edge), np.eye(3))))
 
 
 @dataclass(frozen=True, eq=False)
 class RodContact(Component):
-    """Contact between the `rods` named (all if None), and of each with itself, with `friction`."""
+    """Contact between the `rods` and free bodies named (all if None), and of each rod with itself, with
+    `friction`.
+    """
 
     friction: Value = 0.0
     rods: tuple[Any, ...] | None = None
     group: ClassVar[str] = "loads"
+    on_bodies: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -273,10 +297,14 @@ class RodContact(Component):
         return True
 
     def terms(self, model: Host, number: int) -> Iterable[Term]:
-        return [
-            Term(Mutual(f"contact {number}", rod.name), RodContact._touch, number)
-            for rod in self.rods_in(model)[:1]
-        ]
+        for rod in self.rods_in(model)[:1]:
+            yield Term(Mutual(f"contact {number}", rod.name), RodContact._touch, number)
+        for body in self.bodies_in(model)[:1]:
+            yield Term(BodiesMutual(f"bodies {number}", body.at.rod), RodContact._touch_body, number)
+
+    def _touch_body(self, section: Section, member: Member, how: str) -> None:
+        mu = member.inputs["friction"]
+        touch_body(section, member, Coefficients(mu, mu, mu), how)
 
     def _touch(self, section: Section, member: Member) -> None:
         touch_rod(section, member.inputs["friction"])

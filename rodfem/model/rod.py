@@ -84,6 +84,8 @@ class Rod:
     angular_velocity: Any = (0.0, 0.0, 0.0)
     #: Whether a component has added it to its model.
     _brought: bool = field(default=False, repr=False)
+    #: Whether it only gives a free body its node.
+    _carries: bool = field(default=False, repr=False)
     group: ClassVar[str] = "rods"
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Supports, which tie a place to the world, and attached bodies."""
+"""Supports, which tie a place to the world."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -8,15 +8,14 @@ import numpy as np
 
 from rodfem import lie
 from rodfem.errors import InputError
-from rodfem.forms import constraints, cosserat
+from rodfem.forms import constraints
 from rodfem.forms.section import Section
 from rodfem.forms.term import Member, Term
 from rodfem.model.actuators import ZERO, Vector
 from rodfem.model.component import Component, Host, Input, choice, place
-from rodfem.model.loads import OutsideLoad
-from rodfem.model.marks import link, solid, stress_free_axes
+from rodfem.model.marks import solid, stress_free_axes
 from rodfem.model.rod import Place, Rod
-from rodfem.model.values import Profile, assign, items, non_negative, profiles, vector
+from rodfem.model.values import Profile, assign, items, profiles
 
 FREEDOMS = ("rx", "ry", "rz", "x", "y", "z")
 
@@ -133,54 +132,3 @@ class KnifeEdge(AtPlace):
 
     def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
         return {"marks": [solid(self.at, "cylinder", [(0, 0.8, 0), (0, 0, 5), (5, 0, 0)])]}
-
-
-@dataclass(frozen=True, eq=False)
-class RigidBody(AtPlace):
-    """A body fixed to a place; with no `rotary` inertia, a point mass.
-
-    `center` is its centre of mass and `rotary` its inertia about that centre (three principal
-    values or a 3×3 matrix), both in section axes.
-    """
-
-    mass: float
-    rotary: Any = ZERO
-    center: Any = ZERO
-    group: ClassVar[str] = "bodies"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        assign(self, mass=non_negative(self.mass, "mass"), center=vector(self.center, "center"))
-        rows = items(self.rotary, "rotary", 3)
-        full = all(isinstance(row, list | tuple | np.ndarray) for row in rows)
-        matrix = (
-            np.array([vector(row, "rotary") for row in rows]) if full else np.diag(vector(rows, "rotary"))
-        )
-        size = abs(matrix).max()
-        if abs(matrix - matrix.T).max() > 1e-9 * size or np.linalg.eigvalsh(matrix)[0] < -1e-12 * size:
-            raise InputError(f"rotary must be symmetric with no negative principal value, not {self.rotary}")
-        assign(self, rotary=tuple(map(tuple, matrix.tolist())))
-
-    def options(self) -> Hashable:
-        return self.mass, self.rotary, self.center
-
-    def terms(self, model: Host, number: int) -> Iterable[Term]:
-        domain = self._at_place(number, data={(0, name): value for name, value in self.moments().items()})
-        loads = [i for i in model.spread[self.at.rod] if model.components[i].on_mass]
-        return [*(Term(domain, OutsideLoad._apply, i) for i in loads), Term(domain, cosserat.inertia)]
-
-    def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
-        """The even box that has its inertia, or a ball for a point mass."""
-        moments, axes = np.linalg.eigh(self.rotary)
-        mark = solid(self.at, "sphere", (5, 5, 5), self.center)
-        if self.mass and moments.any():
-            sides = np.sqrt(np.maximum(6 * (moments.sum() - 2 * moments) / self.mass, 0))
-            edges = np.maximum(sides, sides.max() / 30)[:, None] * axes.T * np.linalg.det(axes)
-            mark = solid(self.at, "box", edges, self.center, true_size=True)
-        return {"marks": [mark, link(self.at, self.at, self.center)]}
-
-    def moments(self) -> dict[str, Any]:
-        """Mass, first moment and rotary inertia about the place."""
-        c = np.array(self.center)
-        rotary = np.array(self.rotary) + self.mass * (c @ c * np.eye(3) - np.outer(c, c))
-        return {"mass": np.array(self.mass), "first_moment": self.mass * c, "rotary": rotary}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rodfem.errors import AccuracyWarning, InputError, SolveError, unknown_name
 from rodfem.fem.layout import Layout
@@ -42,6 +43,16 @@ class Ledger:
     friction: Array
     contact: Array
     remainder: Array
+
+
+@dataclass(frozen=True, eq=False)
+class BodyMotion:
+    """At each frame, in world axes. `frame` has the body's axes as rows."""
+
+    position: Array
+    frame: Array
+    velocity: Array
+    angular_velocity: Array
 
 
 class LazyFrames(Mapping[str, Any]):
@@ -176,12 +187,31 @@ class Result:
 
     def rod(self, rod: Any = None) -> RodResult:
         """The fields of a rod, given as itself or by name; the only one if None."""
-        if rod is None and len(self.layout.rods) > 1:
-            raise InputError(f"the result has {len(self.layout.rods)} rods; name one")
-        name = next(iter(self.layout.rods)) if rod is None else getattr(rod, "name", rod)
+        if rod is None and len(names := self.layout.true_rods) != 1:
+            raise InputError(f"the result has {len(names)} rods; name one")
+        name = names[0] if rod is None else getattr(rod, "name", rod)
         if name not in self.layout.rods:
             raise unknown_name("rod", name, self.layout.rods)
         return RodResult(self.layout, name, self.data)
+
+    def body(self, body: Any) -> BodyMotion:
+        """The motion of a body that has a name, given as itself or by that."""
+        if (name := body if isinstance(body, str) else body.name) not in self.layout.bodies:
+            raise unknown_name("body", name, self.layout.bodies)
+        at = self.layout.bodies[name]
+        rod = self.rod(at.rod)
+        frame, spin = rod.frame(at.s), rod.angular_velocity(at.s)
+        arm = np.array(at.center) @ frame
+        return BodyMotion(rod.position(at.s) + arm, frame, rod.velocity(at.s) + np.cross(spin, arm), spin)
+
+    def flow(self, points: ArrayLike) -> Array:
+        """The velocity (frames, ..., 3) of the model's Stokes fluid at points (..., 3) outside the rods."""
+        from rodfem.results.flow import flow_at
+
+        at = np.asarray(points, dtype=float)
+        if at.shape[-1:] != (3,) or not np.isfinite(at).all():
+            raise InputError(f"points must be finite, with three coordinates each, not of shape {at.shape}")
+        return flow_at(self.model, self.data, at.reshape(-1, 3)).reshape(len(self), *at.shape)
 
     def position(self, place: Any) -> Array:
         """The position of a place, (frames, 3)."""

@@ -13,7 +13,7 @@ Drawing = dict[str, list[Any]]
 
 
 def drawing_of(component: "Component", model: "Model", duration: float) -> Drawing:
-    rods = model.rods_of(component) or [model.rod(at.rod) for at in component.places()]
+    rods = model.rods_of(component) or [model.rod(at.rod) for at in component.places()] or model.rods
     return component.draw(rods, float(duration))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from rodfem.errors import InputError, unknown_name
 from rodfem.model import (
     actuators,
+    bodies,
     fluids,
     ground,
     inelastic,
@@ -13,6 +14,7 @@ from rodfem.model import (
     magnets,
     muscles,
     obstacles,
+    stokes,
     supports,
 )
 from rodfem.model.component import Component
@@ -47,6 +49,7 @@ KINDS: dict[str, dict[str, type[Component]]] = {
         "drag": fluids.Drag,
         "thermal_bath": ThermalBath,
         "fluid": fluids.Fluid,
+        "stokes": stokes.Stokes,
         "friction": ground.Friction,
         "ground": ground.Ground,
         "rod_contact": obstacles.RodContact,
@@ -99,7 +102,7 @@ class _Components:
 
     def place(self, value: object) -> Place:
         if isinstance(value, dict):
-            check_keys(value, ("rod", "s"), ("s",) if len(self.rods) == 1 else ("rod", "s"))
+            check_keys(value, ("rod", "s"), ("s",) if implied_length([*self.rods.values()]) else ("rod", "s"))
             rod = self.rod(value.get("rod", next(iter(self.rods))))
             return rod.at(self.scope.on(rod.length).value("s", value["s"]))
         if not isinstance(value, str):
@@ -127,7 +130,7 @@ class _Components:
     def read(self, name: str, given: Table) -> Component:
         if name == "joint":
             return self.joint(given)
-        kind = supports.RigidBody if name == "body" else KINDS[name][take_kind(given, KINDS[name])]
+        kind = bodies.RigidBody if name == "body" else KINDS[name][take_kind(given, KINDS[name])]
         known, required = keys_of(kind)
         if kind in (supports.Clamp, supports.Pin):
             known.remove("fixed")
@@ -144,7 +147,8 @@ class _Components:
 
 def implied_length(rods: Sequence[Rod]) -> float | None:
     """What L means in a table that names no rod."""
-    return rods[0].length if len(rods) == 1 else None
+    lengths = [rod.length for rod in rods if not rod._carries]
+    return lengths[0] if len(lengths) == 1 else None
 
 
 def read_model(document: Table, scope: Scope, planar: bool) -> Model:
@@ -166,13 +170,19 @@ def read_model(document: Table, scope: Scope, planar: bool) -> Model:
         with naming(where):
             groups["laws"].append(robot := read_concentric(given, scope))
         rods.append(robot.rod)
-    brought = {"laws": list(groups["laws"])}
+    for where, given in (entry for entry in tables(document, "body") if "at" not in entry[1]):
+        with naming(where):
+            groups["bodies"].append(
+                body := scope.make(bodies.FreeBody, {"name": f"body {len(groups['bodies'])}"} | given)
+            )
+        points[body.name] = body.at
+    brought = {name: list(groups[name]) for name in ("laws", "bodies")}
     with naming("[[rod]]"):
-        Model(rods, **brought)
+        rods = list(Model(rods, **brought).rods)
     reader = _Components({rod.name: rod for rod in rods}, points, scope.on(implied_length(rods)))
     found = []
     for name, group in _GROUPS.items():
-        for where, given in tables(document, name):
+        for where, given in (entry for entry in tables(document, name) if name != "body" or "at" in entry[1]):
             with naming(where):
                 groups[group].append(reader.read(name, given))
             found.append((where, group, groups[group][-1]))

@@ -32,7 +32,7 @@ def _samples(result: Result, stations: Sequence[float]) -> list[dict[str, Any]]:
     if "load_factor" in result.data:
         columns["load_factor"] = result.load_factors
     rods = {}
-    for name in result.layout.rods:
+    for name in result.layout.true_rods:
         rod = result.rod(name)
         s = rod.length * np.array(stations)
         rods[name] = {"positions": rod.position(s), "frames": rod.frame(s)}
@@ -47,7 +47,14 @@ def _samples(result: Result, stations: Sequence[float]) -> list[dict[str, Any]]:
     joints = {
         name: dict(zip(("angle", "rate", "torque"), result.hinge(name).T)) for name in result.layout.hinges
     }
-    groups = {**columns, "rods": rods, "reactions": reactions, "joints": joints, "ledger": vars(ledger)}
+    groups = {
+        **columns,
+        "rods": rods,
+        "reactions": reactions,
+        "joints": joints,
+        "bodies": {name: vars(result.body(name)) for name in result.layout.bodies},
+        "ledger": vars(ledger),
+    }
     return [at(frame, groups) for frame in range(len(result))]
 
 

@@ -27,7 +27,7 @@ _FLAGS = frozenset(
     {"closed", "planar", "switch", "evolve", "close", "inextensible", "unshearable", "from_equilibrium"}
 )
 _FILES = frozenset({"centerline", "file", "surface"})
-_MATRICES = frozenset({"matrix", "rotary", "points"})
+_MATRICES = frozenset({"matrix", "rotary", "points", "flow_gradient"})
 _NEED_CODE = frozenset({"kernel", "pattern", "relief", "varying_field"})
 
 
@@ -92,7 +92,9 @@ def take_kind(given: Table, kinds: Collection[str], key: str = "kind") -> str:
 
 def keys_of(description: type) -> tuple[list[str], list[str]]:
     """The fields of a dataclass that a file can give, and those that it must."""
-    fields = [f for f in dataclasses.fields(description) if f.name not in _NEED_CODE and f.name[0] != "_"]
+    fields = [
+        f for f in dataclasses.fields(description) if f.init and f.name not in _NEED_CODE and f.name[0] != "_"
+    ]
     fields.sort(key=lambda f: bool(f.kw_only))
     return [f.name for f in fields], [f.name for f in fields if f.default is dataclasses.MISSING]
 
@@ -160,6 +162,9 @@ class Scope:
         return description(**self.read(given, known, required), **ready)
 
     def value(self, key: str, value: Any) -> Any:
+        if key == "shape":
+            given = table(value)
+            return {name: x if name == "kind" else self.value(name, x) for name, x in given.items()}
         if key == "dipoles":
             return [self.read(one, ("position", "moment")) for _, one in tables({key: value}, key)]
         if key in MAY_BE_INFINITE and value in (math.inf, "inf"):

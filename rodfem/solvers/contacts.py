@@ -7,14 +7,24 @@ import numpy as np
 from rodfem.fem.points import Points
 from rodfem.fem.sites import Site
 from rodfem.forms.friction import GIVE
+from rodfem.forms.term import BodiesMutual, BodiesTouching, Domain, Mutual, Touching
 from rodfem.kernels.group import Memory
 from rodfem.lie import Array
+from rodfem.model.bodies import RigidBody
 from rodfem.model.rod import Rod
+from rodfem.solvers.body_searches import BodiesAmongRods, BodiesOnObstacle, Markers
 from rodfem.solvers.proximity import Samples
-from rodfem.solvers.searches import SEARCHES, Search, TooFar
+from rodfem.solvers.searches import ObstacleSearch, PairSearch, Search, TooFar
 from rodfem.solvers.system import System
 from rodfem.solvers.watches import Lookout, watches
 
+#: For each domain that moves, how its sites are found.
+_SEARCHES: dict[type[Domain], type[Search]] = {
+    Touching: ObstacleSearch,
+    Mutual: PairSearch,
+    BodiesTouching: BodiesOnObstacle,
+    BodiesMutual: BodiesAmongRods,
+}
 _SURPRISE = 0.1  # radii by which a solution may differ from where its contacts were sought
 
 
@@ -26,15 +36,21 @@ class Contacts:
         #: The factor by which to shorten a step that failed.
         self.cut = 0.5
         self.memory: Memory = {}
-        self._samples: dict[tuple[Rod, ...], Samples] = {}
+        of_rods: dict[tuple[Rod, ...], Samples] = {}
         self._searches: list[Search] = []
         self.watched = watches(system.discretization)
         self._lookout = Lookout(system, self.watched, fractions)
         for domain, terms in system.discretization.domains.values():
-            if type(domain) in SEARCHES:
+            if type(domain) in _SEARCHES:
                 rods = model.rods_of(model.components[terms[0].number or 0])
-                samples = self._samples[rods] = self._samples.get(rods) or Samples(grid, list(rods))
-                self._searches.append(SEARCHES[type(domain)](system, domain, terms, samples))
+                component = model.components[terms[0].number or 0]
+                if rods and rods not in of_rods:
+                    of_rods[rods] = Samples(grid, list(rods))
+                search = _SEARCHES[type(domain)]
+                self._searches.append(
+                    search(system, domain, terms, search.sampled(grid, component, of_rods.get(rods)))
+                )
+        self._samples = dict.fromkeys(search.samples for search in self._searches)
         self.active = bool(self._searches)
         #: About what the contacts can hold and give back; zero if nothing can strike anything.
         self.stored_energy = 0.0
@@ -44,6 +60,9 @@ class Contacts:
                 self.stored_energy += float(
                     2 * GIVE * (middles["contact_load"] * middles["radius"] * middles.cell_length).sum()
                 )
+
+        for body in {body for part in model.loads if part.one_sided(model) for body in part.bodies_in(model)}:
+            self.stored_energy += 2 * (skin := body.skin(model))["give"] * skin["contact_load"]
 
     def check_start(self, time: float) -> None:
         """Refuse a state that is inside something."""
@@ -57,8 +76,12 @@ class Contacts:
             few = np.unique(np.linspace(0, on.nodes.size - 1, 33).astype(int))
             return on.node_arc_lengths.ravel()[few], (grid.reference + pose[:, 4:7])[on.nodes.ravel()[few]]
 
+        def body_pose(body: RigidBody) -> tuple[Array, Array]:
+            markers = Markers(grid, [body], None)
+            return markers.poses(markers.positions(pose))[0]
+
         for component in system.assembler.inputs.components:
-            component.check_start(system.model, center_line)
+            component.check_start(system.model, center_line, body_pose)
 
     def settle(self, time: float) -> None:
         """Take the obstacles' present places as those from which the next load step starts."""
@@ -79,7 +102,7 @@ class Contacts:
         for group in system.assembler.groups[len(system.assembler.fixed) :]:
             self.memory |= group.memory()
         pose = system.state.node_map.gather(system.state.start)
-        before = {samples: samples.positions(pose) for samples in self._samples.values()}
+        before = {samples: samples.positions(pose) for samples in self._samples}
         sought = self._positions(pose)
         for _ in range(4):
             try:
@@ -106,7 +129,7 @@ class Contacts:
     def _positions(self, start: Array) -> dict[Samples, Array]:
         pose = self.system.state.node_map.gather(self.system.state.stages[-1])
         pose[:, 4:] += start[:, 4:]
-        return {samples: samples.positions(pose) for samples in self._samples.values()}
+        return {samples: samples.positions(pose) for samples in self._samples}
 
     def _install(self, sites: list[Site]) -> None:
         assembler = self.system.assembler

@@ -52,7 +52,7 @@ class Newton:
         if fresh:
             system.solver.factor()
             self.effort.jacobians += 1
-        system.solver.solve()
+        system.solve()
         self.effort.iterations += 1
 
     def measure(self) -> tuple[float, float]:
@@ -69,7 +69,7 @@ class Newton:
     def take(self, share: float) -> float:
         """Move by a share of the increment. Returns how much the points' unknowns changed."""
         system, before = self.system, self.magnitudes.iterate()
-        change = system.assembler.update(share)
+        change = system.update(share)
         if system.state.retract(system.assembler.step.increment, share):
             change = max(change, 1.0)
         self.drift = self.magnitudes.drift(before) / share

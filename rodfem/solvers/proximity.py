@@ -10,8 +10,8 @@ from rodfem.errors import InputError
 from rodfem.fem.grid import Grid
 from rodfem.lie import Array, Indices
 from rodfem.model.rod import Rod
+from rodfem.model.solids import SPACING
 
-_SPACING = 0.6  # radii: a rod then dips under 0.5 % of its radius between samples
 _MOST_SAMPLES = 5_000_000
 _CROSSING = 0.2  # curvature of half the squared distance along the rod; 1 for a square crossing
 
@@ -22,7 +22,7 @@ class Samples:
     def __init__(self, grid: Grid, rods: list[Rod]) -> None:
         self.grid, self.rods = grid, rods
         radii = [np.mean(rod.radius_at(np.linspace(0, rod.length, 9))) for rod in rods]
-        counts = [max(3, int(np.ceil(rod.length / (_SPACING * r))) + 1) for rod, r in zip(rods, radii)]
+        counts = [max(3, int(np.ceil(rod.length / (SPACING * r))) + 1) for rod, r in zip(rods, radii)]
         if sum(counts) > _MOST_SAMPLES:
             raise InputError(
                 f"contact along these rods needs {sum(counts):,} points, and the limit is {_MOST_SAMPLES:,}; "
@@ -89,6 +89,14 @@ def approach(samples: Samples, near: Indices, before: Array, here: Array, after:
     offset, _, bend = samples.vertex(near, before, here, after)
     slides = (here <= before) & (here < after) & (bend > _CROSSING)
     return Approach(near, samples.s[near] + slides * offset * samples.spacing[near], slides.astype(float))
+
+
+def line_approach(squares: Array, spacing: float, near: Indices) -> tuple[Array, Array]:
+    """The same for points along one line: how far each is moved, and whether it slides."""
+    before, here, after = (squares[np.clip(near + i, 0, len(squares) - 1)] for i in (-1, 0, 1))
+    bend = np.where((near > 0) & (near < len(squares) - 1), before - 2 * here + after, 0.0)
+    slides = (here <= before) & (here < after) & (bend > 2 * _CROSSING * spacing**2)
+    return slides * spacing * (before - after) / np.where(slides, 2 * bend, 1.0), 1.0 * slides
 
 
 def _squares(points: Array, first: Indices, second: Indices) -> Array:

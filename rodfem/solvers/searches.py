@@ -10,17 +10,18 @@ import numpy as np
 
 from rodfem.basis import lobatto, locate
 from rodfem.errors import InputError
+from rodfem.fem.grid import Grid
 from rodfem.fem.points import Points
 from rodfem.fem.sites import Report, Site
-from rodfem.forms.term import Domain, Mutual, Term, Touching
-from rodfem.lie import Array, Indices
-from rodfem.model.component import flatten
+from rodfem.forms.term import Domain, Term
+from rodfem.lie import Array, Flags, Indices
+from rodfem.model.component import Component, flatten
 from rodfem.model.ground import OVERLAP
 from rodfem.model.obstacles import Obstacle
 from rodfem.solvers.proximity import Approach, Pairs, Samples, approach
 from rodfem.solvers.system import System
 
-_MARGIN = 0.25  # radii within which a contact is put in the step's equations
+MARGIN = 0.25  # radii within which a contact is put in the step's equations
 _FREE_FLIGHT = 4.0  # radii that rods in mutual contact may move in a step, beside their mean motion
 _STRANDS = 64
 
@@ -32,12 +33,12 @@ class TooFar(Exception):
         self.excess = excess
 
 
-def _limit(motion: Any, allowed: Any) -> None:
+def limit_motion(motion: Any, allowed: Any) -> None:
     if (excess := float(np.max(motion / allowed, initial=0.0))) > 1:
         raise TooFar(excess)
 
 
-def _skin(points: Points, weights: Array) -> Report:
+def skin_report(points: Points, weights: Array) -> Report:
     """Each force at the nearest node, per length of rod that the node stands for."""
     rows = points.on.cell_node_rows(points.cells)[:, :1] + points.nearest_node
     share = weights / (lobatto(points.on.degree + 1)[1][points.nearest_node] * points.cell_length)
@@ -51,10 +52,23 @@ class Search(ABC):
         self.system, self.domain, self.terms, self.samples = system, domain, terms, samples
         #: Where an obstacle was at the last equilibrium, whose time does not tell that.
         self.settled: Array | None = None
-        self._mine = np.zeros(len(samples.s), dtype=bool)
+
+    @staticmethod
+    def sampled(grid: Grid, component: Component, of_rods: Samples | None) -> Any:
+        """The points that it follows, given the samples of the component's rods."""
+        return of_rods
+
+    @property
+    def component(self) -> Component:
+        return self.system.assembler.inputs.components[self.terms[0].number or 0]
+
+    @cached_property
+    def _mine(self) -> Flags:
+        samples, mine = self.samples, np.zeros(len(self.samples.s), dtype=bool)
         for number, rod in enumerate(samples.rods):
-            cells = system.grid.rods[rod.name].locate(samples.s[samples.rod == number])[0]
-            self._mine[samples.rod == number] = np.isin(cells, system.discretization.cells.get(rod.name, ()))
+            cells = self.system.grid.rods[rod.name].locate(samples.s[samples.rod == number])[0]
+            mine[samples.rod == number] = np.isin(cells, self.system.discretization.cells.get(rod.name, ()))
+        return mine
 
     @abstractmethod
     def check_start(self, points: Array, time: float) -> None:
@@ -85,7 +99,9 @@ class Search(ABC):
         self, ids: Indices, sides: tuple[Points, ...], weights: Array, data: dict[tuple[int, str], Any]
     ) -> Site:
         label = f"{self.domain.label} {' with '.join(side.on.name for side in sides)}"
-        reports = {name: _skin(side, weights) for name, side in zip(("contact", "counter_contact"), sides)}
+        reports = {
+            name: skin_report(side, weights) for name, side in zip(("contact", "counter_contact"), sides)
+        }
         return Site(
             replace(self.domain, label=label, data=data),
             self.terms,
@@ -97,16 +113,19 @@ class Search(ABC):
         )
 
 
-class _ObstacleSearch(Search):
+class ObstacleSearch(Search):
+    def carried(self: Search, time: float) -> Array:
+        level, length = (
+            self.system.assembler.inputs.levels[self.terms[0].number],
+            self.system.grid.rods[self.domain.rod].length,
+        )
+        return level * np.array(
+            [float(x(0.0, time, length)) for x in flatten({"": self.component.inputs["path"]})]
+        )
+
     @property
     def _obstacle(self) -> Obstacle:
-        return cast(Obstacle, self.system.assembler.inputs.components[self.terms[0].number or 0])
-
-    def carried(self, time: float) -> Array:
-        level, length = self.system.assembler.inputs.levels[self.terms[0].number], self.samples.rods[0].length
-        return level * np.array(
-            [float(x(0.0, time, length)) for x in flatten({"": self._obstacle.inputs["path"]})]
-        )
+        return cast(Obstacle, self.component)
 
     def check_start(self, points: Array, time: float) -> None:
         points = points - self.carried(time)
@@ -120,12 +139,14 @@ class _ObstacleSearch(Search):
             after - self.carried(end),
         )
         distance, motion = obstacle.nearest(before).distance(before), np.linalg.norm(after - before, axis=1)
-        _limit(motion, np.maximum(distance, samples.radius) + 0.5 * obstacle.depth - 0.3 * samples.radius)
-        if (distance - motion > (1 + _MARGIN) * samples.radius).all():
+        limit_motion(
+            motion, np.maximum(distance, samples.radius) + 0.5 * obstacle.depth - 0.3 * samples.radius
+        )
+        if (distance - motion > (1 + MARGIN) * samples.radius).all():
             return
         feature = obstacle.nearest(after)
-        near = np.flatnonzero(np.minimum(feature.distance(after), distance) < (1 + _MARGIN) * samples.radius)
-        squares = feature.sign * np.square(feature.offset(after)).sum(axis=1)
+        near = np.flatnonzero(np.minimum(feature.distance(after), distance) < (1 + MARGIN) * samples.radius)
+        squares = feature.sign * np.square(feature.distance(after) + feature.sign * obstacle.depth)
         previous, following = samples.neighbours(near)
         found = approach(samples, near, squares[previous], squares[near], squares[following])
         for rod in np.unique(samples.rod[near[self._mine[near]]]):
@@ -133,7 +154,7 @@ class _ObstacleSearch(Search):
             data = {
                 (0, "anchor"): feature.anchor[near[mine], None],
                 (0, "projector"): feature.projector[near[mine], None],
-                (0, "feature_radius"): feature.radius,
+                (0, "feature_radius"): np.broadcast_to(feature.radius, len(after))[near[mine], None],
                 (0, "sign"): feature.sign,
                 (0, "obstacle_shift"): np.zeros(3)
                 if self.settled is None
@@ -145,7 +166,7 @@ class _ObstacleSearch(Search):
             )
 
 
-class _PairSearch(Search):
+class PairSearch(Search):
     @cached_property
     def _pairs(self) -> Pairs:
         return Pairs(self.samples, self.samples.positions(self.system.grid.initial[0]))
@@ -158,12 +179,14 @@ class _PairSearch(Search):
         samples, pairs = self.samples, self._pairs
         motion = after - before
         flight = np.linalg.norm(motion - motion.mean(axis=0), axis=1).max()
-        _limit(flight, _FREE_FLIGHT * samples.radius.max())
-        first, second = pairs.within(after, max(2 * flight, _MARGIN * samples.radius.max()))
+        limit_motion(flight, _FREE_FLIGHT * samples.radius.max())
+        first, second = pairs.within(after, max(2 * flight, MARGIN * samples.radius.max()))
         both = samples.radius[first] + samples.radius[second]
         apart = np.linalg.norm(before[first] - before[second], axis=1)
-        _limit(np.linalg.norm(motion[first] - motion[second], axis=1), np.maximum(apart, both) - 0.6 * both)
-        own, other, _ = pairs.approaches(after, first, second, _MARGIN)
+        limit_motion(
+            np.linalg.norm(motion[first] - motion[second], axis=1), np.maximum(apart, both) - 0.6 * both
+        )
+        own, other, _ = pairs.approaches(after, first, second, MARGIN)
         ids = own.samples * _STRANDS + np.arange(len(own.samples)) - np.searchsorted(own.samples, own.samples)
         rods = samples.rod[own.samples] * len(samples.rods) + samples.rod[other.samples]
         for both_rods in np.unique(rods[self._mine[own.samples]]):
@@ -172,7 +195,3 @@ class _PairSearch(Search):
             sides = self._points(rod, own, mine), self._points(other_rod, other, mine)
             data = {(0, "slides"): own.slides[mine, None], (1, "slides"): other.slides[mine, None]}
             yield self._site(ids[mine], sides, samples.spacing[own.samples[mine], None], data)
-
-
-#: For each domain that moves, how its sites are found.
-SEARCHES: dict[type[Domain], type[Search]] = {Touching: _ObstacleSearch, Mutual: _PairSearch}

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rodfem.errors import InputError
 from rodfem.fem.discretization import Discretization
 from rodfem.fem.nodes import NodeMap
+from rodfem.forms.term import Immersed
 from rodfem.kernels.assembler import Assembler
 from rodfem.kernels.compiler import compile_nodes
 from rodfem.kernels.group import Group, Memory
@@ -14,6 +16,7 @@ from rodfem.lie import Array, Flags
 from rodfem.model.model import Model, require_model
 from rodfem.parallel import Comm, communicator, largest, together
 from rodfem.solvers.elimination import Elimination
+from rodfem.solvers.hydrodynamics import Hydrodynamics
 from rodfem.solvers.linear import LinearSolver
 from rodfem.solvers.memory import check_memory
 
@@ -48,6 +51,14 @@ class System:
             self.node_code = compile_nodes(self.assembler.step.pose_freedoms, grid.field_count, stages)
         self._connect()
         self.state.begin_at(*initial)
+        immersed = [
+            terms[0].number or 0
+            for domain, terms in self.discretization.domains.values()
+            if isinstance(domain, Immersed)
+        ]
+        if len(immersed) > 1:
+            raise InputError("a model takes one Stokes load; let it act on all the rods that share the fluid")
+        self.flow = Hydrodynamics(grid, self.assembler, immersed[0], self.comm) if immersed else None
 
     def softness(self) -> Array:
         """Not collective: the stiffness of each rod's softest bending mode, spread over its nodes'
@@ -106,6 +117,23 @@ class System:
         if fresh:
             self.solver.elimination.reset(self.shift)
         self.assembler.assemble(fresh)
+
+    def guess(self) -> None:
+        """Not collective: start Newton's iterates beside the nodes from the last step's."""
+        self.assembler.guess()
+        if self.flow:
+            self.flow.guess()
+
+    def solve(self) -> None:
+        """Replace the solver's vector by Newton's increment."""
+        if self.flow:
+            self.flow.solve(self.state, self.solver)
+        else:
+            self.solver.solve()
+
+    def update(self, share: float) -> float:
+        """Not collective: take a share of Newton's step beside the nodes. Returns how much that changed."""
+        return max(self.assembler.update(share), self.flow.take(share) if self.flow else 0.0)
 
     def refresh_coefficients(self) -> None:
         """Take the present values of the DOLFINx functions and constants that laws hold."""

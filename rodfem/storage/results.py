@@ -11,7 +11,7 @@ import numpy as np
 
 from rodfem import __version__
 from rodfem.errors import InputError
-from rodfem.fem.layout import FieldLayout, Layout, RodLayout
+from rodfem.fem.layout import BodyLayout, FieldLayout, Layout, RodLayout
 from rodfem.parallel import Comm, by_one_rank
 from rodfem.results.result import Result, result_of
 from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing
@@ -58,7 +58,15 @@ def description_of(
         known["scenario"] = scenario._source()
     rods = [vars(rod) for rod in layout.rods.values()]
     fields = {name: vars(field) for name, field in layout.fields.items()}
-    return {"facts": known, "layout": {**vars(layout), "rods": rods, "fields": fields}}
+    return {
+        "facts": known,
+        "layout": {
+            **vars(layout),
+            "rods": rods,
+            "fields": fields,
+            "bodies": {name: vars(body) for name, body in layout.bodies.items()},
+        },
+    }
 
 
 def result_from(contents: Contents, path: Path, comm: Comm | None = None) -> Result:
@@ -69,12 +77,17 @@ def result_from(contents: Contents, path: Path, comm: Comm | None = None) -> Res
             name: FieldLayout(tuple(f["shape"]), tuple(f["rods"]), f["nodal"])
             for name, f in stored.get("fields", {}).items()
         }
+        bodies = {
+            name: BodyLayout(b["rod"], b["s"], tuple(b["center"]))
+            for name, b in stored.get("bodies", {}).items()
+        }
         layout = Layout(
             rods,
             stored["reference"],
             tuple(stored["supports"]),
             fields,
-            *(tuple(stored.get(name, ())) for name in ("hinges", "bodies")),
+            tuple(stored.get("hinges", ())),
+            bodies,
         )
         facts = contents.description["facts"] | record["facts"]
         return kind_with(facts)(layout, contents.frames, facts, comm=comm)
