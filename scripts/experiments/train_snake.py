@@ -1,5 +1,6 @@
-"""A snake learns to steer to random targets, by random search over linear policies."""
+"""A snake learns to steer to random targets, by CMA-ES over linear policies."""
 
+import cma
 import gymnasium
 import numpy as np
 
@@ -7,11 +8,19 @@ import rodfem as rf
 from scripts.experiments import figures
 
 TASK = {"observations": ("target", "clock")}
-SPREAD, RATE = 0.4, 0.4
+_ALONG = np.linspace(0, 2 * np.pi, 7)
+#: A policy weighs the target's bearing and the clock's two hands into each of these body shapes.
+SHAPES = np.array([np.ones(7), np.cos(_ALONG), np.sin(_ALONG)])
+
+
+def bearing(seen):
+    return np.arctan2(seen[..., 1], seen[..., 0])
 
 
 def act(policies, seen):
-    return np.tanh(np.einsum("...as,...s->...a", policies, seen[..., [0, 1, 3, 4]]))  # all but the distance
+    features = np.stack([bearing(seen), seen[..., 3], seen[..., 4]], axis=-1)
+    weights = np.reshape(policies, (*seen.shape[:-1], 3, 3))
+    return np.tanh(np.einsum("...f,...fk->...k", features, weights) @ SHAPES)
 
 
 def episodes(many, policies, seeds, steps):
@@ -28,28 +37,35 @@ def episodes(many, policies, seeds, steps):
     return returns, reached
 
 
-def train(many, rounds, random, steps=80):
-    """Each change is tried with both signs on the same episode, so that luck cancels."""
-    policy, pairs, history = np.zeros((many.single_action_space.shape[0], 4)), many.num_envs // 2, []
-    for _ in range(rounds):
-        changes, seeds = random.standard_normal((pairs, *policy.shape)), random.integers(10**6, 10**9, pairs)
-        returns, _ = episodes(many, policy + SPREAD * np.r_[changes, -changes], np.tile(seeds, 2), steps)
-        policy += RATE * np.tensordot(returns[:pairs] - returns[pairs:], changes, 1) / (pairs * returns.std())
+def train(many, rounds, steps=100):
+    """From no motion at all. A round's policies meet the same two targets, one on either side."""
+    seeds = 10**6 + np.arange(many.num_envs)
+    angles = bearing(many.reset(seed=seeds)[0])
+    search = cma.CMAEvolutionStrategy(
+        np.zeros(9), 0.5, {"popsize": many.num_envs // 2, "seed": 1, "verbose": -9}
+    )
+    history = []
+    # Targets start ahead: one that may lie anywhere rewards no direction of travel.
+    for angle in np.linspace(0.2, 2.0, rounds):
+        pair = [seeds[abs(angles - side * angle).argmin()] for side in (1, -1)]
+        policies = search.ask()
+        returns, _ = episodes(many, np.repeat(policies, 2, axis=0), np.tile(pair, len(policies)), steps)
+        search.tell(policies, (-returns.reshape(-1, 2).mean(axis=1)).tolist())
         history.append(returns.mean())
         print(f"round {len(history)}: mean return {history[-1]:.3f}", flush=True)
-    return policy, history
+    return search.mean, history
 
 
-def experiment(rounds=40, size=32, trials=3):
+def experiment(rounds=24, size=24, trials=2):
     many = rf.make_vec("rodfem/Snake-v0", size, **TASK)
-    policy, history = train(many, rounds, np.random.default_rng(0))
+    policy, history = train(many, rounds)
     unseen = np.arange(trials * size).reshape(trials, size)  # training draws larger seeds
-    reached = [episodes(many, policy, seeds, 300)[1] for seeds in unseen]
+    reached = [episodes(many, np.tile(policy, (size, 1)), seeds, 300)[1] for seeds in unseen]
     many.close()
 
     figure, (learning, paths) = figures.panels(2)
     learning.plot(history)
-    learning.set(xlabel="round", ylabel="lengths gained in 8 s")
+    learning.set(xlabel="round", ylabel="lengths gained in 10 s")
     one = gymnasium.make("rodfem/Snake-v0", record=True, **TASK)
     for seed in range(min(size, 8)):
         (seen, _), ended, cut = one.reset(seed=seed), False, False

@@ -107,22 +107,23 @@ def test_ranks_give_what_gymnasiums_own_loop_gives():
 
 
 class Aim(gymnasium.Env):
-    """One step, whose best action is the first number seen."""
+    """One step, whose best action is half the target's bearing all along the body."""
 
-    observation_space, action_space = gymnasium.spaces.Box(-1, 1, (5,)), gymnasium.spaces.Box(-1, 1, (1,))
+    observation_space, action_space = gymnasium.spaces.Box(-1, 1, (5,)), gymnasium.spaces.Box(-1, 1, (7,))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.seen = self.np_random.uniform(-0.5, 0.5, 5).astype(np.float32)
+        self.angle = self.np_random.uniform(-2, 2)
+        self.seen = np.array([np.cos(self.angle), np.sin(self.angle), 1, 0, 0])
         return self.seen, {}
 
     def step(self, action):
-        return self.seen, -(float(action[0] - np.tanh(self.seen[0])) ** 2), True, False, {}
+        return self.seen, -np.sum((action - np.tanh(self.angle / 2)) ** 2), True, False, {}
 
 
-def test_random_search_finds_the_best_linear_policy():
-    policy, _ = train_snake.train(rf.make_vec(Aim, 128, processes=1), 20, np.random.default_rng(0))
-    assert_allclose(policy, [[1, 0, 0, 0]], atol=0.2)
+def test_the_training_script_finds_the_best_policy():
+    policy, _ = train_snake.train(rf.make_vec(Aim, 24, processes=1), 60)
+    assert_allclose(policy[:3], [0.5, 0, 0], atol=0.02)
 
 
 @pytest.mark.parametrize(
