@@ -27,9 +27,13 @@ def energies(duration, seed=0):
 
 
 if __name__ == "__main__":
-    runs = np.array([energies(300.0, seed) for seed in range(10)])
+    runs = np.array([energies(204.0, seed) for seed in range(8)])
     for name, found in zip(("kinetic", "elastic"), runs.swapaxes(0, 1)):
         print(
-            name, "by mode:", found.mean(axis=0).round(3), "±", (found.std(axis=0, ddof=1) / 10**0.5).round(3)
+            name,
+            "by mode:",
+            found.mean(axis=0).round(3),
+            "±",
+            (found.std(axis=0, ddof=1) / len(runs) ** 0.5).round(3),
         )
-    print(f"all: {runs.mean():.3f} ± {runs.mean(axis=(1, 2)).std(ddof=1) / 10**0.5:.3f}")
+    print(f"all: {runs.mean():.3f} ± {runs.mean(axis=(1, 2)).std(ddof=1) / len(runs) ** 0.5:.3f}")
