@@ -14,7 +14,7 @@ def solve(system, inputs=None, method=None, starts=3, **statement):
     return oc.solve(problem, method, starts=starts, workers=1)
 
 
-def test_the_brachistochrone(starts=3):
+def test_the_brachistochrone(starts=6):
     bead = oc.FirstOrderSystem("x y v", ["v*sin(u1)", "-v*cos(u1)", "9.80665*cos(u1)"])
     plan = solve(bead, starts=starts, start=[0, 10, 0], end=[10, 5, None], duration=(0, 5), running_cost=1)
     assert plan.duration == pytest.approx(1.80160312245, abs=1e-11)

@@ -132,7 +132,7 @@ def test_the_timed_searches_end_where_their_inputs_lead(search):
     plan = search()
     state, driving = plan.states[0], {"inputs": plan.problem.inputs, "control": plan.input_at}
     for begin, end in pairwise(plan.duration * plan._path.mesh):
-        steps = {"start_time": begin, "step": (end - begin) / 2, "method": oc.Gauss(6)}
+        steps = {"start_time": begin, "step": min((end - begin) / 2, 0.05), "method": oc.Gauss(3)}
         state = oc.simulate(plan.system, state, end - begin, **driving, **steps).states[-1]
     assert np.abs(state - plan.states[-1]).max() < 1e-6
 
