@@ -171,7 +171,9 @@ class _Method:
         return _Point(
             point.blocks + primal * blocks,
             point.last + primal * last,
-            *(old + share * (new - old) for old, new in zip(point[2:5], (inner, opening, final))),
+            point.inner + share * (inner - point.inner),
+            point.opening + share * (opening - point.opening),
+            point.final + share * (final - point.final),
             point.slacks + primal * slacks,
             point.duals + dual * duals,
         )

@@ -61,11 +61,12 @@ def in_order(
 
 
 def _collect(processes: dict[Any, Any], results: dict[int, tuple[bool, Any]], waiting: Any) -> None:
-    for pipe in wait(list(processes)):
+    ready: list[Any] = wait(list(processes))
+    for pipe in ready:
         try:
-            index, results[index] = pipe.recv()  # type: ignore[union-attr]
+            index, results[index] = pipe.recv()
             if (following := next(waiting, None)) is not None:
-                pipe.send(following)  # type: ignore[union-attr]
+                pipe.send(following)
         except (EOFError, ConnectionError):
             processes[pipe].join()
             raise SolveError(

@@ -44,7 +44,7 @@ class Slice:
             raise InputError(f"a gait is a run, or rows of {self.names}, not {brief(gait)}") from None
 
     def grid(self, count: int) -> tuple[Array, Array, Array]:
-        x, y = np.meshgrid(*(np.linspace(*pair, count) for pair in self.limits))
+        x, y = np.meshgrid(*(np.linspace(low, high, count) for low, high in self.limits))
         shapes = np.tile(self.center, (count, count, 1))
         shapes[..., self.axes[0]], shapes[..., self.axes[1]] = x, y
         return x, y, shapes

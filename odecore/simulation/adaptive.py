@@ -38,7 +38,8 @@ class Adaptive:
         return self._kernel(time, state, self.law.at(time, state) if asked else 0.0)[0].ravel()
 
     def run(self, start: Array, span: tuple[float, float], lookout: Lookout) -> Stretch:
-        times, states, pieces, failure = [span[0]], [start], [], None
+        times, states, failure = [span[0]], [start], None
+        pieces: list[Any] = []
         try:
             with np.errstate(all="ignore"):
                 self._march(self._solver(start, span, lookout), times, states, pieces, lookout)

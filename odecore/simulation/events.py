@@ -184,7 +184,7 @@ class Lookout:
     def _opening(self, start: float, end: float) -> Array:
         """Times ever nearer the start of a stretch, where a small bounce would hide."""
         shares, self._is_opening = _OPENING if self._is_opening else np.zeros(0), False
-        return start + (end - start) * shares
+        return np.asarray(start + (end - start) * shares, dtype=float)
 
     def _first(self, samples: list[tuple[Array, Array]], state_at: Callable[[Array], Array]) -> float | None:
         brackets = [trigger.bracket(*sample) for trigger, sample in zip(self.triggers, samples)]

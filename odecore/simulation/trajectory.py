@@ -244,8 +244,8 @@ class Trajectory:
             owned.setdefault(leg.system, np.zeros(len(self.times), bool))[nodes] = True
         parts = [values(system, nodes)[:, :, 0] for system, nodes in owned.items()]
         found = np.zeros((len(self.times), max(part.shape[1] for part in parts)))
-        for nodes, part in zip(owned.values(), parts):
-            found[nodes, : part.shape[1]] = part
+        for own, part in zip(owned.values(), parts):
+            found[own, : part.shape[1]] = part
         return found
 
     def _at(self, time: Any, values: Callable[[Array], Array]) -> Array:

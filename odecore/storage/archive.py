@@ -129,7 +129,8 @@ def _description(archive: zipfile.ZipFile) -> dict[str, Any]:
 def _decoded(
     archive: zipfile.ZipFile, description: dict[str, Any], kinds: Mapping[str, Callable[..., Any]]
 ) -> Any:
-    formulas, objects = read_table(description["formulas"]), []
+    formulas = read_table(description["formulas"])
+    objects: list[Any] = []
 
     def decode(value: Any) -> Any:
         match value:

@@ -82,7 +82,7 @@ class Dynamics(Derives):
 
     def with_parameters(self, values: Mapping[Any, float] | None = None, /, **named: float) -> Self:
         """The system with other values for some parameters. Nothing is derived again."""
-        given = as_parameters({} if values is None else values) | as_parameters(named)
+        given = {**as_parameters({} if values is None else values), **as_parameters(named)}
         for name in given:
             self.require_variable(name)
         changed = copy.copy(self)
