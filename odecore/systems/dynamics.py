@@ -86,7 +86,7 @@ class Dynamics(Derives):
         for name in given:
             self.require_variable(name)
         changed = copy.copy(self)
-        settle(changed, parameters=as_parameters(self.parameters | given))
+        settle(changed, parameters=as_parameters({**self.parameters, **given}))
         # A zero may change the structure: a wheel loses its mass, or a two-form its rank.
         if self._pattern == changed._pattern and set(self._symbols) <= set(self.parameters):
             settle(changed, parametric=self.parametric)
