@@ -82,11 +82,11 @@ class Dynamics(Derives):
 
     def with_parameters(self, values: Mapping[Any, float] | None = None, /, **named: float) -> Self:
         """The system with other values for some parameters. Nothing is derived again."""
-        given = as_parameters({} if values is None else values) | as_parameters(named)
+        given = {**as_parameters({} if values is None else values), **as_parameters(named)}
         for name in given:
             self.require_variable(name)
         changed = copy.copy(self)
-        settle(changed, parameters=as_parameters(self.parameters | given))
+        settle(changed, parameters=as_parameters({**self.parameters, **given}))
         # A zero may change the structure: a wheel loses its mass, or a two-form its rank.
         if self._pattern == changed._pattern and set(self._symbols) <= set(self.parameters):
             settle(changed, parametric=self.parametric)
