@@ -169,6 +169,16 @@ def axes(q: ArrayLike) -> Array:
     return rotate(np.asarray(q)[..., None, :], np.eye(3))
 
 
+def applied(matrices: Array, vectors: Array) -> Array:
+    """Many small products, for which `@` is several times slower."""
+    return np.einsum("...ij,...j->...i", matrices, vectors)
+
+
+def turned(rotations: Array, tensors: Array) -> Array:
+    """R T Rᵀ"""
+    return np.einsum("...ik,...jk->...ij", np.einsum("...ij,...jk->...ik", rotations, tensors), rotations)
+
+
 def matrices(q: Array) -> Array:
     """The rotation matrices (..., 3, 3) of unit quaternions."""
     return ((q[..., :, None] * q[..., None, :]).reshape(*q.shape[:-1], 16) @ _PRODUCTS).reshape(

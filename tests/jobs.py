@@ -15,6 +15,9 @@ def launch(ranks, code, **variables):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(inherited)}
     environment |= {
         "PYTHONPATH": os.pathsep.join(str(ROOT / part) for part in ("", "tests")),
+        # Other tests share the cores, so a rank that waits must give way.
+        "OMPI_MCA_mpi_yield_when_idle": "1",
+        "PRTE_MCA_hwloc_default_binding_policy": "none",
         **variables,
     }
     command = ["mpirun", "-n", str(ranks), sys.executable, "-c", code]

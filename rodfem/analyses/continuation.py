@@ -243,7 +243,14 @@ class _Path:
                 values, _, noise = self._spectrum()
                 if (values < -noise).any():
                     self.accept(self.locate(lambda _: least()[0], 1e-9))
-                    null = least()[1][: self._metric.size].reshape(self._metric.shape)
+                    if (null := least()[1][: self._metric.size]).ndim > 1:
+                        raise SolveError(
+                            f"the tangent is not singular up to load factor {self.factor:.3g}, where its "
+                            "eigenvalues "
+                            "turn complex, as under a follower load; solve_modes shows flutter as a "
+                            "growth rate"
+                        )
+                    null = null.reshape(self._metric.shape)
                     whole = self.system.state.node_map.gather(null[:, self.system.freedoms < 6])
                     self._check_resolved(whole)
                     return np.sign(whole.flat[abs(whole).argmax()]) * null

@@ -96,6 +96,8 @@ class Equilibrium:
         self.slowest_rate = np.inf
         self.load(self.stage_count)
         self.retreat()
+        if frozen:
+            self.newton.magnitudes.record[2] = 1e300  # no change of theirs is large
         if system.grid.layout.fields:
             system.assemble(fresh=True)
             self.slowest_rate = self.newton.magnitudes.slowest_rate()

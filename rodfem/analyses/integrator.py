@@ -25,7 +25,6 @@ class Integrator:
         #: Of the tolerance that adaptive steps need; fixed ones are expected to be solved more fully.
         self.newton_share = 0.0 if scheme.conserving else 1e-3 if fixed else 1.0
         self._begun = self._adrift = False
-        self.slender = any(map(system.model.is_slender, system.model.rods))
         system.assembler.clock["flowing"][:] = 1.0
 
     def take_initial_laws(self) -> None:
@@ -66,15 +65,6 @@ class Integrator:
 
     def attempt(self, end: float, tolerance: float, jumping: bool) -> bool:
         """Solve the step that ends at `end`, without accepting it."""
-        if (solved := self._attempt(end, tolerance, jumping)) or not self.slender:
-            return solved
-        # The penalties on stretch know nothing of a user's own drag.
-        self.system.assembler.clock["firmness"][:] = 1e4
-        solved = self._attempt(end, tolerance, jumping)
-        self.system.assembler.clock["firmness"][:] = 1.0
-        return solved
-
-    def _attempt(self, end: float, tolerance: float, jumping: bool) -> bool:
         step, tolerance = end - self.time, max(self.newton_share * tolerance, 1e-15)
         # A fixed step may outrun the motion, and the extrapolated guess is then worse than none.
         twice = self._fixed and not self.contacts.active

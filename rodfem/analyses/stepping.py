@@ -106,7 +106,7 @@ class Stepper:
             self.delays.restart(0.0, self._strain(self._stage[0]))
             assembler.evaluate(assembler.groups)
         self.integrator.take_initial_laws()
-        if start is not None and self.integrator.slender:
+        if start is not None and self.integrator.newton.slender:
             match_forces(self.system, start)
             self.integrator.take_initial_laws()
         self.books = Books.opened(self._totals(at_start=True, keep=False)[0].copy(), len(self._stage))

@@ -157,14 +157,17 @@ def _contact_load(p: Points) -> Array:
 
 def _resistances(p: Points) -> Array:
     """What a force along the rod works against: bending, and drag and mass per unit of rate and of
-    acceleration.
+    acceleration. Then the factor by which rounding lets a stiffness exceed those.
     """
     model, length = p.grid.model, p.grid.model.filament_lengths[p.on.name]
     bending = np.diagonal(p["stiffness"], axis1=-2, axis2=-1)[..., :3].max(axis=-1)
     drag = sum(model.components[number].drag_at(p.s, p.length) for number in model.spread[p.on.name])
     mass = p["mass"] + sum(body.mass for body in model.bodies) / length
-    shortest = np.median(np.diff(p.on.edges)) / p.on.degree
-    return lie.join([bending * (1e2 / p.length**2 + 1e-3 / shortest**2), drag * length**2, mass * length**2])
+    spacings = p.length * p.on.degree / np.median(np.diff(p.on.edges))
+    room = 3e8 * min(1.0, (50 / spacings) ** 2)
+    return lie.join(
+        [bending / p.length**2 * max(1.0, 10 * spacings**2 / room), drag * length**2, mass * length**2, room]
+    )
 
 
 def _slender_drag(p: Points) -> Array:

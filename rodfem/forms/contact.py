@@ -82,7 +82,7 @@ def _book_carried(section: Section, forces: dict[str, Expr], carried: Expr) -> N
 
 
 def on_rim(section: Section, toward: Expr) -> Expr:
-    """From a section's centre to a point of its body, or to where a rim around that point reaches furthest."""
+    """From a section's centre to a point of its body, or to where a rim around that reaches furthest."""
     sideways = toward - ufl.dot(toward, section.d1) * section.d1
     rim = (
         section.given("rim")

@@ -94,21 +94,24 @@ def by_compliance(
 
     Gives the elastic part of n, and its energy. The viscous part is left in `integrand.forces`.
     """
-    compliance, scales = integrand.data(0, "compliance", (3,)), integrand.data(0, "resistances", (3,))
+    compliance, scales = integrand.data(0, "compliance", (3,)), integrand.data(0, "resistances", (4,))
     per_step, integrand.forces = integrand.clock("per_step"), [integrand.unknown() for _ in range(3)]
-    # It must dwarf all that the force works against, and no more, or bending would lose its digits.
-    resisted = scales[0] + scales[1] * per_step + scales[2] * per_step**2
-    penalty, about = (
-        1e4
-        * integrand.clock("firmness")
-        * (resisted + sum(abs(n.held if held else n.value) for n in integrand.forces))
-        for held in (True, False)
+    # Each penalty must dwarf all that its force works against, but not so far that bending loses its digits.
+    bending, moving, room = scales[0], scales[1] * per_step + scales[2] * per_step**2, scales[3]
+    held, about = (
+        bending + sum(abs(n.held if fixed else n.value) for n in integrand.forces) for fixed in (True, False)
     )
+    along, across = (
+        room * held + 1e4 * moving,
+        room * held + ufl.min_value(1e4 * moving, 1e4 * room * bending),
+    )
+    tautness = integrand.clock("tautness")
+    weight = (100 - 99 * integrand.clock("flowing")) / (tautness * (about + moving))
     elastic, energy = [], 0.0
     for i, unknown in enumerate(integrand.forces):
-        c = compliance[i]
+        c, penalty = compliance[i], tautness * (across if i else along)
         firm = ufl.conditional(c > 0, 0.0, penalty) if only_infinite else penalty
-        n = integrand.yielding(strain[i] + lag * rate[i], c, firm, unknown, weight=1e6 / about)[0]
+        n = integrand.yielding(strain[i] + lag * rate[i], c, firm, unknown, weight)[0]
         elastic.append(n - lag * rate[i] * firm / (1 + firm * c))
         energy += 0.5 * c * elastic[i] ** 2
     return ufl.as_vector(elastic), energy

@@ -22,14 +22,15 @@ def drive(first: Section, member: Member) -> None:
         return ufl.as_vector([ufl.dot(of, since), of[1] * since[0] - of[0] * since[1]])
 
     # An unknown that follows the angle from step to step counts its whole turns.
-    angle = integrand.unknown()
+    counted = integrand.unknown()
     since = turn(half.value, ufl.as_vector([home[0], lie.dot(home[1:], given["pin"])]))
-    behind = turn(since, ufl.as_vector([ufl.cos(angle.value / 2), ufl.sin(angle.value / 2)]))
-    integrand.require(angle, 2 * ufl.atan2(behind[1], behind[0]), weight=0.02)
+    behind = turn(since, ufl.as_vector([ufl.cos(counted.held / 2), ufl.sin(counted.held / 2)]))
+    angle = counted.held + 2 * ufl.atan2(behind[1], behind[0])
+    integrand.require(counted, angle - counted.value)
     slope = 2 * ufl.as_vector([-half.value[1], half.value[0]]) / ufl.dot(half.value, half.value)
     rate = ufl.dot(slope, half.rate)
 
-    torque = given["stiffness"] * (member.level * given["target"] - angle.value) - given["damping"] * rate
+    torque = given["stiffness"] * (member.level * given["target"] - angle) - given["damping"] * rate
     torque += member.level * given["torque"]
     if "max_torque" in given:
         torque = ufl.conditional(
@@ -41,7 +42,7 @@ def drive(first: Section, member: Member) -> None:
     if "limits" in given:
         own, end = (
             first.given("impedance", 4),
-            angle.value + 0.5 * integrand.clock("step") * rate * integrand.conserving,
+            angle + 0.5 * integrand.clock("step") * rate * integrand.conserving,
         )
         typical = 1e-3 * first.given("stiffness", 6, 6)[2, 2] / first.length
         for side, limit in zip((1.0, -1.0), given["limits"]):
@@ -49,4 +50,4 @@ def drive(first: Section, member: Member) -> None:
                 first, side * (end - limit), side * rate, typical, _GIVE, ufl.sqrt(own[2] * _GIVE / typical)
             )
             integrand.work(half, -side * stop * slope, "contact")
-    integrand.output("hinge", ufl.as_vector([angle.value, rate, torque]))
+    integrand.output("hinge", ufl.as_vector([angle, rate, torque]))

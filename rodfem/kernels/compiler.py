@@ -92,11 +92,17 @@ def _open(stem: Path) -> Library | None:
         return None
 
 
-def _build(stem: Path, source: str, facts: dict[str, Any], level: str) -> None:
+def _build(stem: Path, source: str, facts: dict[str, Any], level: list[str]) -> None:
     with tempfile.TemporaryDirectory(dir=stem.parent) as name:
         scratch = Path(name)
         (scratch / "code.c").write_text(source)
-        flags = [level, *_FLAGS, *shlex.split(os.environ.get("RODFEM_CFLAGS", "")), f"-I{_HERE / 'c'}"]
+        flags = [
+            "-O2",
+            *_FLAGS,
+            *shlex.split(os.environ.get("RODFEM_CFLAGS", "")),
+            *level,
+            f"-I{_HERE / 'c'}",
+        ]
         command = [*find_compiler(), *flags, "code.c", "-o", "code.so", "-lm"]
         done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
         if done.returncode:
@@ -107,7 +113,8 @@ def _build(stem: Path, source: str, facts: dict[str, Any], level: str) -> None:
             (scratch / f"code{suffix}").replace(stem.with_suffix(suffix))
 
 
-def library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], level: str) -> Library:
+def library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], hot: bool = False) -> Library:
+    """Code that is `hot` is small and shared by many models, so it is always optimised in full."""
     key = hashlib.sha256(
         (identity + _toolchain() + os.environ.get("RODFEM_CFLAGS", "")).encode()
     ).hexdigest()[:32]
@@ -123,7 +130,7 @@ def library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], l
                     fcntl.flock(lock, fcntl.LOCK_EX)  # the kernel frees it however this process ends
                 if _open(stem) is None:
                     _log.info("compiling %s.so", stem)
-                    _build(stem, *generate(), level)
+                    _build(stem, *generate(), ["-O3"] * hot)
         except OSError as error:
             raise RodfemError(
                 f"cannot write compiled code to {stem.parent}: {error}; set RODFEM_CACHE to a writable folder"
@@ -145,11 +152,11 @@ def compile_integrand(integrand: Integrand, adjoint: bool = False) -> Library:
         loops = '#include "patches.c"\n' + ('#include "adjoint.c"\n' if adjoint else "")
         return f'#include "lanes.h"\n{functions}{loops}', facts
 
-    return library(f"{identity(integrand)}{adjoint}", generate, "-O2")
+    return library(f"{identity(integrand)}{adjoint}", generate)
 
 
 def compile_nodes(pose_freedoms: int, fields: int, stages: int) -> Library:
     """Block elimination and the Lie-group update for nodes with this many unknowns."""
     sizes = f"#define NP {pose_freedoms}\n#define NX {fields}\n#define STAGES {stages}\n"
     source = f'{sizes}#include "elimination.c"\n#include "nodes.c"\n'
-    return library(source, lambda: (source, {}), "-O3")
+    return library(source, lambda: (source, {}), hot=True)

@@ -15,12 +15,13 @@ from rodfem.model.values import Profile
 
 _CACHE_LINE = 64
 #: `flowing` is 1 if time passes and 0 in statics, where `gripping` is 1 if contacts have friction. `firmness`
-#: stiffens penalties, and divides `settling`.
+#: stiffens penalties, and divides `settling`; `tautness` stiffens those on stretch and shear.
 _CLOCK = {
     "time": 0.0,
     "step": 1.0,
     "per_step": 0.0,
     "firmness": 1.0,
+    "tautness": 1.0,
     "flowing": 0.0,
     "settling": 0.0,
     "gripping": 0.0,

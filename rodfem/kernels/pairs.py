@@ -30,12 +30,10 @@ def _compiled(wall: bool) -> Callable[..., Any]:
         value = Evaluator(integrand, lambda role: given[role[2]][role[3][0]], ca.SX)(
             list(integrand.outputs["flow"])
         )
-        return (
-            f'#include "lanes.h"\n{emit.function("pair", given, {"flow": emit.column(value)})}#include "pairs.c"\n',
-            {},
-        )
+        pair = emit.function("pair", given, {"flow": emit.column(value)})
+        return f'#include "lanes.h"\n{pair}#include "pairs.c"\n', {}
 
-    return library(identity(integrand), generate, "-O2").function("sum_pairs", "lllpppp")
+    return library(identity(integrand), generate, hot=True).function("sum_pairs", "lllpppp")
 
 
 def flows(targets: Array, sources: Array, forces: Array, wall: bool) -> Array:

@@ -31,7 +31,7 @@ def across(axis: Array) -> Array:
 
 
 def of_box(points: Array, half: Array, rounding: float = 0.0) -> Feature:
-    """About its centre. A face is told by a plane deep behind it, so that its distance is right inside too."""
+    """About its centre. A face is told by a plane deep behind it, so its distance is right inside too."""
     beyond = abs(points) - half
     outside = beyond > 0
     outside[np.arange(len(points)), beyond.argmax(axis=1)] = True

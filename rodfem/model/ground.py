@@ -10,6 +10,7 @@ import ufl
 from rodfem.errors import InputError
 from rodfem.forms.contact import on_rim
 from rodfem.forms.friction import Coefficients, coulomb, creep_speed, gripped, normal_load
+from rodfem.forms.integrand import being_written
 from rodfem.forms.section import Section
 from rodfem.forms.term import Member, Term
 from rodfem.forms.wrenches import Expr, wrench
@@ -232,6 +233,14 @@ class Ground(_Rough):
             relief = {"x": xs, "y": ys, "z": [[self._relief_at(x, y) for y in ys] for x in xs]}
         return {"grounds": [{"height": height, "slope": slope, "relief": relief}]}
 
+    def elevation(self, x: Expr, y: Expr, height: Expr, slope: Expr) -> Expr:
+        relief = (
+            (evaluated(self.relief, (x, y), {}, ()) if being_written.get(None) else self.relief(x, y))
+            if self.relief
+            else 0.0
+        )
+        return height + slope[0] * x + slope[1] * y + relief
+
     def terms(self, model: Host, number: int) -> Iterable[Term]:
         yield from super().terms(model, number)
         for body in self.bodies_in(model):
@@ -254,8 +263,7 @@ class Ground(_Rough):
         position = integrand.origin + integrand.at_end(section.shift) + offset
         velocity = section.velocity + ufl.cross(section.angular_velocity, offset)
         x, y = ufl.variable(position[0]), ufl.variable(position[1])
-        relief = evaluated(self.relief, (x, y), {}, ()) if self.relief else 0.0
-        ground = height + slope[0] * x + slope[1] * y + relief
+        ground = self.elevation(x, y, height, slope)
         # The centre line touches a surface that lies one radius above the ground.
         surface = ground + section.radius * ufl.sqrt(1 + ufl.diff(ground, x) ** 2 + ufl.diff(ground, y) ** 2)
         uphill = [

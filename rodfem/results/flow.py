@@ -36,15 +36,14 @@ def flow_at(model: Model | None, frames: Mapping[str, Any], points: Array) -> Ar
         rotations, arms = lie.matrices(pose[..., :4]), lie.rotate(pose[..., :4], mobility.arms)
         positions, drag = (
             grid.reference[mobility.rows] + pose[..., 4:] + arms,
-            rotations @ mobility.drag @ rotations.mT,
+            lie.turned(rotations, mobility.drag),
         )
         mobility.place(positions, rotations)
 
-        def resisted(velocity: Array, drag: Array = drag) -> Array:
-            return (drag @ velocity[..., None])[..., 0]
-
         relative = twist[..., 3:] + np.cross(twist[..., :3], arms) - ambient(fluid, positions, times)
-        forces = krylov.solve(lambda f: resisted(mobility.velocities(f)), resisted(relative))
+        forces = krylov.solve(
+            lambda f, R=drag: lie.applied(R, mobility.velocities(f)), lie.applied(drag, relative)
+        )
         if not np.isfinite(forces).all():
             raise SolveError(f"the forces on the fluid do not converge at t = {time:g}")
         found.append(mobility.flow_at(points, forces)[0] + ambient(fluid, points[None], times)[0])

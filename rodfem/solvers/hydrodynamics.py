@@ -22,7 +22,7 @@ from rodfem.parallel import PETSC_PREFIX, Comm, summed
 from rodfem.solvers.linear import LinearSolver
 from rodfem.solvers.mobility import Mobility
 
-_CLOSE = 2e-3  # of the residual, in each of Newton's iterations
+_CLOSE = 1e-2  # of the residual, in each of Newton's iterations
 
 
 def ambient(fluid: Stokes, positions: Array, times: Array) -> Array:
@@ -93,13 +93,13 @@ class Hydrodynamics:
         self._arms, before, moved = mobility.arms, mobility.arms, stages[..., 4:7]
         if self._has_arms:
             self._arms, before = (
-                (rotations @ mobility.arms[..., None])[..., 0],
+                lie.applied(rotations, mobility.arms),
                 lie.rotate(start[:, :4], mobility.arms),
             )
             moved = moved + self._arms - before
         positions = self._grid.reference[mobility.rows] + start[:, 4:7] + before + moved
         mobility.place(positions, rotations)
-        self._velocity, self._drag = self._rates(moved), rotations @ mobility.drag @ rotations.mT
+        self._velocity, self._drag = self._rates(moved), lie.turned(rotations, mobility.drag)
         self._relative = self._velocity - ambient(self._fluid, positions, self._assembler.clock["time"][:, 0])
         self._viscosity = (
             self._assembler.inputs.levels[self._number] * self._fluid.drag_at(0.0, 1.0) / (4 * np.pi)
@@ -111,10 +111,10 @@ class Hydrodynamics:
 
     def _rates(self, changes: Array) -> Array:
         weights = self._assembler.coefficients[:9].reshape(3, 3)[: self._stages, : self._stages]
-        return (weights @ changes.reshape(self._stages, -1)).reshape(changes.shape)
+        return np.einsum("ij,jnk->ink", weights, changes)
 
     def _resisted(self, velocity: Array) -> Array:
-        return (self._drag @ velocity[..., None])[..., 0]
+        return lie.applied(self._drag, velocity)
 
     def _respond(self, solver: LinearSolver, force: Array) -> Array:
         """Add a force to the solver's vector and solve. Gives the change of the spheres' velocities."""

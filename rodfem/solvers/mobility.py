@@ -14,7 +14,7 @@ from rodfem.basis import gauss, lobatto
 from rodfem.fem.grid import Grid
 from rodfem.fem.points import Points
 from rodfem.kernels.pairs import flows
-from rodfem.lie import Array
+from rodfem.lie import Array, Indices
 from rodfem.model.rod import Rod
 from rodfem.model.stokes import Stokes
 
@@ -23,16 +23,32 @@ _SPREAD = 0.5  # of a node's share of the length: the least at which the remaind
 _NEAR, _PANELS = 8, 16  # cells on each side of a node, and the panels of the integral over them
 
 
-def _nearby(grid: Grid, rod: Rod, others: list[Rod]) -> Iterator[tuple[Rod, Array, Array]]:
-    """Rods that lie along a rod's nodes: for each node, the nearest arc length on them and how far off that
-    is.
-    """
-    s = grid.rods[rod.name].node_arc_lengths.ravel()
-    yield rod, s, 0 * s
+def _nearby(grid: Grid, rod: Rod, others: list[Rod]) -> Iterator[tuple[Rod, Array, Array, Indices]]:
+    """Rods that lie along a rod's nodes. For each node: the nearest arc length on one, how far off that is,
+    and
+    the first of the cells around it and the one past the last."""
+    on, joined = grid.rods[rod.name], dict[Rod, list[tuple[float, float]]]()
     for joint in grid.model.joints:
         for here, there in (joint.places(), joint.places()[::-1]):
             if here.rod == rod.name and (other := grid.model.rod(there.rod)) in others:
-                yield other, there.s + 0 * s, abs(s - here.s)
+                joined.setdefault(other, []).append((here.s, there.s))
+
+    def around(other: Rod, s: Array) -> Indices:
+        # A ring is near itself both ways round, and no cell may count twice.
+        count = len(grid.rods[other.name].nodes)
+        reach = min(_NEAR, (count - 1) // 2) if other is rod and rod in joined else _NEAR
+        return np.clip(grid.rods[other.name].locate(s)[0][:, None] + [-reach, reach + 1], 0, count)
+
+    s = on.node_arc_lengths.ravel()
+    yield rod, s, 0 * s, (own := around(rod, s))
+    for other, places in joined.items():
+        here, there = np.array(places)[abs(s[:, None] - np.array(places)[:, 0]).argmin(axis=1)].T
+        cells = around(other, there)
+        if other is rod:
+            cells = np.where(
+                (there < s)[:, None], np.minimum(cells, own[:, :1]), np.maximum(cells, own[:, 1:])
+            )
+        yield other, there, abs(s - here), cells
 
 
 class Mobility:
@@ -65,8 +81,10 @@ class Mobility:
             self._radii[: len(rows)] / shares[: len(rows)], _SPREAD * shares[: len(rows)]
         )
         for p in points:
-            for other, nearest, off in _nearby(grid, p.rod, rods):
-                missed = self._missed(grid, p, own[p.rod], other, nearest, off, own[other], weights[other])
+            for other, nearest, off, cells in _nearby(grid, p.rod, rods):
+                missed = self._missed(
+                    grid, p, own[p.rod], other, nearest, off, cells, own[other], weights[other]
+                )
                 np.add.at(
                     self._rest, own[p.rod], (weights[p.rod] / shares[own[p.rod]] ** 2)[:, None, None] * missed
                 )
@@ -85,6 +103,7 @@ class Mobility:
         other: Rod,
         nearest: Array,
         off: Array,
+        cells: Indices,
         theirs: Array,
         weights: Array,
     ) -> Array:
@@ -92,27 +111,15 @@ class Mobility:
         their nodes.
         """
         on, radius = grid.rods[other.name], _EQUIVALENT * p["radius"].reshape(-1, 1)
-        # A ring is near itself both ways round, and each cell must count once.
-        cell = on.locate(nearest)[0]
-        reach = np.minimum(
-            _NEAR,
-            len(on.nodes) // 2 - off / p.length * len(on.nodes)
-            if other is p.rod and grid.model.joints
-            else _NEAR,
-        )
-        low, high = (
-            np.maximum(cell - reach, 0).astype(int),
-            np.clip(cell + reach + 1, 0, len(on.nodes)).astype(int),
-        )
-        high = np.maximum(low, high)
+        low, high = cells.T
         scale = np.hypot(radius, off[:, None])
-        ends = np.arcsinh((on.edges[np.stack([low, high], axis=1)] - nearest[:, None]) / scale)
+        ends = np.arcsinh((on.edges[cells] - nearest[:, None]) / scale)
         xi, w = (
             (np.arange(_PANELS)[:, None] * (i == 0) + x).ravel() / _PANELS for i, x in enumerate(gauss(4))
         )
         u, lengths = (
             (ends[:, :, None] * xi).reshape(len(ends), -1),
-            abs(ends[:, :, None] * w).reshape(len(ends), -1),
+            ((ends * [-1, 1])[:, :, None] * w).reshape(len(ends), -1),
         )
         s = (nearest[:, None] + scale * np.sinh(u)).clip(0.0, other.length)
         here = grid.reference[p.nodes.ravel()][:, None]
@@ -141,7 +148,7 @@ class Mobility:
             [positions, np.broadcast_to(self._radii[:, None], (*positions.shape[:2], 1))], axis=-1
         )
         self._turned_rest, self._weakened = (
-            rotations @ self._rest @ rotations.mT,
+            lie.turned(rotations, self._rest),
             np.ones((*positions.shape[:2], 1)),
         )
         if self._wall is not None:
@@ -157,7 +164,7 @@ class Mobility:
         """Of some of the spheres, for forces (sets, spheres, 3) on a fluid of viscosity one."""
         forces = self._weakened * forces
         found = flows(self._spheres[:, some], self._spheres, forces, self._wall is not None)
-        found += (self._turned_rest[:, some] @ forces[:, some, :, None])[..., 0]
+        found += lie.applied(self._turned_rest[:, some], forces[:, some])
         return self._weakened[:, some] * found / (8 * np.pi)
 
     def flow_at(self, points: Array, forces: Array) -> Array:

@@ -39,6 +39,7 @@ class Newton:
         self.drift = 0.0
         #: The size of the last solve's first increment.
         self.correction = math.inf
+        self.slender = any(map(system.model.is_slender, system.model.rods))
 
     @property
     def unsettled(self) -> str:
@@ -79,6 +80,13 @@ class Newton:
 
     def solve(self, tolerance: float, most: int = 25) -> bool:
         """Iterate until the error that remains is under the tolerance. False if it never is."""
+        try:
+            return self._iterate(tolerance, most)
+        finally:
+            if self.slender:
+                self.system.assembler.clock["tautness"][:] = 1.0
+
+    def _iterate(self, tolerance: float, most: int) -> bool:
         fresh, previous, smooth = True, math.inf, True
         sizes: list[float] = []
         for _ in range(most):
@@ -106,4 +114,8 @@ class Newton:
                     return True
             slow = len(sizes) > 1 and not fresh and size * ratio**4 > tolerance and ratio > 0.03
             fresh, previous = slow or size > 0.1 or change > 10 * _SETTLED, max(size, 1e-300)
+            if self.slender and len(sizes) in (8, 13) and change > _SETTLED and size < 1e-4:
+                # The shape has settled and the forces have not: something is stiffer than their penalty.
+                self.system.assembler.clock["tautness"] *= 100
+                fresh = True
         return False

@@ -82,10 +82,19 @@ def all_orders():
     return [static, taylor_orders(duration=0.4, times=[0.1], tolerance=1e-3)]
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
-def test_taylor_remainders_are_second_order(ranks):
-    for orders in all_orders() if ranks == 1 else on_ranks(ranks, all_orders):
+def test_taylor_remainders_are_second_order():
+    for orders in all_orders():
         assert min(orders.values()) > 1.8, orders
+
+
+def on_any_ranks():
+    runs = ({}, {"duration": 0.4, "times": [0.1], "step": 0.05})
+    return [rf.gradient(build, START, objective, **run).gradient for run in runs]
+
+
+def test_ranks_do_not_matter():
+    for found, expected in zip(on_ranks(2, on_any_ranks), on_any_ranks()):
+        assert found == pytest.approx(expected, rel=1e-5, abs=1e-12)
 
 
 def test_little_memory_gives_the_same_gradient():

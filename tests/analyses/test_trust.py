@@ -38,7 +38,7 @@ def test_a_coil_says_how_many_elements_it_needs():
 
 def test_a_follower_thrust_has_no_buckling_load():
     thrust = rf.PointLoad(COLUMN.end, (-1, 0, 0), frame="section")
-    with pytest.raises(rf.SolveError, match="too coarse to tell"):
+    with pytest.raises(rf.SolveError, match="too coarse to tell|is not singular"):
         rf.solve_buckling(rf.Model(COLUMN, supports=rf.Clamp(COLUMN.start), loads=thrust, planar=True))
 
 

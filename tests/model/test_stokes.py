@@ -1,0 +1,105 @@
+"""Non-local Stokes flow, against closed forms."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jobs import on_ranks
+from pytest import approx
+
+import rodfem as rf
+from rodfem.fem.grid import Grid
+from rodfem.solvers.mobility import Mobility
+
+STIFF = rf.Stiffness(1e8, 1e8, 1e8, 1e4, 1e4, 1e4)
+
+
+def drift(rods, pushed, force, joints=(), **fluid):
+    """A run in which one rod carries a small force, and the speeds that a unit force would give."""
+    load = rf.DistributedLoad(1e-4 * np.array(force) / pushed.length, rod=pushed)
+    run = rf.simulate(rf.Model(rods, joints=joints, loads=[rf.Stokes(1.0, **fluid), load]), 0.1, step=0.1)
+    return run, [1e4 * run.rod(rod).velocity(rod.length / 2)[-1] for rod in run.model.rods]
+
+
+def test_a_spheroid_has_oberbecks_drag_ever_more_closely():
+    e, errors = (1 - 0.02**2) ** 0.5, []
+    log = np.log((1 + e) / (1 - e))
+    exact = np.array([((1 + e * e) * log - 2 * e) / 16, (2 * e + (3 * e * e - 1) * log) / 32]) / (
+        np.pi * e**3
+    )
+    for elements in (4, 16):
+        rod = rf.Rod.straight(
+            2.0, rf.Circle("0.02*sqrt(1 - (s - 1)**2) + 1e-7"), stiffness=STIFF, elements=elements
+        )
+        errors.append(abs(drift(rod, rod, (1, 1, 0))[1][0][:2] / exact - 1).max())
+    assert 3 * errors[1] < errors[0] < 5e-3
+
+
+def test_a_thin_ring_along_its_axis():
+    ring = rf.Rod(rf.Shape.from_curvature(2 * np.pi, (0, 0, 1)), rf.Circle(0.01), stiffness=STIFF, elements=6)
+    speed = drift(ring, ring, (0, 0, 1), rf.Joint(ring.start, ring.end))[1][0][2]
+    assert speed == approx((np.log(800) + 0.5) / (8 * np.pi**2), rel=1e-3)
+
+
+def distant():
+    rods = [
+        rf.Rod.straight(1.0, rf.Circle(0.01), stiffness=STIFF, start=(0, y, 0), name=str(y), elements=2)
+        for y in (0, 30)
+    ]
+    run, speeds = drift(rods, rods[0], (1, 1, 0))
+    return [*speeds[1][:2], *1e4 * run[-1].flow((0.5, 0, 30))[0, :2]]
+
+
+def test_distant_rods_and_the_fluid_feel_a_stokeslet_on_any_ranks():
+    assert np.array(distant()) * 240 * np.pi == approx([1, 2, 1, 1], rel=2e-3)
+    assert on_ranks(3, distant) == approx(distant(), rel=1e-6)
+
+
+def test_a_wall_slows_a_sphere_as_faxen_says_and_holds_the_fluid_still():
+    ball = rf.FreeBody(shape={"kind": "sphere", "radius": 0.1}, mass=0, position=(0, 0, 1))
+    run = rf.simulate(
+        rf.Model(bodies=ball, loads=[rf.Stokes(1.0, wall=0), rf.PointLoad(ball.at, (1e-3, 0, 1e-3))]), 0.01
+    )
+    assert 600 * np.pi * run.body(ball).velocity[-1] == approx(
+        [1 - 9 / 160 + 1 / 8e3, 0, 1 - 9 / 80 + 1 / 2e3], abs=1e-5
+    )
+    assert abs(run[-1].flow([(0.3, 0.2, 0), (-2, 1, 0)])).max() < 1e-15
+
+
+@settings(max_examples=10, derandomize=True, deadline=None)
+@given(
+    st.integers(1, 30),
+    st.integers(1, 4),
+    st.floats(-4, -1.3),
+    st.floats(0, 0.1),
+    st.sampled_from([None, 0.0]),
+)
+def test_the_mobility_is_symmetric_and_positive_on_any_mesh(elements, degree, size, gap, wall):
+    shapes = [rf.Shape.from_curvature(1.0, (1, 0, k), start=(0, 0, gap)) for k in (5, 5.5)]
+    rods = [
+        rf.Rod(
+            x,
+            rf.Circle(f"{10**size}*(1.1 - s)"),
+            stiffness=STIFF,
+            name=str(i),
+            elements=elements,
+            degree=degree,
+        )
+        for i, x in enumerate(shapes)
+    ]
+    grid = Grid(rf.Model(rods))
+    mobility, count = Mobility(grid, rf.Stokes(1.0, wall=wall)), 3 * grid.node_count
+    mobility.place(np.tile(grid.reference, (count, 1, 1)), np.tile(np.eye(3), (count, grid.node_count, 1, 1)))
+    matrix = mobility.velocities(np.eye(count).reshape(count, -1, 3)).reshape(count, count)
+    assert (
+        matrix == approx(matrix.T, abs=1e-10 * matrix.max())
+        and np.linalg.eigvalsh(matrix)[0] > -1e-12 * matrix.max()
+    )
+
+
+def test_what_it_cannot_do_is_refused_by_name():
+    rod = rf.Rod.straight(1.0, rf.Circle(0.01), stiffness=STIFF, elements=2)
+    with pytest.raises(rf.InputError, match="Stokes flow has no sparse linearisation"):
+        rf.solve_modes(rf.Model(rod, supports=rf.Clamp(rod.start), loads=rf.Stokes(1.0)))
+    with pytest.raises(rf.InputError, match="under the wall"):
+        rf.Model(rod, loads=rf.Stokes(1.0, wall=0.5))
