@@ -184,8 +184,8 @@ class _Path:
         _log.info("load factor %.6g: %s", self.factor, self.newton.effort)
         self.frames.append(self.equilibrium.frame())
 
-    def locate(self, sign_changer: Callable[[_Point], float], precision: float) -> _Point:
-        """The point within this step at which a function of the solution is zero."""
+    def locate(self, sign_changer: Callable[[_Point], float], precision: float, back: float = 0.0) -> _Point:
+        """The point within this step, or so far `back`, at which a function of the solution is zero."""
         nearest: list[tuple[float, float]] = []
 
         def value(arc: float) -> float:
@@ -196,7 +196,7 @@ class _Path:
             return found
 
         try:
-            root = brentq(value, 1e-9 * self.arc, self.reach, xtol=precision * self.arc)
+            root = brentq(value, 1e-9 * self.arc - back, self.reach, xtol=precision * self.arc)
         except ValueError:  # the change of sign is at one end, within rounding
             root = min(nearest)[1]
         point = self.probe(root) or self.probe(min(nearest)[1])
@@ -231,6 +231,8 @@ class _Path:
         values, _, noise = self._spectrum()
         neutral, pivots = int((abs(values) < noise).sum()), self.control.pivots
 
+        back = 0.0
+
         def least() -> tuple[float, Array]:
             values, vectors, _ = self._spectrum()
             others = np.argsort(abs(values))[neutral:]
@@ -242,7 +244,10 @@ class _Path:
             if now != pivots or now or neutral:
                 values, _, noise = self._spectrum()
                 if (values < -noise).any():
-                    self.accept(self.locate(lambda _: least()[0], 1e-9))
+                    # The last step may have passed it, by less than its eigenvalues could be trusted.
+                    singular = self.locate(lambda _: least()[0], 1e-9, back)
+                    del self.frames[len(self.frames) - (self.reach < 0) :]
+                    self.accept(singular)
                     if (null := least()[1][: self._metric.size]).ndim > 1:
                         raise SolveError(
                             f"the tangent is not singular up to load factor {self.factor:.3g}, where its "
@@ -254,8 +259,8 @@ class _Path:
                     whole = self.system.state.node_map.gather(null[:, self.system.freedoms < 6])
                     self._check_resolved(whole)
                     return np.sign(whole.flat[abs(whole).argmax()]) * null
-                neutral = int((abs(values) < noise).sum())
-            pivots = now
+                neutral = min(neutral, int((abs(values) < noise).sum()))
+            pivots, back = now, self.reach
             self.accept(point)
             if abs(self.factor) > farthest:
                 break

@@ -193,7 +193,7 @@ class Equilibrium:
         """The largest turn, or shift in rod lengths, since the last accepted state."""
         system, state = self.system, self.system.state
         turn = 2 * np.linalg.norm(state.stages[0, :, :4] - state.start[:, :4], axis=1).max(initial=0.0)
-        shift = (np.linalg.norm(state.stages[0, :, 4:7], axis=1) / state.length).max(initial=0.0)
+        shift = (np.linalg.norm(state.stages[0, :, 4:7], axis=1) / state.error_length).max(initial=0.0)
         return float(largest(system.comm, np.array([max(turn, shift)]))[0])
 
     def accept(self, progress: float, time: float | None = None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rodfem import lie
 from rodfem.errors import InputError
-from rodfem.forms.contact import touch_body, touch_obstacle, touch_rod
+from rodfem.forms.contact import BOTH, touch_body, touch_obstacle, touch_rod
 from rodfem.forms.friction import Coefficients
 from rodfem.forms.section import Section
 from rodfem.forms.term import BodiesMutual, BodiesTouching, Member, Mutual, Term, Touching
@@ -75,7 +75,7 @@ class Obstacle(OnRod):
                 BodiesTouching(f"bodies {number}", body.at.rod), Obstacle._touch_body, number, (self.law,)
             )
 
-    def _touch_body(self, section: Section, member: Member, law: str, how: str) -> None:
+    def _touch_body(self, section: Section, member: Member, law: str, how: str = BOTH) -> None:
         forward, backward, lateral = member.inputs["friction"]
         touch_body(section, member, Coefficients(forward, backward, lateral, law == "elliptical"), how)
 
@@ -302,7 +302,7 @@ class RodContact(Component):
         for body in self.bodies_in(model)[:1]:
             yield Term(BodiesMutual(f"bodies {number}", body.at.rod), RodContact._touch_body, number)
 
-    def _touch_body(self, section: Section, member: Member, how: str) -> None:
+    def _touch_body(self, section: Section, member: Member, how: str = BOTH) -> None:
         mu = member.inputs["friction"]
         touch_body(section, member, Coefficients(mu, mu, mu), how)
 

@@ -90,7 +90,8 @@ class Solid:
         """The centre of each end, with the radius of its rim, and then points around each."""
         a, r, _ = self._core
         angles = 2 * np.pi * np.arange(count) / count
-        around = [(x, r * np.cos(angle), r * np.sin(angle), 0.0) for x in (-a, a) for angle in angles]
+        inner = r - self.radius / 2  # so that they do not bump as it rolls
+        around = [(x, inner * np.cos(angle), inner * np.sin(angle), 0.0) for x in (-a, a) for angle in angles]
         return np.array([(-a, 0, 0, r), (a, 0, 0, r), *around])
 
     @cached_property

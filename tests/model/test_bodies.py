@@ -11,9 +11,9 @@ BALL, CUBE = {"kind": "sphere", "radius": 0.05}, {"kind": "box", "size": (0.1, 0
 CAN, POST = {"kind": "cylinder", "radius": 0.05, "length": 0.2}, {"kind": "box", "size": (0.04, 0.1, 0.1)}
 
 
-def on_slope(shape, floor, slope, **placed):
+def on_slope(shape, floor, slope, duration=0.5, **placed):
     body = rf.FreeBody(shape=shape, density=1e3, position=(0, 0, 0.05), **placed)
-    return rf.simulate(rf.Model(bodies=body, loads=[rf.Gravity((slope, 0, -1)), floor]), 0.5).body(body)
+    return rf.simulate(rf.Model(bodies=body, loads=[rf.Gravity((slope, 0, -1)), floor]), duration).body(body)
 
 
 @pytest.mark.parametrize(
@@ -27,8 +27,9 @@ def test_a_body_rolls_slides_or_sticks(shape, friction, share, floor):
 
 
 def test_a_post_tips_when_the_slope_passes_its_width_over_its_height():
-    stands, tips = (on_slope(POST, rf.Ground(1.0), 0.4 * x).angular_velocity[-1, 1] for x in (0.995, 1.005))
-    assert abs(stands) < 1e-4 and tips > 5e-3
+    slopes = (f"{0.4 * x} * sin(min(t, 4)*pi/8)**2" for x in (0.995, 1.005))
+    stands, tips = (on_slope(POST, rf.Ground(1.0), slope, 5.0).frame[-1, 2, 0] for slope in slopes)
+    assert abs(stands) < 1e-3 and tips > 0.01
 
 
 def struck():
@@ -48,12 +49,18 @@ def test_a_ball_strikes_a_rod_on_any_ranks():
 
 def test_a_scenario_with_no_rod_stacks_its_bodies_and_stores_them(tmp_path):
     scenario = rf.Scenario("""
-        body = [
-            { name = "base", shape = { kind = "box", size = [0.1, 0.1, 0.1] }, density = 1e3, position = [0,
-            0, 0.05] }, { name = "ball", shape = { kind = "sphere", radius = "0.1/2" }, mass = 0.3, position
-            = [0, 0, 0.151] }, ] load = [{ kind = "gravity" }, { kind = "ground" }, { kind = "rod_contact"
-            }]
-        analysis = { kind = "dynamic", duration = 0.1 }""")
+        load = [{ kind = "gravity" }, { kind = "ground" }, { kind = "rod_contact" }]
+        analysis = { kind = "dynamic", duration = 0.1 }
+        [[body]]
+        name = "base"
+        shape = { kind = "box", size = [0.1, 0.1, 0.1] }
+        density = 1e3
+        position = [0, 0, 0.05]
+        [[body]]
+        name = "ball"
+        shape = { kind = "sphere", radius = "0.1/2" }
+        mass = 0.3
+        position = [0, 0, 0.151]""")
     rf.save_result(scenario.run(), tmp_path / "stack.h5")
     sample = scenario.summary(rf.load_result(tmp_path / "stack.h5"))["samples"][0]
     assert sample["bodies"]["ball"]["position"] == approx([0, 0, 0.15], abs=1e-4) and not sample["rods"]
