@@ -18,8 +18,9 @@ nav:
   - index.md
   - Start: [install.md, tutorial.md, gallery.md]
   - How to:
-      [geometry.md, dynamics.md, actuation.md, contact.md, statics.md, control.md, learning.md, gradients.md,
-       data.md, results.md, pictures.md, pyelastica.md]
+      [geometry.md, dynamics.md, actuation.md, fields.md, contact.md, stokes.md, robots.md,
+       statics.md, control.md, learning.md, gradients.md,
+       data.md, results.md, pictures.md, fenicsx.md, pyelastica.md]
   - Reference: [scenarios.md, api/rodfem.md, api/odecore.md, validation.md, performance.md]
   - Theory: [theory.md, architecture.md]
   - odecore: [odecore/README.md, odecore/systems.md, odecore/simulation.md, odecore/control.md]

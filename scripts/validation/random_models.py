@@ -102,6 +102,7 @@ INSIDE = [
         "actuators": rf.Actuator(muscle, rod=arm),
         "fields": rf.Field("a", spreading, {"k": w.draw(w.L**2 / w.T)}, fixed={arm.start: 0.0}, rod=arm),
     },
+    lambda w, arm: {"actuators": rf.Tendon(w.rising(w.draw(3 * w.F)), friction=0.3, **w.beside())},
     lambda w, arm: {"laws": rf.StoredEnergy(stiffer, {"beta": w.draw(w.F * w.L**4)}, rod=arm)},
     lambda w, arm: {"laws": rf.Growth(rf.Formula("1 + a*(t/T)**2", {"a": w.draw(), "T": w.T}), rod=arm)},
     lambda w, arm: {"laws": rf.Creep(w.draw(0.1 * w.T), rod=arm)},
@@ -199,7 +200,7 @@ def answers(seed, steady=True, **changes):
     }
     if held and steady:
         found["statics"] = plain(rf.solve_static(model))
-        smooth = kinds(seed)[1] < TOUCHING and not any(part.remembers for part in model.laws)
+        smooth = kinds(seed)[1] < TOUCHING and not any(part.remembers for part in model.components)
         if smooth:
             found["path"] = plain(rf.follow_path(model, until=1.0))
         if smooth and not any(part.sensing_delay for part in model.actuators):
