@@ -38,7 +38,7 @@ class Trace:
 
     def _read(self, key: Hashable, make: Callable[[], ArrayLike], pull_back: PullBack) -> Array:
         if key not in self.series:
-            self.series[key] = np.array(make(), dtype=float), pull_back
+            self.series[key] = np.array(make(), dtype=float, order="C"), pull_back  # to be nudged in place
         return self.series[key][0].copy()
 
     def _stored(self, name: str, *index: int) -> Array:

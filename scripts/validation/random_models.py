@@ -196,7 +196,7 @@ def answers(seed, steady=True, **changes):
     ledger = vars(run.energy)
     found = {
         "motion": plain(run),
-        "ledger": [ledger["remainder"][-1] / max(abs(x).max() for x in ledger.values())],
+        "ledger": [ledger["remainder"][-1] / max(1e-9 * w.F * w.L, *(abs(x).max() for x in ledger.values()))],
     }
     if held and steady:
         found["statics"] = plain(rf.solve_static(model))
