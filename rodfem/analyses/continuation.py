@@ -251,9 +251,8 @@ class _Path:
                     if (null := least()[1][: self._metric.size]).ndim > 1:
                         raise SolveError(
                             f"the tangent is not singular up to load factor {self.factor:.3g}, where its "
-                            "eigenvalues "
-                            "turn complex, as under a follower load; solve_modes shows flutter as a "
-                            "growth rate"
+                            "eigenvalues turn complex, as under a follower load; solve_modes shows flutter "
+                            "as a growth rate"
                         )
                     null = null.reshape(self._metric.shape)
                     whole = self.system.state.node_map.gather(null[:, self.system.freedoms < 6])
@@ -296,8 +295,8 @@ class _Path:
         if found == "not" or abs(finer.factor / self.factor - 1) > UNRESOLVED:
             raise SolveError(
                 f"the tangent is singular at load factor {self.factor:.6g}, but {found} on twice the "
-                "elements, so "
-                "the mesh is too coarse to tell whether the rod buckles; use more elements or a higher degree"
+                "elements, so the mesh is too coarse to tell whether the rod buckles; use more elements or "
+                "a higher degree"
             )
 
     def switch(self, null: Array) -> None:

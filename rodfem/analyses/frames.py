@@ -104,6 +104,6 @@ class Frames:
             ]
             raise SolveError(
                 f"rod {rod!r} is squeezed inside out at {measure} {at:.6g}: its stretch is "
-                f"{1 + stretch.min():.3g}; lower the load, raise EA, "
-                "or give it a stored energy that resists compression"
+                f"{1 + stretch.min():.3g}; lower the load, raise EA, or give it a stored energy that "
+                "resists compression"
             )

@@ -119,8 +119,7 @@ def gradient(
     for name in (name for name in values if not np.isfinite([*found[name], *value.ravel()]).all()):
         raise SolveError(
             f"the objective has no finite derivative in {name!r} at {values[name]:g}; keep the roots, "
-            "logarithms, "
-            "powers and divisors in it and in the laws in range"
+            "logarithms, powers and divisors in it and in the laws in range"
         )
     derivatives = {name: found[name] if value.ndim else float(found[name][0]) for name in values}
     differenced = tuple(name for name in values if name not in changes)

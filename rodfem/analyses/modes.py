@@ -98,9 +98,8 @@ def solve_modes(
         coarse, fine = (np.sort(np.hypot(m.angular_frequencies, m.growth_rates)) for m in (modes, finer))
         for mode in np.flatnonzero(abs(coarse - fine) > UNRESOLVED * fine + 1e-6 * fine.max())[:1]:
             warnings.warn(
-                f"the mesh resolves only the first {mode} modes: the next has the rate "
-                f"{coarse[mode]:.4g}, and "
-                f"{fine[mode]:.4g} on twice the elements. Use more elements or a higher degree",
+                f"the mesh resolves only the first {mode} modes: the next has the rate {coarse[mode]:.4g}, "
+                f"and {fine[mode]:.4g} on twice the elements. Use more elements or a higher degree",
                 AccuracyWarning,
                 stacklevel=2,
             )

@@ -94,7 +94,7 @@ class Run:
                 self.solve_seconds += clock.perf_counter() - wall
                 self.cpu_seconds += clock.process_time() - cpu
                 if stepper.time >= self.duration or stepper.control.steps % 500 == 499:
-                    stepper.check_energy()
+                    stepper.checks.energy(stepper.books)
                 yield due
                 if stepper.time >= stop:
                     break

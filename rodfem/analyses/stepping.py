@@ -2,12 +2,12 @@
 
 import logging
 import math
-import warnings
 from collections.abc import Mapping
 
 import numpy as np
 
 from rodfem.analyses import snapshots
+from rodfem.analyses.checks import Checks, check_delay, check_resisted
 from rodfem.analyses.frames import Frames
 from rodfem.analyses.integrator import Integrator
 from rodfem.analyses.ledger import Books
@@ -15,37 +15,19 @@ from rodfem.analyses.pacing import Pacing
 from rodfem.analyses.schemes import SCHEMES
 from rodfem.analyses.starts import match_forces, start_from
 from rodfem.analyses.step_control import SHORTEST, StepControl
-from rodfem.errors import AccuracyWarning, InputError, SolveError
+from rodfem.errors import InputError, SolveError
 from rodfem.lie import Array
 from rodfem.model.component import Component, choice
 from rodfem.model.model import Model
 from rodfem.model.values import positive
 from rodfem.parallel import Comm, summed
 from rodfem.results.result import Frame, Result
-from rodfem.solvers.diagnosis import broken_constraint, misfits, unfinite_law
 from rodfem.solvers.system import System
 
 TIGHTEST_TOLERANCE = 1e-12
 _MOST_JUMPS = 12
 _MOST_ENERGY_CUTS = 8
-_MOST_MISFIT = 1e-5  # rod lengths or radians
-_MOST_REMOVED = 0.01
-_MOST_DELAYS = 1e6
 _log = logging.getLogger(__name__)
-
-
-def _check_resisted(model: Model, inertial: bool) -> None:
-    """With no mass, drag or support, nothing decides where a part goes."""
-    resisting = [component for component in model.components if component.resists]
-    held = {rod.name for part in resisting for rod in model.rods_of(part)}
-    held |= {place.rod for part in resisting for place in part.places()}
-    others = (rod for rod in model.rods if inertial and rod.name not in held)
-    held |= {rod.name for rod in others if rod.inertia_at(np.linspace(0, rod.length, 33))[0].any()}
-    for rod in model.parts_apart_from(held):
-        raise InputError(
-            f"rod {rod.name!r} has no mass, drag or support, so its motion is undetermined; give it a "
-            "density or an inertia, or add one of those"
-        )
 
 
 class Stepper:
@@ -69,14 +51,14 @@ class Stepper:
             raise InputError(f"tolerance must be from {TIGHTEST_TOLERANCE:g} to under 1, not {tolerance:g}")
         self.control = StepControl(method, float(tolerance), horizon, self.fixed_step or 1e-3 * horizon)
         self.system = system = System(model, comm, method.stages, method.conserving, inertial=inertial)
-        _check_resisted(model, inertial)
+        check_resisted(model, inertial)
         if start is not None:
             start_from(system, start)
         self.integrator, self.frames = Integrator(system, method, bool(self.fixed_step)), Frames(system)
         self.contacts, self.delays = self.integrator.contacts, system.assembler.inputs.delays
         self.contacts.check_start(0.0)
         self.pacing = Pacing(system.grid, system.assembler.inputs.components, self.contacts.watched)
-        self._inertial, self._warned, self._broken = inertial, False, ""
+        self.checks = Checks(self.integrator, inertial, bool(self.fixed_step))
         self._driven = any(part.constrains and part.timed_inputs for part in model.components)
         self._stage, self._outputs_kept = np.eye(method.stages), False
         self._take_initial_state(start)
@@ -112,25 +94,8 @@ class Stepper:
         self.books = Books.opened(self._totals(at_start=True, keep=False)[0].copy(), len(self._stage))
 
     def _check_constraints(self, when: str) -> None:
-        """A part with no mass can jump to meet its constraints. One with mass would need infinite work."""
-        system, model = self.system, self.system.model
-        if not any(part.constrains for part in system.assembler.inputs.components):
-            return
-        system.assembler.set_time(np.full((len(self._stage), 1), self.time * (1 + 1e-13)))
-        errors, self._outputs_kept = misfits(system), False
-        self._broken = broken_constraint(system, errors, _MOST_MISFIT)
-        if self._broken:
-            heavy = {
-                n: error
-                for n, error in errors.items()
-                if self._inertial and any(rod.massive for rod in model.rods_touched(n))
-            }
-            self._broken = f"{when}, {broken_constraint(system, heavy, _MOST_MISFIT) or self._broken}"
-            if broken_constraint(system, heavy, _MOST_MISFIT):
-                raise InputError(
-                    f"{self._broken}, and mass cannot jump. Begin from a state that meets it, such as "
-                    "solve_static gives, or drive it there in time, as with 'table(t, [1, 1.1], [0, 0.001])'"
-                )
+        self._outputs_kept = False
+        self.checks.constraints(when)
 
     def set(self, number: int, component: Component) -> None:
         """`replace`, unless the present state would break a constraint or be inside something."""
@@ -166,17 +131,11 @@ class Stepper:
         """Find and solve the next step without accepting it, and return its end."""
         control = self.control
         self.pacing.survey(self.time, limit, control.horizon)
-        if (
-            self._driven
-            and self.time
-            and self.pacing.next_break(self.time * (1 - 1e-12)) <= self.time * (1 + 1e-13)
-        ):
+        landed = self._driven and self.pacing.next_break(self.time * (1 - 1e-12)) <= self.time * (1 + 1e-13)
+        if landed and self.time:
             self._check_constraints(f"where an input jumps at t = {self.time:.6g}")
-        if self.delays.delays and limit - self.time > _MOST_DELAYS * self.delays.delays[0]:
-            raise InputError(
-                f"no step is longer than delay = {self.delays.delays[0]:g}, so this run needs over "
-                f"{_MOST_DELAYS:.0e}; use delay = 0, or a longer one"
-            )
+        for delay in self.delays.delays[:1]:
+            check_delay(delay, limit - self.time)
         if (next_break := self.pacing.next_break(self.time)) < limit * (1 - 1e-13):
             limit = next_break
         shortest = SHORTEST * max(control.horizon, self.time) * 3**control.jumps
@@ -194,7 +153,7 @@ class Stepper:
             step, at_floor = end - self.time, step <= 10 * shortest
             if not self.attempt(end):
                 if at_floor:
-                    raise SolveError(self._failure(step))
+                    raise self.checks.failure(step)
                 control.proposed = step * self.contacts.cut
                 control.trusted = control.trusted if self.fixed_step else control.proposed
                 reason = self.contacts.reason + self.integrator.newton.unsettled
@@ -216,38 +175,6 @@ class Stepper:
             _log.info("t = %.6g: a step of %.3g is cut, as %s", self.time, step, reason)
             self.integrator.newton.effort.rejected += 1
         return end
-
-    def _failure(self, step: float) -> str:
-        unsettled = self.integrator.newton.unsettled
-        if found := unfinite_law(self.system) or self._broken:
-            return f"no step converges at t = {self.time:.9g}, where {found}"
-        return (
-            f"no step converges at t = {self.time:.9g}, down to a length of {step:.3g}{unsettled}; the model "
-            "may have no solution here. Check for an input that jumps on a massless or held part, or a mesh "
-            "too coarse for the bending"
-        )
-
-    def check_energy(self) -> None:
-        """Warn, once, if the scheme has taken much of the energy. An impact is meant to lose some."""
-        if (
-            self._warned
-            or self.contacts.stored_energy
-            or (share := self.books.share_removed()) < _MOST_REMOVED
-        ):
-            return
-        self._warned, finer = True, "a shorter step" if self.fixed_step else "a lower tolerance"
-        warnings.warn(
-            f"by t = {self.time:.3g} the time stepping has removed {100 * share:.2g} % of the energy, in "
-            "motion "
-            f"too quick for its steps; use {finer}"
-            + (
-                ""
-                if self.integrator.scheme.conserving
-                else ", or scheme='conserving' if the rods are undamped"
-            ),
-            AccuracyWarning,
-            stacklevel=3,
-        )
 
     def _makes_energy(self, step: float) -> bool:
         """An impact within a long step can end it in a rebound that is faster than the approach."""
@@ -303,7 +230,7 @@ class Stepper:
         _log.info(
             "t = %.6g: a step of %.3g; %s", end, self.integrator.last_step, self.integrator.newton.effort
         )
-        self._outputs_kept, self._broken = True, ""
+        self._outputs_kept, self.checks.broken = True, ""
 
     def frame(self, time: float | None = None) -> Frame:
         """The state now or, from the collocation polynomial, at a time within the last step."""

@@ -157,8 +157,7 @@ def _sampled_pulses(value: Profile, length: float, s: Array, times: Array, value
     if not changes.any():
         warnings.warn(
             f"{value.name} is the same at every multiple of {fine[1] - fine[0]:.2g} in time, and its "
-            "function "
-            "cannot be searched for a briefer pulse; if it has one, write it as a formula",
+            "function cannot be searched for a briefer pulse; if it has one, write it as a formula",
             AccuracyWarning,
             stacklevel=2,
         )

@@ -214,7 +214,7 @@ class Simulation:
             self._layout, found, dict(vars(self._stepper.integrator.newton.effort)), self.model, self._comm
         )
         check_resolution(result)
-        self._stepper.check_energy()
+        self._stepper.checks.energy(self._stepper.books)
         return result
 
     def snapshot(self) -> Snapshot:

@@ -55,9 +55,9 @@ def _local_sites(discretization: Discretization) -> list[Site]:
     for label, (_, terms) in discretization.domains.items():
         if label not in sites or len(sites[label].sides) > 1 or (0, "point") in sites[label].domain.data:
             raise InputError(
-                f"the {type(model.components[terms[0].number or 0]).__name__} couples places that are in "
-                "no one cell, "
-                "so it is no integral for DOLFINx; leave it out of the model, or use only `mesh` and `ksp`"
+                f"the {type(model.components[terms[0].number or 0]).__name__} couples places that are in no "
+                "one cell, so it is no integral for DOLFINx; leave it out of the model, or use only `mesh` "
+                "and `ksp`"
             )
     fixing = model.first_of("fields")
     return [s for s in sites.values() if not (s.domain.at_end and (s.terms[0].number or 0) >= fixing)]

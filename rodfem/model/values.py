@@ -115,8 +115,8 @@ def profile(value: Value, name: str, variables: str = "st") -> Profile:
     for variable in result.function.variables if result.function else ():
         if variable not in variables + "L":
             raise InputError(
-                f"{name} cannot depend on {_MEANINGS[variable]}; "
-                f"remove it from {getattr(value, 'text', value)!r}"
+                f"{name} cannot depend on {_MEANINGS[variable]}; remove it from "
+                f"{getattr(value, 'text', value)!r}"
             )
     return result
 
@@ -181,8 +181,8 @@ def number(value: Any, name: str) -> float:
         constant = profile(value, name).constant
         if constant is None:
             raise InputError(
-                f"{name} must be one number, so it cannot use s, t or L "
-                f"as {getattr(value, 'text', value)!r} does"
+                f"{name} must be one number, so it cannot use s, t or L as "
+                f"{getattr(value, 'text', value)!r} does"
             )
         return constant
     if isinstance(value, np.ndarray) and value.ndim == 0:

@@ -78,8 +78,7 @@ def unfinite_law(system: System) -> str:
             if not found and where.any() and (names := _culprit(system, site)):
                 s = np.broadcast_to(site.sides[0].s, where.shape)[where].min()
                 found = (
-                    f"{names} has no finite value or slope at s = {s:.6g} of rod {site.domain.rod!r}; "
-                    "keep its "
-                    "roots, logarithms, powers and divisors in range"
+                    f"{names} has no finite value or slope at s = {s:.6g} of rod {site.domain.rod!r}; keep "
+                    "its roots, logarithms, powers and divisors in range"
                 )
     return next(filter(None, system.comm.allgather(found)), "")

@@ -32,6 +32,5 @@ def check_memory(model: Model, comm: Comm, stages: int) -> None:
         if each > room:
             raise InputError(
                 f"this model needs about {each / 1e9:.3g} GB on each rank, which has {room / 1e9:.3g} GB; "
-                "use "
-                "fewer elements, a lower degree, scheme='radau3', or more machines"
+                "use fewer elements, a lower degree, scheme='radau3', or more machines"
             )
