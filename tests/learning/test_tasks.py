@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rodfem as rf
 from scripts.benchmarks.learning import scripted_return
-from scripts.experiments import train_snake
 
 SNAKE = "rodfem/Snake-v0"
 
@@ -122,6 +121,8 @@ class Aim(gymnasium.Env):
 
 
 def test_the_training_script_finds_the_best_policy():
+    from scripts.experiments import train_snake  # slow to import, and each rank reads this file
+
     policy, _ = train_snake.train(rf.make_vec(Aim, 24, processes=1), 60)
     assert_allclose(policy[:3], [0.5, 0, 0], atol=0.02)
 

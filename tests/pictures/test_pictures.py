@@ -2,10 +2,8 @@
 
 import json
 import resource
-import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import imageio_ffmpeg
@@ -13,6 +11,7 @@ import numpy as np
 import pytest
 import pyvista
 import ufl
+from jobs import launch
 from numpy.testing import assert_allclose
 from PIL import Image, ImageSequence
 
@@ -268,9 +267,7 @@ def test_commands_draw_scenarios_and_result_files(tmp_path, monkeypatch, capsys)
     assert main(["render", "run", "a.png", "--plot", "energy"]) == 1
     assert "--overwrite" in capsys.readouterr().err
     assert main(["demo", "snake", "--copy", "a.toml"]) == 0
-    command = ["mpirun", "-n", "2", sys.executable, "-m", "rodfem", "render", "a.toml", "a.html"]
-    monkeypatch.setenv("PYTHONPATH", str(Path(rf.__file__).parents[1]))
-    done = subprocess.run([*command, "--set", "period=0.01"], capture_output=True, text=True, timeout=120)
+    done = launch(2, "from rodfem.cli import main; main('render a.toml a.html --set period=0.01'.split())")
     assert done.stdout == "wrote a.html\n", done.stderr
 
 
