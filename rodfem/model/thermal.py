@@ -57,6 +57,7 @@ class ThermalBath(Drag):
     interval: float
     modes: int = 16
     seed: int = 0
+    settable: ClassVar[tuple[str, ...]] = ("seed",)
 
     def __post_init__(self) -> None:
         super().__post_init__()

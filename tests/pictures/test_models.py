@@ -35,7 +35,7 @@ def red(image):
 
 
 def test_an_unsolved_model_shows_its_supports_joints_and_bodies(monkeypatch):
-    monkeypatch.setattr("rodfem.kernels.compiler._library", None)
+    monkeypatch.setattr("rodfem.kernels.compiler.library", None)
     other = replace(ROD, name="other", shape=rf.Shape.straight(1.0, (0, 1, 0), (1, 0, 0)))
     sides = np.array([0.1, 0.2, 0.3])
     box = rf.RigidBody(ROD.at(0.5), 2.0, 2.0 * (sides @ sides - sides**2) / 12, center=(0, 0.4, 0))
