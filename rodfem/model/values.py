@@ -71,6 +71,8 @@ class Profile:
         """Over spans of time. They are NaN if the function does what intervals cannot."""
         if self.function is None or not self.uses_time:
             return Interval.of(self(s, 0.0, length))
+        if isinstance(self.function, Sampled | Held):
+            return Interval.of(np.nan)
         try:
             return bounds(partial(self.function.traced, s, t, length))
         except Exception:
