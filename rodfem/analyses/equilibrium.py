@@ -7,6 +7,7 @@ import numpy as np
 from rodfem.analyses.departure import Departure
 from rodfem.analyses.frames import Frames
 from rodfem.analyses.ledger import named_totals
+from rodfem.analyses.sampling import check_sampling
 from rodfem.analyses.starts import start_from
 from rodfem.errors import InputError
 from rodfem.forms.accounts import ACCOUNTS
@@ -25,6 +26,7 @@ from rodfem.solvers.system import System
 TOLERANCE = 1e-12
 _PER_LOAD_STEP = 1e-40  # so slow that only dry friction feels it
 _MOST_MISFIT = 0.1  # rod lengths or radians by which a joint is drawn together unasked
+_MOST_RELAXING = 80
 _SETTLING, _FREEZING = 1e-6, 1e30  # of the slowest rate of a field or a state
 
 
@@ -66,6 +68,7 @@ class Equilibrium:
     ) -> None:
         require_model(model)
         self.model, self.gauges, self.start = model, _gauges(model, friction), start
+        self.frozen = frozen
         self.departure: Departure | None = None
         self._gaps: dict[int, Array] = {}
         self.in_contact = any(part.one_sided(model) for part in model.components)
@@ -110,6 +113,7 @@ class Equilibrium:
         none.
         """
         system, self.departure, self._gaps, self.progress, self.time = self.system, None, {}, 0.0, time
+        check_sampling(system.grid, self.model.components, self.contacts.watched, np.array([time]))
         self.load(0.0)
         if departing and self.start is not None:
             self.departure = Departure(system, self.contacts, self.start, self.levels(stages), time)
@@ -189,6 +193,32 @@ class Equilibrium:
         """Newton's method at the present loading, with contacts found again until they stay."""
         return self.contacts.solve(lambda: self.newton.solve(TOLERANCE, most), self.time, self._next_time)
 
+    def relax(self) -> None:
+        """Let fields run as they would in time, while they are where Newton's method would go uphill."""
+        if self.frozen or not any(field.has_own_laws for field in self.model.fields):
+            return
+        settling, newton = self.system.assembler.clock["settling"], self.newton
+        usual, rate = float(settling.max()), float(settling.max()) / _SETTLING
+
+        def pivots(shift: float) -> int:
+            settling[:] = shift
+            newton.direction(fresh=True)
+            return self.negative_pivots()
+
+        if pivots(usual):
+            still, rate = pivots(1e9 * rate), 1e-3 * rate
+            for _ in range(_MOST_RELAXING):
+                if pivots(usual) == still:
+                    break
+                if pivots(rate) != still:
+                    rate *= 2
+                    continue
+                pivots(2 * rate)
+                newton.take(newton.measure()[1])
+                if newton.drift < TOLERANCE:
+                    break
+        settling[:] = usual
+
     def moved(self) -> float:
         """The largest turn, or shift in rod lengths, since the last accepted state."""
         system, state = self.system, self.system.state
@@ -234,7 +264,9 @@ class Equilibrium:
         from rodfem.solvers.eigen import Spectrum
 
         self.release()
-        values, _, noise = Spectrum(self.system).stiffnesses(12 + 6 * len(self.gauges) + 2 * min(pivots, 20))
+        values, _, noise = Spectrum(self.system).stiffnesses(
+            12 + 6 * len(self.gauges) + 2 * min(pivots, 20), 0.0 if self.frozen else self.slowest_rate
+        )
         for gauge in self.gauges:
             self.system.assembler.replace(self.system.model.number_of(gauge), gauge)
         self.doubtful = bool((abs(values) < 0.1 + noise).any())

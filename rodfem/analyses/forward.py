@@ -126,6 +126,8 @@ class Forward:
         ):
             return None
         change = DataChange(self.system, first, second, step)
+        if not self.tape:  # a field may keep something of how it began, such as its mean
+            change.possible &= not change.pose.any()
         if (
             self.tape and self.result.times[0] == 0
         ):  # no step comes before that frame, to carry its derivatives

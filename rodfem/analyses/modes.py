@@ -11,7 +11,7 @@ from rodfem.analyses.equilibrium import Equilibrium
 from rodfem.analyses.resolution import UNRESOLVED, refined, suspect
 from rodfem.analyses.statics import raise_loads
 from rodfem.errors import AccuracyWarning, InputError, SolveError
-from rodfem.lie import Array
+from rodfem.lie import Array, Flags
 from rodfem.model import values
 from rodfem.model.model import Model
 from rodfem.parallel import Comm, summed
@@ -20,6 +20,7 @@ from rodfem.solvers.eigen import Complex, Spectrum
 from rodfem.storage.outcomes import Modes
 
 MAX_MODES = 500
+_MOST_ROOTS = 200
 
 
 def settled(model: Model, start: Result | None, comm: Comm | None) -> tuple[Equilibrium, dict[str, Any]]:
@@ -76,7 +77,25 @@ def _roots(spectrum: Spectrum, count: int, slowest: float) -> tuple[Complex, Com
         squares = np.where(abs(squares.imag) < 1e-7 * abs(squares), squares.real, squares)
         roots = np.sqrt(-squares + 0j)
         return np.where(roots.imag < 0, -roots, roots), vectors
-    roots, vectors = spectrum.damped(min(rate, max(slowest, 1e-3 * rate)), 2 * count + 12)
+    # In a viscous material, the slow roots of all the overdamped modes crowd together, and are hard to part.
+    asked, size = 2 * count + 12, 2 * spectrum.comm.allreduce(len(posed))
+    while True:
+        roots, vectors = _damped_roots(spectrum, asked, posed, rate, slowest)
+        if len(roots) >= count or 3 * asked >= size:
+            return roots, vectors
+        if asked > _MOST_ROOTS:
+            raise SolveError(
+                f"only {len(roots)} modes stand out among the {asked} slowest roots; ask for no more than "
+                "that, or leave out the material's viscosity"
+            )
+        asked *= 3
+
+
+def _damped_roots(
+    spectrum: Spectrum, count: int, posed: Flags, rate: float, slowest: float
+) -> tuple[Complex, Complex]:
+    comm = spectrum.comm
+    roots, vectors = spectrum.damped(min(rate, max(slowest, 1e-3 * rate)), count)
     shapes = spectrum.scaled(vectors)
     # Rounding splits the double root of a free mass much further than a single one.
     moving, whole = summed(comm, np.array([(abs(part) ** 2).sum(axis=0) for part in (shapes[posed], shapes)]))

@@ -35,6 +35,8 @@ class LoadControl:
         self._switch = switch = switch or equilibrium.closes
         self.equilibrium, self.pivots, self.unstable, self._doubtful = equilibrium, 0, 0, False
         self._aim = _REMEMBERED_MOVE if equilibrium.remembers else _AIMED_MOVE
+        if not equilibrium.departure:
+            equilibrium.relax()
         if not equilibrium.converge(most=200):
             unsettled = equilibrium.newton.unsettled
             raise SolveError(
@@ -272,9 +274,11 @@ def solve_static(
         result = _evolved(result, moments)
     check_resolution(result)
     if control.unstable:
+        fields = any(field.has_own_laws for field in model.fields)
+        cause = ", in the rod or in a field" if fields else ": the rod has passed a buckling load"
         warnings.warn(
-            "this equilibrium is unstable: the rod has passed a buckling load. Give switch=True "
-            "to leave for the stable branch, or add a small imperfection",
+            f"this equilibrium is unstable{cause}. Give switch=True to leave for the stable branch of a rod, "
+            "or add a small imperfection",
             AccuracyWarning,
             stacklevel=2,
         )

@@ -12,12 +12,13 @@ from rodfem.analyses.frames import Frames
 from rodfem.analyses.integrator import Integrator
 from rodfem.analyses.ledger import Books
 from rodfem.analyses.pacing import Pacing
+from rodfem.analyses.sampling import check_sampling
 from rodfem.analyses.schemes import SCHEMES
 from rodfem.analyses.starts import match_forces, start_from
 from rodfem.analyses.step_control import SHORTEST, StepControl
 from rodfem.errors import InputError, SolveError
 from rodfem.lie import Array
-from rodfem.model.component import Component, choice
+from rodfem.model.component import Component, choice, flatten
 from rodfem.model.model import Model
 from rodfem.model.values import positive
 from rodfem.parallel import Comm, summed
@@ -26,6 +27,7 @@ from rodfem.solvers.system import System
 
 TIGHTEST_TOLERANCE = 1e-12
 _MOST_JUMPS = 12
+_MOMENTS = np.array([0.0, 0.37, 0.71, 1.0])  # of the run, at which inputs are checked along the rods
 _MOST_ENERGY_CUTS = 8
 _log = logging.getLogger(__name__)
 
@@ -58,6 +60,7 @@ class Stepper:
         self.contacts, self.delays = self.integrator.contacts, system.assembler.inputs.delays
         self.contacts.check_start(0.0)
         self.pacing = Pacing(system.grid, system.assembler.inputs.components, self.contacts.watched)
+        check_sampling(system.grid, model.components, self.contacts.watched, horizon * _MOMENTS)
         self.checks = Checks(self.integrator, inertial, bool(self.fixed_step))
         self._driven = any(part.constrains and part.timed_inputs for part in model.components)
         self._stage, self._outputs_kept = np.eye(method.stages), False
@@ -109,6 +112,11 @@ class Stepper:
         except InputError:
             self.replace(number, old)
             raise
+        pairs = zip(flatten(component.inputs), flatten(old.inputs))
+        if any(new.uses_arc_length and new != was for new, was in pairs):
+            check_sampling(
+                self.system.grid, [component], [], self.time + np.array([0.0, self.integrator.last_step])
+            )
 
     def replace(self, number: int, component: Component) -> None:
         """Give a component other values from now on."""

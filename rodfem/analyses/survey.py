@@ -12,7 +12,7 @@ from rodfem.errors import AccuracyWarning, InputError
 from rodfem.fem.layout import RodLayout
 from rodfem.intervals import Interval, unseen
 from rodfem.lie import Array
-from rodfem.model.functions import jumps
+from rodfem.model.functions import Entry, jumps
 from rodfem.model.values import Profile
 
 #: Values, with the length and the node count of a rod that reads each, and that rod's mesh.
@@ -132,8 +132,12 @@ def _barely_seen(value: Profile, length: float, s: Array, times: Array, values: 
             span = _extent(
                 value, length, s[j], times[[first + i]], ends[j, :1], (times[last - 1] - times[first]) / 2
             )
-            windows.append(np.linspace(*span[:, 0].clip(times[0], times[-1]), _PULSE_SAMPLES))
+            windows.append(_window(span[:, 0].clip(times[0], times[-1])))
     return windows
+
+
+def _window(ends: Array) -> Array:
+    return np.linspace(ends[0], ends[1], _PULSE_SAMPLES)
 
 
 def _column(found: Interval, spans: Interval) -> Interval:
@@ -152,6 +156,8 @@ def _sampled_pulses(value: Profile, length: float, s: Array, times: Array, value
     """The same for a function that intervals cannot go through. One that seems constant is suspect."""
     if len(times) < _SAMPLES or np.ptp(values, axis=1).any():
         return []
+    if isinstance(value.function, Entry) and np.ptp(value.function.whole(s[0], times, length), axis=0).any():
+        return []
     fine = np.linspace(times[0], times[-1], 32 * len(times))
     changes = (np.atleast_2d(value(s, fine, length)) != values[:, :1]).any(axis=0)
     if not changes.any():
@@ -162,7 +168,7 @@ def _sampled_pulses(value: Profile, length: float, s: Array, times: Array, value
             stacklevel=2,
         )
     edges = np.flatnonzero(np.diff(np.r_[False, changes, False])).reshape(-1, 2) + [-1, 0]
-    return [np.linspace(*fine[pair.clip(0, len(fine) - 1)], _PULSE_SAMPLES) for pair in edges]
+    return [_window(fine[pair.clip(0, len(fine) - 1)]) for pair in edges]
 
 
 class Survey:

@@ -105,6 +105,9 @@ def _descend(problem: _Problem, simulations: int, accuracy: float, comm: Comm) -
             problem.history.append(found.value)
         return known[x.tobytes()]
 
+    # Steps that adapt to the parameters make the objective rough, and a search cannot see below that.
+    adaptive = problem.settings["duration"] and not {"step", "steps"} & problem.settings.keys()
+    noise = 0.1 * problem.settings.get("tolerance", 1e-4) if adaptive else 0.0
     low, high = problem.low / problem.scale, problem.high / problem.scale
     limits = [{"type": "ineq", "fun": lambda x: at(x)[0][1:], "jac": lambda x: at(x)[1][1:]}]
 
@@ -120,7 +123,10 @@ def _descend(problem: _Problem, simulations: int, accuracy: float, comm: Comm) -
             method="SLSQP",
             bounds=list(zip(low, high)),
             constraints=limits if len(value) > 1 else [],
-            options={"ftol": fall * (2 * reach) ** 2, "maxiter": simulations},
+            options={
+                "ftol": max(fall * (2 * reach) ** 2, noise * abs(value[0]) / unit),
+                "maxiter": simulations,
+            },
         )
 
     # SLSQP stops when the objective falls little beside its first slope, which in a flat valley is
@@ -135,7 +141,9 @@ def _descend(problem: _Problem, simulations: int, accuracy: float, comm: Comm) -
                 reach /= 10
                 continue
             before, after, moved = at(here)[0][0], at(found.x)[0][0], np.linalg.norm(found.x - here)
-            if before - after <= accuracy * abs(before) or moved <= accuracy**0.5 * np.linalg.norm(here):
+            if before - after <= max(accuracy, noise) * abs(
+                before
+            ) or moved <= accuracy**0.5 * np.linalg.norm(here):
                 break
         return converged
     except _Spent:

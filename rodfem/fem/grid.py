@@ -9,15 +9,17 @@ from functools import cached_property
 import numpy as np
 
 from rodfem import lie
+from rodfem.basis import lobatto
 from rodfem.errors import InputError
 from rodfem.fem.layout import BodyLayout, FieldLayout, Layout, RodLayout
 from rodfem.fem.meshing import cut, rod_layouts, united
 from rodfem.forms.integrand import Shape
 from rodfem.lie import Array, Flags, Indices
 from rodfem.model.component import flatten
-from rodfem.model.fields import MAX_COMPONENTS
+from rodfem.model.fields import MAX_COMPONENTS, Field
 from rodfem.model.model import Model
-from rodfem.model.rod import Rod
+from rodfem.model.rod import Place, Rod
+from rodfem.model.values import along
 
 
 class Grid:
@@ -156,19 +158,30 @@ class Grid:
         cell, end = self.find(rod, s)
         return int(self.rods[rod].nodes[cell, -end])
 
-    def _initial_fields(self) -> Array:
-        values = np.zeros((self.node_count, self.field_count))
-        for field in self.model.fields:
-            own = values[:, self.span(field.name)]
-            for on in (self.rods[rod.name] for rod in reversed(self.model.rods_of(field))):
-                for i, value in enumerate(flatten({"": field.initial})):
-                    own[self.holders[on.nodes], i] = value(on.node_arc_lengths, 0.0, on.length)
-            for at, fixed in field.fixed.items():
-                length = self.rods[at.rod].length
-                own[self.holders[self.node_at(at.rod, at.s)]] = [
-                    x(0.0, 0.0, length) for x in flatten({"": fixed})
-                ]
-        return values
+    def _initial_field(self, field: Field) -> Array:
+        """Where it jumps, a node takes the mean of its sides that keeps the integral."""
+        nodes, weights, values = [], [], []
+        for on in (self.rods[rod.name] for rod in self.model.rods_of(field)):
+            s = on.node_arc_lengths.copy()
+            s[1:, 0] += 1e-13 * on.length
+            s[:-1, -1] -= 1e-13 * on.length
+            nodes.append(self.holders[on.nodes].ravel())
+            weights.append(np.outer(np.diff(on.edges), lobatto(on.degree + 1)[1]).ravel())
+            values.append([along(x, s, on.length).ravel() for x in flatten({"": field.initial})])
+        rows, weight, value = np.concatenate(nodes), np.concatenate(weights), np.hstack(values).T
+        own = np.zeros((self.node_count, value.shape[1]))
+        own[rows] = value
+        np.add.at(own, rows, (weight / np.bincount(rows, weight)[rows])[:, None] * (value - own[rows]))
+        held: dict[int, Place] = {}
+        for at, fixed in field.fixed.items():
+            row = int(self.holders[self.node_at(at.rod, at.s)])
+            if field.fixed[other := held.setdefault(row, at)] != fixed:
+                raise InputError(
+                    f"field {field.name!r} is fixed to two values at one place: s = {other.s:g} of rod "
+                    f"{other.rod!r} is joined to s = {at.s:g} of rod {at.rod!r}; keep one of them"
+                )
+            own[row] = [x(0.0, 0.0, self.rods[at.rod].length) for x in flatten({"": fixed})]
+        return own
 
     @cached_property
     def initial(self) -> tuple[Array, Array]:
@@ -196,7 +209,7 @@ class Grid:
                     "remove the z part, or use planar = false and Ground"
                 )
             pose[:, [1, 2, 6]] = 0.0
-        fields = self._initial_fields()
+        fields = np.hstack([np.zeros((self.node_count, 0)), *map(self._initial_field, self.model.fields)])
         return np.hstack([pose, fields]), np.hstack([twist, 0 * fields])
 
 

@@ -137,7 +137,7 @@ def _impedance(p: Points) -> Array:
     """Upper scales of a node's rotational and translational stiffness, then of its inertias."""
     diagonal = np.diagonal(p["stiffness"], axis1=-2, axis2=-1)
     bending, axial = diagonal[..., :3].max(axis=-1), diagonal[..., 3:].max(axis=-1)
-    axial = p.rod._too_stiff if p.rod._by_compliance else axial
+    axial = np.full_like(axial, p.rod._too_stiff) if p.rod._by_compliance else axial
     h, bodies = p.cell_length / p.on.degree, p.grid.model.bodies
     mass = p["mass"] * p.cell_length + sum(body.mass for body in bodies)
     rotary = np.trace(p["rotary"], axis1=-2, axis2=-1) * h + mass * h**2

@@ -247,9 +247,13 @@ class WeakForm:
             ufl.as_vector(put(conjugates, {})), ufl.derivative(ufl.as_vector(now), self.state, self.test)
         )
         tests = [self.test[first + i] for i in range(len(equations))]
-        form = self._dx(xi, cells)(
-            weight * sum((r * test for r, test in zip(put(equations, {}), tests)), work)
-        )
+        # A constraint that cannot be broken, as one out of the plane, would leave its multiplier free.
+        unloaded = {(name, i): 0.0 for name in ("unknown", "held") for i in range(len(equations))}
+        rows = [
+            self.state[first + i] if isinstance(bare, ufl.classes.Zero) and not integrand.states else row
+            for i, (row, bare) in enumerate(zip(put(equations, {}), put(equations, unloaded)))
+        ]
+        form = self._dx(xi, cells)(weight * sum((r * test for r, test in zip(rows, tests)), work))
         if tests:  # the unknowns are zero in all other cells
             elsewhere = np.setdiff1d(np.arange(self.mesh.topology.index_map(1).size_local), cells)
             form += self._dx(xi, elsewhere)(sum(self.state[first + i] * test for i, test in enumerate(tests)))

@@ -99,7 +99,8 @@ def by_compliance(
     # Each penalty must dwarf all that its force works against, but not so far that bending loses its digits.
     bending, moving, room = scales[0], scales[1] * per_step + scales[2] * per_step**2, scales[3]
     held, about = (
-        bending + sum(abs(n.held if fixed else n.value) for n in integrand.forces) for fixed in (True, False)
+        bending + sum(ufl.classes.Abs(n.held if fixed else n.value) for n in integrand.forces)
+        for fixed in (True, False)
     )
     along, across = (
         room * held + 1e4 * moving,

@@ -171,10 +171,7 @@ class Concentric(Component):
         bending, edges = min(tube.EI for tube in self.tubes), np.array(self._edges)
         stiffness = Stiffness(np.inf, np.inf, np.inf, self.tubes[0].GJ, bending, bending)
         breaks = [*edges[1:-1], *(edges[1:] + edges[:-1]) / 2]
-        section, mesh = (
-            self.radius and Circle(self.radius),
-            {"elements": self.elements, "degree": self.degree},
-        )
+        section = self.radius and Circle(self.radius)
         return Rod.straight(
             edges[-1],
             section or None,
@@ -182,7 +179,8 @@ class Concentric(Component):
             name=self.name,
             breaks=breaks,
             _brought=True,
-            **mesh,
+            elements=self.elements,
+            degree=self.degree,
         )
 
     @property

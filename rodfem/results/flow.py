@@ -1,6 +1,7 @@
 """The Stokes flow around the rods of a result."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -15,6 +16,10 @@ from rodfem.model.stokes import Stokes
 from rodfem.parallel import communicator
 from rodfem.solvers.hydrodynamics import Krylov, ambient
 from rodfem.solvers.mobility import Mobility
+
+
+def _dragged(mobility: Mobility, drag: Array, forces: Array) -> Array:
+    return lie.applied(drag, mobility.velocities(forces))
 
 
 def flow_at(model: Model | None, frames: Mapping[str, Any], points: Array) -> Array:
@@ -41,9 +46,7 @@ def flow_at(model: Model | None, frames: Mapping[str, Any], points: Array) -> Ar
         mobility.place(positions, rotations)
 
         relative = twist[..., 3:] + np.cross(twist[..., :3], arms) - ambient(fluid, positions, times)
-        forces = krylov.solve(
-            lambda f, R=drag: lie.applied(R, mobility.velocities(f)), lie.applied(drag, relative)
-        )
+        forces = krylov.solve(partial(_dragged, mobility, drag), lie.applied(drag, relative))
         if not np.isfinite(forces).all():
             raise SolveError(f"the forces on the fluid do not converge at t = {time:g}")
         found.append(mobility.flow_at(points, forces)[0] + ambient(fluid, points[None], times)[0])

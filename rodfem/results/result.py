@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rodfem.results.readings import Reading
 
 Frame = dict[str, Any]
+_ROUGH = 0.4  # of a field's range, over the degree
 _COARSE = 2e-3  # rod lengths
 
 
@@ -317,6 +318,22 @@ def _enough(result: Result, error: float, name: str) -> int:
     )
 
 
+def _check_fields(sampled: Result) -> None:
+    """A run may begin with a jump, which it soon smooths, so its first frame is left out."""
+    model, later = sampled.model, sampled[:-1] if len(sampled) > 1 else sampled
+    for own in (own.name for own in model.fields if own.has_own_laws) if model else ():
+        for name in sampled.layout.fields[own].rods:
+            degree = sampled.layout.rods[name].degree
+            if degree > 1 and later.rod(name)._field_roughness(own) > _ROUGH / degree:
+                warnings.warn(
+                    f"field {own!r} has a front or a layer on rod {name!r} that is thinner than an "
+                    "element; use more elements, or give the rod `breaks` there",
+                    AccuracyWarning,
+                    stacklevel=4,
+                )
+                return
+
+
 def check_resolution(result: Result) -> None:
     """Refuse a result that the mesh cannot represent, and warn of one that it barely does."""
     sampled, worst = result._sampled(), (0.0, "")
@@ -329,6 +346,7 @@ def check_resolution(result: Result) -> None:
                 f"rod {name!r} turns by {turning:.3g} rad across one element, more than the mesh can "
                 f"represent; use at least {enough} elements"
             )
+    _check_fields(sampled)
     if worst[0] > _COARSE:
         warnings.warn(
             f"the mesh of rod {worst[1]!r} is too coarse to trust: its error is about {worst[0]:.1g} of its "

@@ -165,6 +165,14 @@ class RodResult:
             np.linalg.norm(moved, axis=-1).max(axis=1) + abs(highest @ on.shape[..., 4:]).max()
         ) / self.length
 
+    def _field_roughness(self, name: str) -> float:
+        """The most of a field's range that lies in a cell's highest polynomial."""
+        on = self._layout
+        values = _rows(self._data[f"field {name}"], on.cell_node_rows(on.cells))
+        highest = np.linalg.inv(np.polynomial.legendre.legvander(2 * self._nodes - 1, on.degree))[-1]
+        extent = max(np.ptp(values, axis=(0, 1, 2)).max(), 1e-6 * abs(values).max(), 1e-300)
+        return float(abs(highest @ values).max() / extent)
+
     def spatial_error(self) -> Array:
         """An estimate, for each frame, of the position error that the mesh causes, over rod length."""
         return self._resolution()[0]

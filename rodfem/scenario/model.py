@@ -1,6 +1,7 @@
 """The model of a scenario. A table's keys are the fields of the class that its kind names."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rodfem.errors import InputError, unknown_name
 from rodfem.model import (
@@ -154,7 +155,7 @@ def implied_length(rods: Sequence[Rod]) -> float | None:
 def read_model(document: Table, scope: Scope, planar: bool) -> Model:
     rods: list[Rod] = []
     points: dict[str, Place] = {}
-    groups: dict[str, list[Component]] = {group: [] for group in _GROUPS.values()}
+    groups: dict[str, Any] = {group: [] for group in _GROUPS.values()}
     for where, given in tables(document, "rod"):
         with naming(where):
             rods.append(read_rod(given, scope))
@@ -176,7 +177,7 @@ def read_model(document: Table, scope: Scope, planar: bool) -> Model:
                 body := scope.make(bodies.FreeBody, {"name": f"body {len(groups['bodies'])}"} | given)
             )
         points[body.name] = body.at
-    brought = {name: list(groups[name]) for name in ("laws", "bodies")}
+    brought: dict[str, Any] = {name: list(groups[name]) for name in ("laws", "bodies")}
     with naming("[[rod]]"):
         rods = list(Model(rods, **brought).rods)
     reader = _Components({rod.name: rod for rod in rods}, points, scope.on(implied_length(rods)))

@@ -73,7 +73,14 @@ class _BodySearch(Search):
         return Markers(grid, list(component.bodies_in(grid.model)), of_rods)
 
     def _near(
-        self, nearest: Any, before: Array, after: Array, radius: Any, thickness: float, what: str | None
+        self,
+        nearest: Any,
+        before: Array,
+        after: Array,
+        radius: Any,
+        thickness: float,
+        what: str | None,
+        rims: Any = 0.0,
     ) -> tuple[Indices, Feature]:
         """The points that may touch, given in the other's axes. With `what`, refuse those that are inside
         it.
@@ -82,7 +89,9 @@ class _BodySearch(Search):
         if what and was.min(initial=0.0) < -OVERLAP * thickness:
             raise InputError(f"{what}; move them apart")
         limit_motion(np.linalg.norm(after - before, axis=1), np.maximum(was, 0.0) + 0.7 * thickness)
-        return np.flatnonzero(np.minimum(feature.distance(after) - radius, was) < MARGIN * thickness), feature
+        return np.flatnonzero(
+            np.minimum(feature.distance(after) - radius, was) - rims < MARGIN * thickness
+        ), feature
 
     def _side(self, body: RigidBody, count: int) -> Points:
         grid, (cell, end) = self.system.grid, self.system.grid.find(body.at.rod, body.at.s)
@@ -170,7 +179,13 @@ class BodiesOnObstacle(_BodySearch):
             )
             points = _probes(body, last)
             near, feature = self._near(
-                obstacle.nearest, _probes(body, first), points, shape.radius, shape.thickness, inside
+                obstacle.nearest,
+                _probes(body, first),
+                points,
+                shape.radius,
+                shape.thickness,
+                inside,
+                shape.probes[:, 3],
             )
             if len(near) and self._owns(body):
                 data = self._probe_data(body, near, feature, points) | shift

@@ -243,11 +243,20 @@ class Spectrum:
         products = summed(self.comm, own.T @ np.column_stack([own, weight * (1.5 + np.sin(self._names))]))
         return equal @ np.linalg.lstsq(products[:, :-1], products[:, -1])[0]
 
-    def stiffnesses(self, count: int) -> tuple[Array, Array, Array]:
-        """The stiffness's real eigenvalues that are nearest zero, their local vectors, and their
-        noise.
+    def stiffnesses(self, count: int, rate: float = 0.0) -> tuple[Array, Array, Array]:
+        """The stiffness's real eigenvalues that are nearest zero, their local vectors, and their noise.
+
+        Given a `rate`, users' fields count too: each by how much faster than that it relaxes.
         """
-        values, found = self.undamped(self._diagonal(self.soft), 0.37, count)
+        soft, grid = self.soft, self.system.grid
+        if 0 < rate < np.inf and (own := [f.name for f in grid.model.fields if f.has_own_laws]):
+            chosen = np.zeros(6 + grid.field_count)
+            for name in own:
+                chosen[grid.span(name, 6)] = rate
+            weights = np.tile(chosen[self.system.freedoms], self._node_map.owned)
+            damping = self.total(self.tangents.matrices[1].diagonal())
+            soft = soft + damping * np.pad(weights, (0, len(soft) - len(weights)))
+        values, found = self.undamped(self._diagonal(soft), 0.37, count)
         if not np.isfinite(values).all():
             raise SolveError("the stiffness has no finite eigenvalues; check the model's laws")
         real = abs(values.imag) <= 1e-6 * abs(values) + 1e-6
@@ -258,7 +267,7 @@ class Spectrum:
             np.array(
                 [
                     (size * (abs(self.tangents.geometric) @ size)).sum(axis=0),
-                    self.soft @ size[self._owned] ** 2,
+                    abs(soft) @ size[self._owned] ** 2,
                 ]
             ),
         )

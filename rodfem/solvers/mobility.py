@@ -99,12 +99,12 @@ class Mobility:
         self,
         grid: Grid,
         p: Points,
-        own: Array,
+        own: Indices,
         other: Rod,
         nearest: Array,
         off: Array,
         cells: Indices,
-        theirs: Array,
+        theirs: Indices,
         weights: Array,
     ) -> Array:
         """For each of a rod's cells' nodes: the integral over the near cells of another, less its sum over

@@ -96,7 +96,7 @@ def line_approach(squares: Array, spacing: float, near: Indices) -> tuple[Array,
     before, here, after = (squares[np.clip(near + i, 0, len(squares) - 1)] for i in (-1, 0, 1))
     bend = np.where((near > 0) & (near < len(squares) - 1), before - 2 * here + after, 0.0)
     slides = (here <= before) & (here < after) & (bend > 2 * _CROSSING * spacing**2)
-    return slides * spacing * (before - after) / np.where(slides, 2 * bend, 1.0), 1.0 * slides
+    return slides * spacing * (before - after) / np.where(slides, 2 * bend, 1.0), slides.astype(float)
 
 
 def _squares(points: Array, first: Indices, second: Indices) -> Array:

@@ -176,7 +176,14 @@ class Watch:
                 (x := _input(component, role)) is not None and x.uses_time
             )
 
-        found = _curved(self._unplaced, timed)
+        return self._largest(timed, component, rod)
+
+    def shapes(self, component: Component, rod: Rod) -> Iterator[Profile]:
+        """The largest parts that change along the rod, whatever its state."""
+        return self._largest(lambda role: role[1:3] == (0, "s"), component, rod)
+
+    def _largest(self, varies: Callable[[Role], bool], component: Component, rod: Rod) -> Iterator[Profile]:
+        found = _curved(self._unplaced, varies)
         inner = {operand for part in found for operand in part.operands}
         for part in (part for part in found if part not in inner):
             signal = _Signal(
@@ -187,7 +194,8 @@ class Watch:
 
 def watches(discretization: Discretization) -> list[tuple[int, Rod, Watch]]:
     """For the whole model: each component's number with a rod that it acts on."""
-    model, found, known = discretization.model, {}, dict[Hashable, Watch]()
+    model, known = discretization.model, dict[Hashable, Watch]()
+    found: dict[tuple[int, str], tuple[int, Rod, Watch]] = {}
     for domain, terms in discretization.domains.values():
         for term in terms:
             if term.number is not None and model.components[term.number].has_own_laws:

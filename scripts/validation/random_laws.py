@@ -15,7 +15,7 @@ from scipy.special import erf
 
 import rodfem as rf
 
-ROD = rf.Rod.straight(1.0, stiffness=rf.Stiffness(*[300.0] * 6), elements=1, degree=1)
+ROD = rf.Rod.straight(1.0, stiffness=rf.Stiffness(*[30.0] * 6), elements=1, degree=1)
 NUMPY = SimpleNamespace(
     **{name: getattr(np, name) for name in "sin cos tanh exp sqrt atan sinh sign".split()},
     **{"ln": np.log, "erf": erf, "max_value": np.maximum, "min_value": np.minimum, "conditional": np.where},
