@@ -23,6 +23,8 @@ from rodfem.model.values import Profile
 
 MAX_SITES = 100
 POSE = "displacement"
+#: Decides the multiplier of a constraint that repeats another, or that the plane already enforces.
+_LEAK = 1e-13
 
 
 def _rule(site: Site) -> Array:
@@ -240,20 +242,16 @@ class WeakForm:
             a = self.state[first + i]
             known |= {
                 ("unknown", i): a,
-                ("held", i): a,
+                ("held", i): (1 - _LEAK) * a,
                 ("change", i): per_step * (a - self.previous[first + i]),
             }
         work = ufl.dot(
             ufl.as_vector(put(conjugates, {})), ufl.derivative(ufl.as_vector(now), self.state, self.test)
         )
         tests = [self.test[first + i] for i in range(len(equations))]
-        # A constraint that cannot be broken, as one out of the plane, would leave its multiplier free.
-        unloaded = {(name, i): 0.0 for name in ("unknown", "held") for i in range(len(equations))}
-        rows = [
-            self.state[first + i] if isinstance(bare, ufl.classes.Zero) and not integrand.states else row
-            for i, (row, bare) in enumerate(zip(put(equations, {}), put(equations, unloaded)))
-        ]
-        form = self._dx(xi, cells)(weight * sum((r * test for r, test in zip(rows, tests)), work))
+        form = self._dx(xi, cells)(
+            weight * sum((r * test for r, test in zip(put(equations, {}), tests)), work)
+        )
         if tests:  # the unknowns are zero in all other cells
             elsewhere = np.setdiff1d(np.arange(self.mesh.topology.index_map(1).size_local), cells)
             form += self._dx(xi, elsewhere)(sum(self.state[first + i] * test for i, test in enumerate(tests)))

@@ -257,6 +257,7 @@ class BodiesAmongRods(_BodySearch):
                 one.shape.radius,
                 thickness,
                 inside,
+                one.shape.probes[:, 3],
             )
             if len(near) and self._owns(one):
                 data, sides = (

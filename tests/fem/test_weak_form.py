@@ -122,7 +122,7 @@ def test_every_local_term_has_the_kernels_residual_and_jacobian(name):
         columns.append(assembled(action))
     J, matrix = np.transpose(columns), dense(problem.ksp.getOperators()[0])
     own = J[np.ix_(at_points, at_points)]
-    own -= np.diag(~own.any(axis=1))  # a multiplier is eliminated by its penalty
+    own -= np.diag(abs(own).max(axis=1, initial=0) < 1e-12)  # a multiplier is eliminated by its penalty
     twist = random.standard_normal(T.shape[1])
     change = T @ twist
     change[at_points] = -np.linalg.solve(own, J[at_points] @ change)
