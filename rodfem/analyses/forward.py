@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rodfem.analyses.equilibrium import Equilibrium
+from rodfem.analyses.pacing import Pacing
 from rodfem.analyses.statics import raise_loads
 from rodfem.analyses.stepping import Stepper
 from rodfem.analyses.tape import Tape
@@ -21,6 +22,7 @@ from rodfem.model.values import items, non_negative, positive
 from rodfem.parallel import summed
 from rodfem.results.result import Result
 from rodfem.solvers.adjoint import Adjoint, DataChange, Variant
+from rodfem.solvers.watches import watches
 
 _FIRMNESS = 100.0
 _LEAST_MEMORY = 5e8
@@ -106,6 +108,35 @@ class Forward:
         found, weights = self.tape.stage_frames()
         return Result.of(self.result.layout, found, {}, self.result.model), weights
 
+    def _breaks(self, model: Model, searched: bool) -> Array:
+        """The times in the run at which a model's inputs have a kink or a jump: those declared, or all."""
+        end, lengths = self.steps[-1], {rod.length for rod in model.rods}
+        timed = {value for component in model.components for value in component.timed_inputs}
+        found = [t for value in timed for length in lengths for t in value.time_breaks(length)]
+        if searched and (other := self.system.discretization.under(model)):
+            pacing = Pacing(other.grid, model.components, watches(other))
+            pacing.survey(0.0, end, end)
+            found = pacing.breaks_until(end)
+        return np.unique([t for t in found if 0 < t < end])
+
+    @cached_property
+    def _own_breaks(self) -> tuple[Array, bool]:
+        """And whether it takes a search to find them."""
+        if self.tape is None or not (found := self.tape.stepper.pacing.breaks_until(self.steps[-1])):
+            return np.zeros(0), False
+        return np.array(found), not np.isin(found, self._breaks(self.system.model, False)).all()
+
+    def steps_for(self, model: Model | None) -> tuple[float, ...]:
+        """This run's steps for a model that is almost its own. Those that land on a break move with it."""
+        (own, searched), steps = self._own_breaks, np.array(self.steps)
+        if model is None or not len(own) or not len(theirs := self._breaks(model, searched)):
+            return self.steps
+        for before in own:
+            after, at = theirs[abs(theirs - before).argmin()], abs(steps[:-1] - before).argmin()
+            if abs(steps[at] - before) < 1e-12 * steps[-1] < abs(after - before) < 1e-3 * steps[-1]:
+                steps[at] = after
+        return tuple(np.unique(steps).tolist())
+
     def _variant(self, model: Model | None) -> Variant | None:
         if model is None:
             return self._own
@@ -121,6 +152,7 @@ class Forward:
         """Collective: how the data of two models differ, if the adjoint can take that. None is this run's."""
         if (
             not self.has_adjoint
+            or self.steps_for(high or low) != self.steps
             or (first := self._variant(low)) is None
             or (second := self._variant(high)) is None
         ):

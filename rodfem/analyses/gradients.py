@@ -105,14 +105,16 @@ def gradient(
         changes, forward.derivatives(bars, list(changes.values()), memory).T if changes else ()
     ):
         found[name] += column
-    again: dict[str, Any] = settings | {"progress": None} | ({"steps": forward.steps} if duration else {})
+
+    def again(values: dict[str, float]) -> Array:
+        # Built again, in case `build` sets a DOLFINx coefficient that both models hold.
+        model = build(dict(values))
+        held = {"progress": None, "steps": forward.steps_for(model)} if duration else {"progress": None}
+        return evaluate(measure, Trace(Forward(model, duration, **settings | held), values))
+
     for name in (name for name in values if name not in changes):
         sides = _either_side(build, values, name, 1e-5 * sizes[name], True)
-        # Built again, in case `build` sets a DOLFINx coefficient that both models hold.
-        ends = [
-            evaluate(measure, Trace(Forward(build(dict(p)), duration, **again), p)) if m else value
-            for p, m in sides
-        ]
+        ends = [again(p) if m else value for p, m in sides]
         found[name] = np.atleast_1d(ends[1] - ends[0]) / (sides[1][0][name] - sides[0][0][name])
     if len(changes) < len(values):
         build(dict(values))

@@ -57,6 +57,12 @@ class Pacing:
     def next_break(self, time: float) -> float:
         return min(self._own.next_break(time), self._set.next_break(time))
 
+    def breaks_until(self, end: float) -> list[float]:
+        found = [0.0]
+        while (time := self.next_break(found[-1])) < end * (1 - 1e-12):
+            found.append(time)
+        return found[1:]
+
     def longest_step(self, time: float) -> float:
         return min(self._own.longest_step(time), self._set.longest_step(time))
 

@@ -11,6 +11,7 @@ from rodfem.fem.grid import Grid
 from rodfem.lie import Array
 from rodfem.model.component import Component, flatten
 from rodfem.model.rod import Rod
+from rodfem.model.sampled import Sampled
 from rodfem.model.values import Profile
 from rodfem.solvers.watches import Watch
 
@@ -31,6 +32,19 @@ def _missed(value: Profile, edges: Array, degree: int, times: Array) -> float:
     return float(abs(np.cumsum(read - fine.mean(axis=-1), axis=-1)).max() / size)
 
 
+def _check_ranges(components: Sequence[Component], length: float, end: float) -> None:
+    """Samples that lie mostly off the rods, or wholly after the run, are often in other units."""
+    for value in (value for component in components for value in flatten(component.inputs)):
+        if isinstance(data := value.function, Sampled):
+            if data.s is not None and data.s[-1] > 2 * length:
+                words = f"reach s = {data.s[-1]:g}, but no rod is over {length:g} long; check their units"
+            elif data.t is not None and 0 < end < data.t[0]:
+                words = f"begin at t = {data.t[0]:g}, after the end at {end:g}; a run starts at t = 0"
+            else:
+                continue
+            warnings.warn(f"the samples of {value.name} {words}", AccuracyWarning, stacklevel=5)
+
+
 def check_sampling(
     grid: Grid,
     components: Iterable[Component],
@@ -38,7 +52,8 @@ def check_sampling(
     times: Array,
 ) -> None:
     """Warn of the first input, or part of a law, that is too narrow along a rod for its elements."""
-    model = grid.model
+    model, components = grid.model, list(components)
+    _check_ranges(components, max(rod.length for rod in model.rods), times[-1])
     found = [
         (value, rod)
         for component in components

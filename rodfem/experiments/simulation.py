@@ -96,6 +96,8 @@ class Simulation:
         self._layout, self._comm = self._stepper.system.grid.layout, self._stepper.system.comm
         self._readers = {name: sensor.reader(self._stepper) for name, sensor in self._sensors.items()}
         self._changes: dict[int, dict[str, Any]] = {}
+        self._noisy = [i for i, part in enumerate(model.components) if part.reseeded(0) is not part]
+        self._take_inputs({})
         self._frames: list[Frame] = []
         self._now: Frame | None = None
         self._calls = 0
@@ -234,6 +236,13 @@ class Simulation:
         sized = (name for name in needed if name.startswith(("nodal", "points")))
         return needed <= snapshot.keys() and all(snapshot[x].shape == self._initial[x].shape for x in sized)
 
+    def _take_inputs(self, changes: Mapping[int, dict[str, Any]]) -> None:
+        """Go to the model's own inputs, with these changes."""
+        for number in {*changes, *self._changes, *self._noisy}:
+            own = self.model.components[number].reseeded(self._seed)
+            self._stepper.replace(number, own.with_values(**changes.get(number, {})))
+        self._changes = dict(changes)
+
     def restore(self, snapshot: Mapping[str, Array]) -> None:
         """Go back to a snapshot, and drop the frames recorded after it."""
         older = as_begun(self.model, snapshot) if isinstance(snapshot, Mapping) else self.model
@@ -246,13 +255,10 @@ class Simulation:
         if changes is None:
             stored = json.loads(snapshot["changes"].tobytes(), object_hook=_from_json)
             changes = {int(number): values for number, values in stored.items()}
-        for number in {*changes, *self._changes}:
-            self._stepper.replace(
-                number, self.model.components[number].with_values(**changes.get(number, {}))
-            )
-        self._stepper.restore(dict(snapshot))
-        self._changes, self._now = dict(changes), None
         self._seed, self._calls = map(int, snapshot["counters"])
+        self._take_inputs(changes)
+        self._stepper.restore(dict(snapshot))
+        self._now = None
         self._past = {name: np.array(snapshot[f"past {name}"]) for name in self._past}
         if hasattr(self._controller, "state"):
             self._controller.state = np.array(snapshot["controller"])  # type: ignore[union-attr]

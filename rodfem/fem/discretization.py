@@ -14,10 +14,12 @@ from rodfem.fem.mesh import chord_mesh, in_order
 from rodfem.fem.sites import Site, sites_of
 from rodfem.forms import cosserat
 from rodfem.forms.integrand import Integrand
-from rodfem.forms.term import CellsAndNode, Domain, Term, write
+from rodfem.forms.term import CellsAndNode, Domain, Term, is_repeatable, write
 from rodfem.lie import Indices
 from rodfem.model.model import Model
 from rodfem.parallel import Comm
+
+_built_in_slopes: dict[Hashable, bool] = {}
 
 
 class Discretization:
@@ -66,10 +68,11 @@ class Discretization:
     def _domain(self, term: Term) -> Domain:
         if term.with_slopes is None:
             return term.domain
-        if (kind := self.kind([term])) not in self._slopes:
+        known = _built_in_slopes if is_repeatable([term], self.model.components) else self._slopes
+        if (kind := (self.kind([term]), self.model.in_plane)) not in known:
             integrand = self.written([term])
-            self._slopes[kind] = bool(integrand.strains or integrand.slopes)
-        return term.with_slopes if self._slopes[kind] else term.domain
+            known[kind] = bool(integrand.strains or integrand.slopes)
+        return term.with_slopes if known[kind] else term.domain
 
     def _merged(self, terms: Iterable[Term]) -> dict[str, tuple[Domain, tuple[Term, ...]]]:
         found: dict[str, tuple[Domain, list[Term]]] = {}

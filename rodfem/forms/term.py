@@ -104,6 +104,9 @@ class Owner(Protocol):
     @property
     def structure(self) -> Hashable: ...
 
+    @property
+    def has_own_laws(self) -> bool: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Term:
@@ -137,6 +140,12 @@ def member_of(integrand: Integrand, position: int, inputs: Mapping[str, Any]) ->
     shapes = {name: (len(value),) if isinstance(value, tuple) else () for name, value in inputs.items()}
     symbols = {name: integrand.data(("member", position), name, shape) for name, shape in shapes.items()}
     return Member(symbols, integrand.data(("member", position), "level"))
+
+
+def is_repeatable(terms: Sequence[Term], components: Sequence[Owner]) -> bool:
+    """Whether their recipes decide what they write. A user's code may read something that has changed."""
+    owners = (components[term.number] for term in terms if term.number is not None)
+    return all(type(owner).__module__.startswith("rodfem.") and not owner.has_own_laws for owner in owners)
 
 
 def write(integrand: Integrand, terms: Sequence[Term], components: Sequence[Owner]) -> Integrand:

@@ -1,7 +1,10 @@
 """All of a rank's compiled terms, run together. No method communicates."""
 
 import ctypes
+import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +12,17 @@ from rodfem.fem.discretization import Discretization
 from rodfem.fem.inputs import Inputs, Key
 from rodfem.fem.sites import Site
 from rodfem.forms.accounts import TOTAL_COUNT
-from rodfem.kernels.compiler import Library, compile_integrand
+from rodfem.forms.term import is_repeatable
+from rodfem.kernels.compiler import Library, compile_identified
 from rodfem.kernels.data import new_clock
 from rodfem.kernels.group import Group, Step
+from rodfem.kernels.lowering import identity
 from rodfem.kernels.state import State
 from rodfem.lie import Array
 from rodfem.model.component import Component
+
+#: Writing UFL takes longer than a short run, so a process does it once for each built-in kind of site.
+_identities: dict[Hashable, str] = {}
 
 
 class Assembler:
@@ -55,11 +63,21 @@ class Assembler:
         groups = []
         for alike in kinds.values():
             if (form := alike[0].form(self.inputs.components)) not in self._compiled:
-                integrand = alike[0].integrand(self.inputs.components, self.conserving)
-                self._compiled[form] = compile_integrand(integrand), [*integrand.foreign]
+                self._compiled[form] = self._compile(alike[0], form)
             if self._compiled[form][0].facts["sizes"]["NM"]:
                 groups.append(Group(*self._compiled[form], alike, self.inputs, self.clock))
         return groups
+
+    def _compile(self, site: Site, form: Hashable) -> tuple[Library, list[Any]]:
+        written = partial(site.integrand, self.inputs.components, self.conserving)
+        if (key := (form, site.sides[0].grid.model.in_plane, self.conserving)) in _identities:
+            if os.getenv("XCHECK"):
+                assert identity(written()) == _identities[key], "XCHECK"
+            return compile_identified(_identities[key], written), []
+        name = identity(integrand := written())
+        if is_repeatable(site.terms, self.inputs.components) and not integrand.laws:
+            _identities[key] = name
+        return compile_identified(name, lambda: integrand), [*integrand.foreign]
 
     @property
     def holds_coefficients(self) -> bool:

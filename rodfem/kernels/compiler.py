@@ -143,16 +143,20 @@ def library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], h
 
 
 def compile_integrand(integrand: Integrand, adjoint: bool = False) -> Library:
-    """The assembly loops of `patches.c` around one integrand's pointwise functions."""
+    return compile_identified(identity(integrand), lambda: integrand, adjoint)
+
+
+def compile_identified(name: str, written: Callable[[], Integrand], adjoint: bool = False) -> Library:
+    """The assembly loops of `patches.c` around the pointwise functions of the integrand of this name."""
 
     def generate() -> tuple[str, dict[str, Any]]:
         from rodfem.kernels.derive import derive
 
-        functions, facts = derive(integrand, adjoint)
+        functions, facts = derive(written(), adjoint)
         loops = '#include "patches.c"\n' + ('#include "adjoint.c"\n' if adjoint else "")
         return f'#include "lanes.h"\n{functions}{loops}', facts
 
-    return library(f"{identity(integrand)}{adjoint}", generate)
+    return library(f"{name}{adjoint}", generate)
 
 
 def compile_nodes(pose_freedoms: int, fields: int, stages: int) -> Library:

@@ -111,6 +111,8 @@ class Environment(gymnasium.Env[Array, Array]):
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         if np.shape(action) != self.action_space.shape:
             raise InputError(f"an action has the shape {self.action_space.shape}, not {np.shape(action)}")
+        if np.isnan(action).any():
+            raise InputError(f"the action {action} holds NaN; check the policy")
         action = np.clip(np.asarray(action, dtype=float), -1.0, 1.0)
         shares, components = (action + 1) / 2, self.simulation.model.components
         for number, name, low, high in self._ranges:

@@ -59,6 +59,8 @@ class _Spread(VectorEnv[Any, Any, Any]):
         return tuple(self._each(name, [(plain, named)] * self.num_envs))
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if "reset_mask" in (options or {}):
+            raise InputError("reset_mask is not taken; an episode that ends starts again at the next step")
         seeds = seed if np.ndim(seed) else [seed if seed is None else seed + i for i in range(self.num_envs)]
         if len(seeds) != self.num_envs:
             raise InputError(
@@ -71,6 +73,10 @@ class _Spread(VectorEnv[Any, Any, Any]):
         each = list(utils.iterate(self.action_space, actions))
         if len(each) != self.num_envs:
             raise InputError(f"there are {len(each)} actions for {self.num_envs} environments; give one each")
+        if isinstance(actions, np.ndarray):
+            actions = self._comm.bcast(actions)
+            for number, *_ in np.argwhere(np.isnan(actions))[:1]:
+                raise InputError(f"the action of environment {number} holds NaN, so none has been stepped")
         seen, rewards, ended, cut, infos = zip(*self._each("step", [((action,), {}) for action in each]))
         observations, info = self._batch(seen, infos)
         return observations, np.array(rewards, dtype=float), np.array(ended), np.array(cut), info

@@ -258,6 +258,10 @@ class Component:
         """Arc lengths at which it has a kink or a jump, on a rod that it is spread along."""
         return [s for value in flatten(self.inputs) for s in value.arc_breaks(length)]
 
+    def reseeded(self, seed: int) -> Self:
+        """With the noise, if it has any, that belongs to a simulation of this seed."""
+        return self
+
     def echoes(self, length: float) -> list[float]:
         """Arc lengths to which its feedback carries the jumps at its `breaks`."""
         return []

@@ -151,11 +151,13 @@ class Joint(Component):
         return replace(rod, initial=Shape.from_curvature(rod.length, list(curl), positions[0], d1, d2))
 
     def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
+        section = stress_free_axes(rods[0], self.first.s)
+        center = section @ [value.constant for value in self.pivot]
         if self.axis is None:
-            mark = solid(self.first, "box" if self.kind == "rigid" else "sphere", np.full(3, 2.8))
+            mark = solid(self.first, "box" if self.kind == "rigid" else "sphere", np.full(3, 2.8), center)
         else:
-            axes = np.linalg.svd(np.array([self.axis]))[2] @ stress_free_axes(rods[0], self.first.s).T
-            mark = solid(self.first, "cylinder", axes * np.linalg.det(axes) * [[5], [2.8], [2.8]])
+            axes = np.linalg.svd(np.array([self.axis]))[2] @ section.T
+            mark = solid(self.first, "cylinder", axes * np.linalg.det(axes) * [[5], [2.8], [2.8]], center)
         return {"marks": [mark, link(self.first, self.second)]}
 
 

@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import ufl
@@ -68,6 +68,9 @@ class ThermalBath(Drag):
         seed = (self.seed, zlib.crc32((self.rod or "").encode()))
         series = (_WhiteNoise(self.interval, seed, self.modes, i) for i in range(6))
         return {"noise": tuple(Profile("white noise", "noise", None, one) for one in series)}
+
+    def reseeded(self, seed: int) -> Self:
+        return self.with_values(seed=self.seed + (seed << 32))
 
     def check_in(self, model: Host) -> None:
         rod, *others = self.rods_in(model)

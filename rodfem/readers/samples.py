@@ -52,7 +52,7 @@ def _numbers(rows: Sequence[Row], columns: Sequence[int], delimiter: str, decima
     return np.reshape([delimited.to_float(line, cell, mark) for line, cell in cells], (len(rows), -1))
 
 
-def _columns(titles: list[str], first: Row, column: str | None) -> tuple[list[str], list[int]]:
+def _columns(titles: list[str], rows: Sequence[Row], column: str | None) -> tuple[list[str], list[int]]:
     """The axes, and the columns of those and then of the value."""
     axes = {i: axis for i, title in enumerate(titles) if (axis := _axis(title))}
     others = {i: title for i, title in enumerate(titles) if title and i not in axes}
@@ -60,7 +60,7 @@ def _columns(titles: list[str], first: Row, column: str | None) -> tuple[list[st
         raise InputError(f"it does not say what the numbers in its header are; {_LAYOUTS}")
     chosen = [i for i, title in others.items() if column is None or _parts(column)[0] == _parts(title)[0]]
     if len(chosen) > 1:  # remarks are no values
-        chosen = [i for i in chosen if any(map(is_number, first.cells[i : i + 1]))]
+        chosen = [i for i in chosen if any(is_number(cell) for row in rows for cell in row.cells[i : i + 1])]
     if column is not None and not chosen:
         raise unknown_name("column", column, others.values())
     if len(chosen) != 1:
@@ -98,7 +98,7 @@ def _read(text: str, column: str | None, decimal: str | None) -> dict[str, Any]:
             "give every column a title, and keep the decimal mark different from the separator"
         )
     if "\\" not in titles[0]:
-        names, columns = _columns(titles, data[0], column)
+        names, columns = _columns(titles, data, column)
         return _grid(names, _numbers(data, columns, delimiter, decimal))
     names = [axis for part in titles[0].split("\\") if (axis := _axis(part))]
     if len(names) != 2 or column is not None:

@@ -90,3 +90,22 @@ def test_a_viscous_rod_has_its_modes(elements, planar):
     first = 3.516 * 0.006 / 0.2**2 * (5e5 / 1100) ** 0.5
     rates = np.sort(np.hypot(modes.angular_frequencies, modes.growth_rates))
     assert rates[0] == approx(first, rel=0.02) and rates[-1] == approx(5e5 / 2e4, rel=0.05)
+
+
+def switching(section, at):
+    return rf.wrench(force=(0, ufl.conditional(section.t > at, 1.0, 0.0), 0))
+
+
+@pytest.mark.parametrize(
+    ("load", "slope"),
+    [
+        (lambda p: rf.DistributedLoad((0, rf.Formula("table(t, [at, at], [0, 1])", p), 0)), -0.7),
+        (lambda p: rf.DistributedLoad((0, lambda t: 1.0 * (t > p["at"]), 0)), -0.7),
+        (lambda p: rf.Load(switching, p), -0.7),
+        (lambda p: rf.DistributedLoad((0, rf.Sampled([0, 1], t=[0, p["at"]], degree=1), 0)), -0.4),
+    ],
+)
+def test_the_gradient_in_the_time_of_a_jump_or_a_kink(load, slope):
+    rod = rf.Rod.straight(1.0, stiffness=STIFF, inertia=rf.Inertia(1.0), elements=2)
+    found = rf.gradient(lambda p: rf.Model(rod, loads=load(p), planar=True), {"at": 0.3}, "rod.end.y", 1.0)
+    assert found.gradient["at"] == approx(slope, rel=1e-4)

@@ -5,7 +5,7 @@ from pytest import approx
 
 import rodfem as rf
 
-BODY = {"section": rf.Circle(0.01), "material": rf.Elastic(2e10, density=1e3, viscosity=2e7), "elements": 1}
+BODY = {"section": rf.Circle(0.01), "material": rf.Elastic(2e11, density=1e3, viscosity=2e8), "elements": 1}
 UPPER, LOWER = (
     rf.Rod.straight(0.5, name=name, start=(x, 0, 0), **BODY) for name, x in (("upper", 0), ("lower", 0.5))
 )

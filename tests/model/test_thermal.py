@@ -58,3 +58,14 @@ def test_noise_that_would_be_wrong_is_refused():
     for rods, baths in (([rod, replace(rod, name="other")], bath), (rod, [bath, replace(bath, kT=1.0)])):
         with pytest.raises(rf.InputError, match="same noise would act twice"):
             rf.Model(rods, loads=baths)
+
+
+def test_each_seed_of_a_simulation_has_its_own_noise():
+    rod = rf.Rod.straight(1.0, stiffness=rf.Stiffness(1e4, 1e4, 1e4, 1, 1, 1), elements=2)
+    bath = rf.ThermalBath(1.0, 1.0, 0.1, kT=1e-3, interval=0.01, modes=2)
+    sim, moved = rf.Simulation(rf.Model(rod, loads=bath, planar=True), step=0.01, seed=1), []
+    for seed in (2, 1, 0):
+        sim.advance(0.03)
+        moved.append(sim.observe()["center_of_mass"][1])
+        sim.reset(seed)
+    assert abs(moved[2] / moved[0] - 1) < 1e-6 < abs(moved[1] / moved[0] - 1)

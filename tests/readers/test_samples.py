@@ -118,3 +118,14 @@ def test_bad_files(text, message, tmp_path):
 def test_bad_samples(build, message):
     with pytest.raises(rf.InputError, match=message):
         build()
+
+
+def test_gaps_and_other_units_do_not_pass(tmp_path):
+    (tmp_path / "gap.csv").write_text("t,a,b\n0,,1\n1,5,2\n2,6,3\n")
+    with pytest.raises(rf.InputError, match="name one column"):
+        rf.read_samples(tmp_path / "gap.csv")
+    with pytest.raises(rf.InputError, match="not finite"):
+        rf.Sampled(np.ma.masked_equal([1, -999, 1.0], -999), t=[0, 1, 2])
+    load = rf.DistributedLoad((0, rf.Sampled([1e-3, 0], s=[0, 2000]), 0))
+    with pytest.warns(rf.AccuracyWarning, match="reach s = 2000"):
+        rf.solve_static(rf.Model(ROD, supports=rf.Clamp(ROD.start), loads=load))
