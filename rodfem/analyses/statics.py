@@ -18,6 +18,7 @@ from rodfem.solvers.diagnosis import unfinite_law
 _AIMED_MOVE = 0.5  # radians, or rod lengths, in a step
 _NEGLIGIBLE_MOVE = 1e-5
 _REMEMBERED_MOVE = 0.05  # where the way matters, as in plastic flow, whose error is of first order in it
+_POLISH = 1e-6  # radians, or rod lengths
 _MOST_STEPS = 20_000
 _LEAPS = (1e-3, 1e-2, 0.1, 0.3, 1.0)  # of the way
 _KICKS = (0.2, 0.03, 0.6)  # radians, or rod lengths
@@ -65,6 +66,12 @@ class LoadControl:
         equilibrium = self.equilibrium
         equilibrium.newton.direction(fresh=True)
         pivots = equilibrium.negative_pivots()
+        # This increment is at hand, and mends what a last one from an old matrix has left.
+        if (
+            not (equilibrium.in_contact or equilibrium.remembers)
+            and equilibrium.newton.measure()[0] < _POLISH
+        ):
+            equilibrium.newton.take(1.0)
         known = pivots == self.pivots and not self._doubtful
         return pivots, self.unstable if known else equilibrium.unstable_directions(pivots)
 

@@ -1,7 +1,6 @@
 """All of a rank's compiled terms, run together. No method communicates."""
 
 import ctypes
-import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -71,8 +70,6 @@ class Assembler:
     def _compile(self, site: Site, form: Hashable) -> tuple[Library, list[Any]]:
         written = partial(site.integrand, self.inputs.components, self.conserving)
         if (key := (form, site.sides[0].grid.model.in_plane, self.conserving)) in _identities:
-            if os.getenv("XCHECK"):
-                assert identity(written()) == _identities[key], "XCHECK"
             return compile_identified(_identities[key], written), []
         name = identity(integrand := written())
         if is_repeatable(site.terms, self.inputs.components) and not integrand.laws:

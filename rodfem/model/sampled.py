@@ -14,7 +14,7 @@ from rodfem.lie import Array
 
 def _array(value: ArrayLike, name: str) -> Array:
     try:
-        array = np.ma.asarray(value).astype(float, casting="same_kind").filled(np.nan)
+        array = np.ma.filled(np.ma.asarray(value).astype(float, casting="same_kind"), np.nan)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be an array of real numbers, not {reprlib.repr(value)}") from None
     for index in np.argwhere(~np.isfinite(np.atleast_1d(array)))[:1].tolist():

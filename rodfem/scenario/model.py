@@ -192,5 +192,6 @@ def read_model(document: Table, scope: Scope, planar: bool) -> Model:
     except InputError:
         for where, group, component in found:  # only to name the table at fault
             with naming(where):
-                Model(rods, planar=planar, **brought | {group: [*brought.get(group, ()), component]})
+                alone: dict[str, Any] = {group: [*brought.get(group, ()), component]}
+                Model(rods, planar=planar, **brought | alone)
         raise

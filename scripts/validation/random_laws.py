@@ -85,6 +85,9 @@ def faults(seed):
 
 if __name__ == "__main__":
     seeds = range(-(-int(sys.argv[1] if sys.argv[1:] else 500) // 6))
-    found = [fault for seed in seeds for fault in faults(seed)]
-    print(*found, f"{6 * len(seeds)} laws, {len(found)} faults", sep="\n")
+    found = []
+    for seed in seeds:
+        found += (own := faults(seed))
+        print(*own, sep="\n", end="\n" * bool(own), flush=True)
+    print(f"{6 * len(seeds)} laws, {len(found)} faults")
     sys.exit(bool(found))
