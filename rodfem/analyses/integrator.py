@@ -31,7 +31,7 @@ class Integrator:
         """Start the stresses at their laws' values, with the internal states held."""
         assembler = self.system.assembler
         assembler.clock["settling"][:] = 1e100
-        self.system.assemble(fresh=True)
+        assembler.evaluate_laws()
         assembler.clock["settling"][:] = 0.0
         self.newton.measure()
         for group in assembler.groups:

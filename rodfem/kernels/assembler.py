@@ -144,6 +144,11 @@ class Assembler:
         for group in self.groups:
             group.assemble(self.address, group.address, fresh)
 
+    def evaluate_laws(self) -> None:
+        """Their values and slopes at the points, with no matrix. This spoils the vector."""
+        for group in self.groups:
+            group.assemble(self.address, group.address, 2)
+
     def update(self, share: float) -> float:
         """Take a share of Newton's step at the points. Returns how much their unknowns changed."""
         return max([group.update(self.address, group.address, share) for group in self.groups], default=0.0)

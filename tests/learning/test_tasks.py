@@ -86,7 +86,7 @@ def test_a_step_with_no_solution_ends_only_its_own_episode():
     assert_allclose(seen[:, 0], [squeezed, squeezed, 0.5], rtol=0.01)
     many.step(np.full((3, 3), 0.9))  # here the third starts again
     assert_array_equal(many.step(np.full((3, 3), 0.9))[0][2], seen[0])
-    with pytest.raises(rf.InputError, match="finite"):
+    with pytest.raises(rf.InputError, match="environment 2 holds NaN"):
         many.step(np.array([[1.0] * 3, [1.0] * 3, [np.nan] * 3]))
     assert_array_equal(many.reset(seed=0)[0], start)
     many.close()

@@ -316,7 +316,8 @@ static void add_matrix(const Step *step, const Group *g, long b, const V *geomet
   }
 }
 
-/* Add the term to the residual and, if `fresh`, linearise it and add it to the matrix. */
+/* Add the term to the residual and, if `fresh` is 1, linearise it and add it to the matrix.
+ * If it is 2, linearise only the laws at the points. */
 void assemble(const Step *step, const Group *g, long fresh) {
   SIZES;
   V start[n][NN], node[n][NN], arm[n][3], Q[n][NQ], F[n][NQ], data[3 + ND], z[m][NZ], z0[m][NZ];
@@ -341,7 +342,7 @@ void assemble(const Step *step, const Group *g, long fresh) {
         distribute(g, b, p, force, F);
       }
       FOR(k, n) pull(node[k], start[k], arm[k], F[k], residual[i] + k * NF);
-      if (fresh) linearise_stage(step, g, b, i, node, start, arm, F, z, z0, data, geometric + i * columns * columns);
+      if (fresh == 1) linearise_stage(step, g, b, i, node, start, arm, F, z, z0, data, geometric + i * columns * columns);
     }
     FOR(p, m) {
       const long point = b * m + p;
@@ -365,7 +366,7 @@ void assemble(const Step *step, const Group *g, long fresh) {
     }
     FOR(k, n) FOR(l, LANES) FOR(i, S) UNROLL FOR(f, NF)
       step->residual[UNKNOWN(k, l, i, f)] -= residual[i][k * NF + f][l];
-    if (fresh) add_matrix(step, g, b, geometric);
+    if (fresh == 1) add_matrix(step, g, b, geometric);
   }
 }
 
