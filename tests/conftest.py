@@ -10,3 +10,31 @@ os.environ.setdefault("RODFEM_CFLAGS", "-Og")
 def optimized(monkeypatch):
     """The default flags, for a test that takes many steps."""
     monkeypatch.setenv("RODFEM_CFLAGS", "")
+
+
+#: The slowest checks of what quicker tests also cover. `pytest -m long` runs them.
+LONG = {
+    "test_three_ranks_leave_for_the_same_arch",
+    "test_taylor_remainders_are_second_order",
+    "test_killed_on_two_ranks_and_resumed_on_others[0-1]",
+    "test_vectors_and_second_derivatives_in_time[conserving]",
+    "test_a_ball_strikes_a_rod_on_any_ranks",
+    "test_the_conserving_scheme_holds_energy_and_momenta_over_ten_thousand_steps",
+    "test_a_stopped_run_resumes_on_three_ranks",
+    "test_colliding_rods_keep_their_momenta_lose_energy_and_agree_on_two_ranks",
+    "test_a_stored_energy_sets_the_stress_and_is_conserved",
+    "test_the_capstan_ratio",
+    "test_the_forms_agree_on_any_ranks",
+    "test_a_processor_with_other_vectors_shares_the_cache_and_the_answer[2]",
+    "test_distant_rods_and_the_fluid_feel_a_stokeslet_on_any_ranks",
+    "test_results_do_not_depend_on_the_rank_count[2]",
+    "test_another_solver_gives_the_same_answers[3]",
+    "test_case[15 spaghetti]",
+    "test_random_gaits_finish_and_close_their_ledger[1]",
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in (item for item in items if item.name in LONG):
+        item.add_marker("long")

@@ -57,11 +57,16 @@ def switched():
     ]
 
 
-def test_pushed_clamps_warn_or_leave_for_the_arch_on_any_ranks():
+def test_pushed_clamps_warn_or_leave_for_the_arch():
     with pytest.warns(rf.AccuracyWarning, match="switch=True"):
         assert rf.solve_static(held(-0.2, weight=0.0)).facts["steps"] < 50
-    for stable, middle, higher in (switched(), on_ranks(3, switched)):
-        assert stable and middle == approx([0.4, RISE, 0], abs=3e-4) and higher > RISE
+    stable, middle, higher = switched()
+    assert stable and middle == approx([0.4, RISE, 0], abs=3e-4) and higher > RISE
+
+
+def test_three_ranks_leave_for_the_same_arch():
+    stable, middle, higher = on_ranks(3, switched)
+    assert stable and middle == approx([0.4, RISE, 0], abs=3e-4) and higher > RISE
 
 
 def test_a_slack_line_is_driven_from_straight_to_a_catenary():

@@ -20,7 +20,7 @@ def tumbling(elements=1, **more):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_fitted_order_in_time_is_the_declared_one(scheme, optimized):
+def test_fitted_order_in_time_is_the_declared_one(scheme):
     def tip(steps, scheme):
         return rf.simulate(tumbling(), 1.0, times=[1.0], step=1 / steps, scheme=scheme).rod().position(1.0)
 
@@ -29,7 +29,7 @@ def test_fitted_order_in_time_is_the_declared_one(scheme, optimized):
     assert -np.polyfit(np.log(counts), np.log(errors), 1)[0] == pytest.approx(SCHEMES[scheme].order, abs=0.15)
 
 
-def test_the_conserving_scheme_holds_energy_and_momenta_over_ten_thousand_steps(optimized):
+def test_the_conserving_scheme_holds_energy_and_momenta_over_ten_thousand_steps():
     run = rf.simulate(tumbling(4), 100.0, step=0.01, scheme="conserving")
     assert run.facts["steps"] == 10_000
     for series in (run.energy.kinetic + run.energy.elastic, run.momentum, run.angular_momentum):

@@ -150,7 +150,7 @@ def wave(section, u, z, test):
 
 
 @pytest.mark.parametrize("scheme", ["radau5", "conserving"])
-def test_vectors_and_second_derivatives_in_time(scheme, optimized):
+def test_vectors_and_second_derivatives_in_time(scheme):
     rod = rf.Rod.straight(1.0, stiffness=STIFF, inertia=rf.Inertia(1.0), elements=6)
     fields = [
         rf.Field("z", turning, {"w": 3.0}, initial=("cos(pi*s)", 0)),
