@@ -23,7 +23,7 @@ def _counterparts(model: Model, old: Model | None) -> dict[int, int]:
 
 
 class Departure:
-    """Collective. Inputs move from the start's values, where its model tells them, as `share` goes from 0 to 1.
+    """Collective. Inputs move from the start's values, if it has its model, as `share` goes from 0 to 1.
 
     Whatever force or error in a constraint then remains at the start is cancelled there, and fades away.
     """
@@ -70,7 +70,10 @@ class Departure:
         turns = [0.0]
         for number, new in enumerate(self._system.model.components):
             for before, after in zip(self._old.get(number, new).driven_rotation, new.driven_rotation):
-                length, (was, level) = self._system.model.rod(new.places()[0].rod).length, self._levels[:, number]
+                length, (was, level) = (
+                    self._system.model.rod(new.places()[0].rod).length,
+                    self._levels[:, number],
+                )
                 then = self._then if number in self._old else time
                 turns.append(3**0.5 * abs(level * after(0.0, time, length) - was * before(0.0, then, length)))
         return float(max(turns))

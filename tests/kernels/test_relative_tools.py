@@ -11,5 +11,5 @@ def test_the_cache_and_the_compiler_may_be_relative(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RODFEM_CACHE", ".")
     monkeypatch.setenv("CC", "./mycc")
-    library = compiler._library(str(tmp_path), lambda: ("int seven(void) { return 7; }", {}), "-O0")
+    library = compiler.library(str(tmp_path), lambda: ("int seven(void) { return 7; }", {}))
     assert library.code.seven() == 7 and len(list(tmp_path.glob("*.so"))) == 1

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import rodfem as rf
 from rodfem.cli import main
-from rodfem.kernels.compiler import _library
+from rodfem.kernels.compiler import library
 
 SNAKE = Path(rf.__file__).with_name("demos") / "snake.toml"
 
@@ -23,7 +23,7 @@ def test_only_what_is_compiled_is_logged_so(caplog, tmp_path, monkeypatch):
     monkeypatch.setenv("RODFEM_CACHE", str(tmp_path))
     with caplog.at_level(logging.INFO, "rodfem"):
         for _ in range(2):
-            _library(str(tmp_path), lambda: ("int one = 1;", {}), "-O0")
+            library(str(tmp_path), lambda: ("int one = 1;", {}))
     assert [message.split()[0] for message in caplog.messages] == ["compiling"]
 
 
