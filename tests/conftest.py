@@ -6,13 +6,7 @@ import pytest
 os.environ.setdefault("RODFEM_CFLAGS", "-Og")
 
 
-@pytest.fixture
-def optimized(monkeypatch):
-    """The default flags, for a test that takes many steps."""
-    monkeypatch.setenv("RODFEM_CFLAGS", "")
-
-
-#: The slowest checks of what quicker tests also cover. `pytest -m long` runs them.
+#: The slowest tests. `pytest -m long` runs them.
 LONG = {
     "test_three_ranks_leave_for_the_same_arch",
     "test_taylor_remainders_are_second_order",
@@ -27,7 +21,10 @@ LONG = {
     "test_the_forms_agree_on_any_ranks",
     "test_a_processor_with_other_vectors_shares_the_cache_and_the_answer[2]",
     "test_distant_rods_and_the_fluid_feel_a_stokeslet_on_any_ranks",
-    "test_results_do_not_depend_on_the_rank_count[2]",
+    "test_results_do_not_depend_on_the_rank_count[3]",
+    "test_commands_draw_scenarios_and_result_files",
+    "test_a_fixed_step_throws_a_rod_as_fine_steps_do",
+    "test_tendons_reach_a_target_along_a_flat_valley",
     "test_another_solver_gives_the_same_answers[3]",
     "test_case[15 spaghetti]",
     "test_random_gaits_finish_and_close_their_ledger[1]",
