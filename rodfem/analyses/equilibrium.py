@@ -86,6 +86,7 @@ class Equilibrium:
             system.assembler.coefficients[0] = system.assembler.clock["per_step"][:] = _PER_LOAD_STEP
             system.assembler.clock["gripping"][:] = friction
         self.newton, self.contacts, self.frames = Newton(system), Contacts(system), Frames(system)
+        self.contacts.exact = True
         stages = sorted({component.stage for component in model.components} or {1})
         self.stage_count = len(stages)
         self._stages = np.array(
@@ -140,7 +141,7 @@ class Equilibrium:
     def return_to_start(self) -> None:
         assert self.departure and self.start
         self.departure.apply(1.0)
-        self.system.replace_contacts([])
+        self.contacts.recall({})
         start_from(self.system, self.start)
         self.system.state.velocity[:] = 0.0
         self.retreat()
@@ -232,6 +233,7 @@ class Equilibrium:
         self.contacts.settle(self.time)
         if self.gauges and (progress == 1 or not self.departure):
             self._check_gauges(self.frame(accepted=False))
+        self.contacts.accept()
         self.system.accept()
         self.newton.magnitudes.keep()
         self.retreat()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -38,7 +37,7 @@ class Frames:
         *firsts, self._size = np.cumsum([0, *map(math.prod, self._shapes.values())]).tolist()
         self._offsets = dict(zip(self._shapes, firsts))
         self.bytes = 8 * (self._size + 2 * grid.field_count * (grid.cell_node_count - grid.node_count))
-        self._routes: WeakKeyDictionary[Group, tuple[Indices, Indices, Array]] = WeakKeyDictionary()
+        self._routes: dict[Group, tuple[Indices, Indices, Array]] = {}
 
     def _blank(self) -> tuple[Array, dict[str, Array]]:
         flat = np.zeros(self._size)
@@ -47,6 +46,8 @@ class Frames:
         }
 
     def _route(self, group: Group) -> tuple[Indices, Indices, Array]:
+        if group not in self.system.assembler.fixed:
+            return group.routes(self._offsets)
         if group not in self._routes:
             self._routes[group] = group.routes(self._offsets)
         return self._routes[group]

@@ -127,6 +127,7 @@ class Integrator:
             rates[:] = fields / step + self.newton.magnitudes.accelerated * (fields / step - rates)
         else:
             state.velocity[:] = self._end_velocity(step)
+        self.contacts.accept()
         self.system.accept()
         self.newton.magnitudes.keep()
         self.time, self.last_step, self._begun = end, step, False
@@ -137,7 +138,7 @@ class Integrator:
         state, scheme = self.system.state, self.scheme
         if not back:
             return state.start, state.velocity
-        pose = state.combine(state.history, scheme.past(back))
+        pose = state.combine(scheme.past(back))
         twist = state.rates(state.history, scheme.past_slope(back) / self.last_step, pose)
         pose[:, 4:] += state.start[:, 4:]
         return pose, twist

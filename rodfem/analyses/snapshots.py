@@ -29,7 +29,7 @@ def snapshot(integrator: Integrator, control: StepControl, books: Books) -> dict
     arrays |= {f"nodal {name}": values for name, values in system.state.whole().items()}
     arrays |= {f"books {name}": values.copy() for name, values in vars(books).items()}
     arrays |= {"delay times": delays.times.copy(), "delay strains": delays.strains.copy()}
-    for label, (ids, values) in system.memory().items():
+    for label, (ids, values) in (system.memory() | integrator.contacts.whole_memory()).items():
         arrays |= {f"ids {label}": ids, f"points {label}": values}
     return arrays | {
         "magnitudes": newton.magnitudes.record.copy(),
@@ -58,13 +58,11 @@ def restore(arrays: Mapping[str, Array], integrator: Integrator, control: StepCo
     # A run of format 1 goes on as it began, with no control of its internal states.
     newton.magnitudes.record[:] = arrays.get("magnitudes", [[0.0], [0.0], [1e300]])
     points = part("points ")
-    integrator.contacts.memory = {
-        label: (ids.astype(int), points[label]) for label, ids in part("ids ").items()
-    }
-    system.replace_contacts([])
+    memory = {label: (ids.astype(int), points[label]) for label, ids in part("ids ").items()}
+    integrator.contacts.recall(memory)
     system.state.take(part("nodal "))
-    for group in system.assembler.groups:
-        group.recall(integrator.contacts.memory)
+    for group in system.assembler.fixed:
+        group.recall(memory)
     delays.times, delays.strains = part("delay ")["times"], part("delay ")["strains"]
     integrator.return_to(time)
     system.assembler.clock["step"][:] = integrator.last_step or 1.0

@@ -133,6 +133,13 @@ def _area(p: Points) -> Array:
     )
 
 
+def _half_sizes(p: Points) -> Array:
+    """How far the outline that touches reaches along d2 and d3."""
+    if p.rod.section is None or p.grid.model.outline_of(p.rod) == "circle":
+        return lie.join([p["radius"]] * 2)
+    return lie.join(p.rod.section.half_sizes(p.s, p.length))
+
+
 def _impedance(p: Points) -> Array:
     """Upper scales of a node's rotational and translational stiffness, then of its inertias."""
     diagonal = np.diagonal(p["stiffness"], axis1=-2, axis2=-1)
@@ -209,10 +216,11 @@ _DATA: dict[str, Callable[[Points], Any]] = {
     "resistances": _resistances,
     "compliance": lambda p: 1 / np.diagonal(p.rod.stiffness_at(p.s), axis1=-2, axis2=-1)[..., 3:],
     "contact_load": _contact_load,
-    "give": lambda p: GIVE * p["radius"],
+    "half_sizes": _half_sizes,
+    "give": lambda p: GIVE * p["half_sizes"].min(axis=-1),
     "slender_drag": _slender_drag,
     # One over the angular frequency of a section that rests on a contact.
-    "contact_time": lambda p: np.sqrt(p["mass"] * GIVE * p["radius"] / p["contact_load"]),
+    "contact_time": lambda p: np.sqrt(p["mass"] * p["give"] / p["contact_load"]),
     "creep_speed": lambda p: (
         1e-9 * np.sqrt(p["contact_load"] * p.length / np.where(p["mass"] > 0, p["mass"], np.inf))
     ),

@@ -43,8 +43,6 @@ class Site:
     weights: Array
     reports: dict[str, Report] = field(default_factory=dict)
     states: Report | None = None
-    #: Whether it changes from step to step.
-    moving: bool = False
 
     @cached_property
     def nodes(self) -> Indices:
@@ -53,11 +51,11 @@ class Site:
     @cached_property
     def shares_table(self) -> bool:
         """Whether all patches have the same basis."""
-        return not self.moving and all(len(side.xi) == 1 or side.only is not None for side in self.sides)
+        return all(len(side.xi) == 1 or side.only is not None for side in self.sides)
 
     @property
     def _fields(self) -> tuple[tuple[str, tuple[int, ...]], ...]:
-        return () if self.moving else self.sides[0].grid.fields_on(self.domain.rod)
+        return self.sides[0].grid.fields_on(self.domain.rod)
 
     def form(self, components: Sequence[Owner]) -> Hashable:
         """Equal for sites that write the same integrand."""

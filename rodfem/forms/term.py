@@ -64,22 +64,12 @@ class CellsAndNode(Domain):
 
 @dataclass(frozen=True, eq=False)
 class Touching(Domain):
-    """The points of the component's rods that are near its obstacle, found anew in each step."""
+    """The points of the component's rods and bodies that are near its obstacle, found anew in each step."""
 
 
 @dataclass(frozen=True, eq=False)
 class Mutual(Domain):
-    """The pairs of points of the component's rods that are near each other, found anew in each step."""
-
-
-@dataclass(frozen=True, eq=False)
-class BodiesTouching(Domain):
-    """The points at which the component's bodies are near its obstacle, found anew in each step."""
-
-
-@dataclass(frozen=True, eq=False)
-class BodiesMutual(Domain):
-    """The points at which the component's bodies are near each other or its rods, found anew in each step."""
+    """The points at which the component's rods and bodies are near each other, found anew in each step."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,11 @@ from rodfem.fem.discretization import Discretization
 from rodfem.fem.inputs import Inputs, Key
 from rodfem.fem.sites import Site
 from rodfem.forms.accounts import TOTAL_COUNT
-from rodfem.forms.term import is_repeatable
+from rodfem.forms.integrand import Integrand
+from rodfem.forms.term import Term, is_repeatable, write
 from rodfem.kernels.compiler import Library, compile_identified
 from rodfem.kernels.data import new_clock
-from rodfem.kernels.group import Group, Step
+from rodfem.kernels.group import Group, SiteGroup, Step
 from rodfem.kernels.lowering import identity
 from rodfem.kernels.state import State
 from rodfem.lie import Array
@@ -27,17 +28,22 @@ _identities: dict[Hashable, str] = {}
 class Assembler:
     """`groups` are the `fixed` ones, and then those of contacts that move."""
 
-    def __init__(self, discretization: Discretization, stages: int, conserving: bool) -> None:
-        self.inputs, self.clock, self.conserving = (
-            Inputs(discretization.grid, discretization.coefficients),
-            new_clock(stages),
-            conserving,
-        )
+    def __init__(
+        self,
+        discretization: Discretization,
+        stages: int,
+        conserving: bool,
+        multistep: bool,
+        inputs: Inputs | None,
+    ) -> None:
+        self.inputs = inputs or Inputs(discretization.grid, discretization.coefficients)
+        self.clock, self.conserving, self.multistep = new_clock(stages), conserving, multistep
+        self._planar = discretization.model.in_plane
         #: An error from evaluating inputs, kept until all ranks can raise it.
         self.failure: Exception | None = None
         self._compiled: dict[Hashable, tuple[Library, list[object]]] = {}
         self.fixed = self.group(discretization.sites())
-        self.groups = list(self.fixed)
+        self.groups: list[Group] = list(self.fixed)
         self.totals = np.zeros((stages, TOTAL_COUNT))
         sizes = 3 if discretization.model.in_plane else 6, discretization.grid.field_count
         self.step = Step(
@@ -54,27 +60,40 @@ class Assembler:
             np.ctypeslib.as_array(self.step.coefficients),
         )
 
-    def group(self, sites: Iterable[Site]) -> list[Group]:
+    def group(self, sites: Iterable[Site]) -> list[SiteGroup]:
         """Compile the sites' terms, once for each kind."""
         kinds: dict[Hashable, list[Site]] = {}
         for site in sites:
             kinds.setdefault(site.recipe(self.inputs.components), []).append(site)
         groups = []
         for alike in kinds.values():
-            if (form := alike[0].form(self.inputs.components)) not in self._compiled:
-                self._compiled[form] = self._compile(alike[0], form)
-            if self._compiled[form][0].facts["sizes"]["NM"]:
-                groups.append(Group(*self._compiled[form], alike, self.inputs, self.clock))
+            library, foreign = self.compiled(
+                alike[0].terms,
+                partial(alike[0].integrand, self.inputs.components, self.conserving),
+                alike[0].form(self.inputs.components),
+            )
+            if library.facts["sizes"]["NM"]:
+                groups.append(SiteGroup(library, foreign, alike, self))
         return groups
 
-    def _compile(self, site: Site, form: Hashable) -> tuple[Library, list[Any]]:
-        written = partial(site.integrand, self.inputs.components, self.conserving)
-        if (key := (form, site.sides[0].grid.model.in_plane, self.conserving)) in _identities:
-            return compile_identified(_identities[key], written), []
-        name = identity(integrand := written())
-        if is_repeatable(site.terms, self.inputs.components) and not integrand.laws:
-            _identities[key] = name
-        return compile_identified(name, lambda: integrand), [*integrand.foreign]
+    def written(self, terms: Sequence[Term]) -> Integrand:
+        """Of terms that read no field."""
+        return write(Integrand(self._planar, self.conserving), terms, self.inputs.components)
+
+    def compiled(
+        self, terms: Sequence[Term], written: Callable[[], Integrand], form: Hashable = None
+    ) -> tuple[Library, list[Any]]:
+        """With the DOLFINx coefficients that it holds. `form` is equal for terms that write the same."""
+        form = form or tuple(term.recipe(self.inputs.components) for term in terms)
+        if form not in self._compiled:
+            if (key := (form, self._planar, self.conserving)) in _identities:
+                self._compiled[form] = compile_identified(_identities[key], written), []
+            else:
+                name = identity(integrand := written())
+                if is_repeatable(terms, self.inputs.components) and not integrand.laws:
+                    _identities[key] = name
+                self._compiled[form] = compile_identified(name, lambda: integrand), [*integrand.foreign]
+        return self._compiled[form]
 
     @property
     def holds_coefficients(self) -> bool:
@@ -87,6 +106,8 @@ class Assembler:
         step.nodes = len(state.start)
         step.reference, step.start = state.reference.ctypes.data, state.start.ctypes.data
         step.velocity, step.state = state.velocity.ctypes.data, state.stages.ctypes.data
+        if state.earlier is not None:
+            step.earlier, step.earlier_velocity = state.history[-1].ctypes.data, state.earlier.ctypes.data
         step.residual, step.increment, step.matrix = (
             vector.ctypes.data,
             vector.ctypes.data,
@@ -95,7 +116,7 @@ class Assembler:
 
     def reload(self, stale: Callable[[Key], bool], number: int | None = None) -> None:
         """Evaluate some data again; if a component's number is given, only from among its own."""
-        for data in (group.data for group in self.groups):
+        for data in (group.data for group in self.fixed):
             try:
                 among = range(len(data.keys)) if number is None else data.readers.get(number, ())
                 data.load([d for d in among if stale(data.keys[d])])
@@ -126,7 +147,7 @@ class Assembler:
     def evaluate(self, groups: Sequence[Group]) -> None:
         try:
             for group in groups:
-                group.data.evaluate(self._end_times if group.sites[0].domain.at_end else self._times)
+                group.evaluate(self._times, self._end_times)
         except Exception as error:
             self.failure = error
 

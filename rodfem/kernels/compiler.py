@@ -72,13 +72,9 @@ def find_compiler() -> list[str]:
 
 
 @cache
-def _toolchain() -> str:
-    """All that compiled code depends on besides its term: the generator and the instruction set."""
-    names = ("derive.py", "emit.py", "guards.py", "lowering.py", "../lie.py")
-    sources = b"".join(
-        path.read_bytes() for path in [*map(_HERE.joinpath, names), *sorted(_HERE.glob("c/*"))]
-    )
-    return hashlib.sha256(sources + f"{_FLAGS}{FEATURES}{platform.libc_ver()}".encode()).hexdigest()
+def _digest(*names: str) -> str:
+    """Of some of this folder's files."""
+    return hashlib.sha256(b"".join((_HERE / name).read_bytes() for name in names)).hexdigest()
 
 
 def _open(stem: Path) -> Library | None:
@@ -116,7 +112,7 @@ def _build(stem: Path, source: str, facts: dict[str, Any], level: list[str]) -> 
 def library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], hot: bool = False) -> Library:
     """Code that is `hot` is small and shared by many models, so it is always optimised in full."""
     key = hashlib.sha256(
-        (identity + _toolchain() + os.environ.get("RODFEM_CFLAGS", "")).encode()
+        f"{identity}{_FLAGS}{FEATURES}{platform.libc_ver()}{os.environ.get('RODFEM_CFLAGS', '')}".encode()
     ).hexdigest()[:32]
     if key in _loaded:
         return _loaded[key]
@@ -142,6 +138,18 @@ def library(identity: str, generate: Callable[[], tuple[str, dict[str, Any]]], h
     return _loaded.setdefault(key, found)
 
 
+def generator_digest(*loops: str) -> str:
+    """Of all that generated code depends on besides its term, given the C files around it."""
+    return _digest(
+        "derive.py",
+        "emit.py",
+        "guards.py",
+        "lowering.py",
+        "../lie.py",
+        *(f"c/{x}" for x in ("lanes.h", *loops)),
+    )
+
+
 def compile_integrand(integrand: Integrand, adjoint: bool = False) -> Library:
     return compile_identified(identity(integrand), lambda: integrand, adjoint)
 
@@ -156,11 +164,15 @@ def compile_identified(name: str, written: Callable[[], Integrand], adjoint: boo
         loops = '#include "patches.c"\n' + ('#include "adjoint.c"\n' if adjoint else "")
         return f'#include "lanes.h"\n{functions}{loops}', facts
 
-    return library(f"{name}{adjoint}", generate)
+    return library(f"{name}{adjoint}{generator_digest('patches.c', 'adjoint.c')}", generate)
 
 
-def compile_nodes(pose_freedoms: int, fields: int, stages: int) -> Library:
-    """Block elimination and the Lie-group update for nodes with this many unknowns."""
-    sizes = f"#define NP {pose_freedoms}\n#define NX {fields}\n#define STAGES {stages}\n"
-    source = f'{sizes}#include "elimination.c"\n#include "nodes.c"\n'
-    return library(source, lambda: (source, {}), hot=True)
+def compile_files(*names: str, **sizes: int) -> Library:
+    """The last of some C files, which includes the others."""
+    source = "".join(f"#define {name} {size}\n" for name, size in sizes.items()) + f'#include "{names[-1]}"\n'
+    return library(source + _digest(*(f"c/{name}" for name in names)), lambda: (source, {}), hot=True)
+
+
+def compile_nodes(pose_freedoms: int, fields: int, stages: int, past: int) -> Library:
+    """Block elimination and the Lie-group update for nodes with this many unknowns, and rows of history."""
+    return compile_files("elimination.c", "nodes.c", NP=pose_freedoms, NX=fields, STAGES=stages, PAST=past)

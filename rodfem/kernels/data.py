@@ -46,15 +46,19 @@ def new_clock(stages: int) -> dict[str, Array]:
 class Lanes:
     """The patches of some sites, in batches that fill a vector register."""
 
-    def __init__(self, sites: Sequence[Site]) -> None:
-        self.starts = np.cumsum([0, *(len(site.ids) for site in sites)])
-        self.batches, self.points = -(-int(self.starts[-1]) // LANES), sites[0].weights.shape[1]
-        #: The patch in each lane. Spare lanes repeat the last one, with no weight.
-        self.patches = np.minimum(np.arange(self.batches * LANES), self.starts[-1] - 1)
+    def __init__(self, counts: Sequence[int], points: int) -> None:
+        self.starts = np.cumsum([0, *counts])
+        self.batches, self.points = -(-int(self.starts[-1]) // LANES), points
+        self.shorten(int(self.starts[-1]))
         #: For each lane's patch and point, its place in a flat (batch, point, lane) array.
         by_batch = np.arange(self.patches.size * self.points).reshape(self.batches, -1, LANES)
         self.places = by_batch.swapaxes(1, 2).reshape(-1, self.points)
-        self.spare = slice((int(self.starts[-1]) - 1) % LANES + 1, None)
+
+    def shorten(self, count: int) -> None:
+        """Hold so many patches, in the same batches."""
+        self.starts[-1], self.spare = count, slice((count - 1) % LANES + 1, None)
+        #: The patch in each lane. Spare lanes repeat the last one, with no weight.
+        self.patches = np.minimum(np.arange(self.batches * LANES), count - 1)
 
     def pack(self, values: Any) -> Any:
         """(patches, ...) as (batch, ..., lane)."""

@@ -1,6 +1,6 @@
 """Print CasADi expressions as C in which every number is a vector of lanes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import casadi as ca
@@ -38,6 +38,12 @@ def column(entries: Any) -> ca.SX:
     return ca.vertcat(ca.SX(0, 1), *entries)
 
 
+def instructions(graph: ca.Function) -> Iterator[tuple[int, int, list[int], list[int]]]:
+    """Each one's number, its operation, and the places that it reads and writes."""
+    for k in range(graph.n_instructions()):
+        yield k, graph.instruction_id(k), graph.instruction_input(k), graph.instruction_output(k)
+
+
 def function(name: str, inputs: Mapping[str, ca.SX], outputs: Mapping[str, ca.SX]) -> str:
     """A C function with one array argument for each input, then each output (by columns)."""
     results = [ca.densify(ca.vec(ca.SX(value))) for value in outputs.values()]
@@ -46,12 +52,7 @@ def function(name: str, inputs: Mapping[str, ca.SX], outputs: Mapping[str, ca.SX
     arguments = [f"const V *restrict {key}" for key in given] + [f"V *restrict {key}" for key in wanted]
     lines = [f"static void {name}({', '.join(arguments)}) {{"]
     lines += [f"  V v{i};" for i in range(graph.sz_w())]
-    for k in range(graph.n_instructions()):
-        operation, read, write = (
-            graph.instruction_id(k),
-            graph.instruction_input(k),
-            graph.instruction_output(k),
-        )
+    for k, operation, read, write in instructions(graph):
         if operation == ca.OP_CONST:
             lines.append(f"  v{write[0]} = ALL({graph.instruction_constant(k)!r});")
         elif operation == ca.OP_INPUT:

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -28,8 +28,9 @@ class Step(ctypes.Structure):
         *((name, ctypes.c_long) for name in ("stages", "nodes", "pose_freedoms", "fields")),
         ("blend", ctypes.c_double),
         ("material", ctypes.c_double),
+        ("memory", ctypes.c_double),
         ("coefficients", ctypes.c_double * 30),  # rate, acceleration, change (3×3 each) and start_rate
-        *pointers("reference start velocity state residual increment matrix totals"),
+        *pointers("reference start velocity state earlier earlier_velocity residual increment matrix totals"),
         ("total_count", ctypes.c_long),
     ]
 
@@ -38,83 +39,80 @@ class _Group(ctypes.Structure):
     _fields_ = [
         *((name, ctypes.c_long) for name in ("batches", "nodes", "points", "table_stride")),
         *pointers("node block total_place field_place data table weight"),
-        *pointers("e0 rate0 a0 e y a target shift B J inverse outputs scratch"),
+        *pointers("e0 rate0 a0 e y a target shift B J inverse outputs scratch past"),
     ]
 
 
-class Group:
-    """`nodes` lists each patch's nodes by their rows in a frame, and then any that hold their fields.
+class Setting(Protocol):
+    """What all groups of an assembler share."""
 
-    `foreign` are the DOLFINx coefficients of the integrand that `library` was compiled from.
-    """
+    clock: dict[str, Array]
+    inputs: Inputs
+    multistep: bool
+
+
+class Group:
+    """`nodes` lists each patch's nodes by their rows in a frame, and then any that hold their fields."""
+
+    nodes: Indices
 
     def __init__(
         self,
         library: Library,
-        foreign: Sequence[object],
-        sites: Sequence[Site],
-        inputs: Inputs,
-        clock: dict[str, Array],
+        lanes: Lanes,
+        nodes: int,
+        setting: Setting,
+        weight: Array,
+        table: Array,
+        fields: Sequence[int] = (),
     ) -> None:
-        self.sites, self.facts, self.lanes = sites, library.facts, Lanes(sites)
+        self.facts, self.lanes = library.facts, lanes
         self.begin, self.assemble = library.function("begin", "pp"), library.function("assemble", "ppl")
-        self.update, self.observe = (
-            library.function("update", "ppd", ctypes.c_double),
-            library.function("observe", "ppll"),
-        )
-        grid, size, lanes, stages = (
-            sites[0].sides[0].grid,
-            self.facts["sizes"],
-            self.lanes,
-            len(clock["time"]),
-        )
-        nodes = np.concatenate([site.nodes for site in sites])
-        self.nodes = np.hstack([nodes, grid.holders[nodes]]) if size["NX"] else nodes
-        NM, NA, points, columns = (
-            size["NM"],
-            size["NA"],
-            (lanes.batches, lanes.points),
-            nodes.shape[1] * (size["NP"] + size["NX"]),
-        )
+        self.update = library.function("update", "ppd", ctypes.c_double)
+        self.observe = library.function("observe", "ppll")
+        size, stages, points = self.facts["sizes"], len(setting.clock["time"]), (lanes.batches, lanes.points)
+        NM, NA, columns = size["NM"], size["NA"], nodes * (size["NP"] + size["NX"])
         places = [TOTAL_PLACES[name] + i for name in self.facts["totals"] for i in range(TOTALS[name])]
         self.arrays: dict[str, Any] = {
             **{name: aligned(*points, NM, LANES) for name in ("e0", "rate0")},
             **{name: aligned(stages, *points, NM, LANES) for name in ("e", "y", "target")},
             **{name: aligned(stages, *points, NA, LANES) for name in ("a", "shift")},
+            **({"past": aligned(*points, 2 * NM, LANES)} if setting.multistep else {}),
             "a0": aligned(*points, NA, LANES),
             "B": aligned(*points, stages, 1 + size["CONSERVING"], columns, NM, LANES),
             "J": aligned(*points, stages, size["NJ"], LANES),
             "inverse": aligned(*points, stages * NA, stages * NA, LANES),
             "outputs": aligned(stages, *points, size["NO"] - size["NT"], LANES),
             "scratch": aligned(stages, columns, columns, LANES),
-            "weight": lanes.pack(np.concatenate([site.weights for site in sites])),
-            "table": self._table(),
+            "weight": weight,
+            "table": table,
             "total_place": np.array(places, dtype=np.int32),
-            "field_place": np.array(
-                [grid.columns[name] + i for name, i in self.facts["fields"]], dtype=np.int32
-            ),
+            "field_place": np.array(fields, dtype=np.int32),
         }
-        self.arrays["weight"][-1, :, lanes.spare] = 0.0
         self.arrays["a0"][:] = np.array(self.facts["initial"])[:, None]
-        keys = [Key.of(role, foreign) for role in self.facts["data"]]
-        self.data = Data(keys, sites, lanes, inputs, clock, self.arrays["a0"])
-        stride = self.arrays["table"][0].size // LANES if len(self.arrays["table"]) > 1 else 0
         addresses = {name: array.ctypes.data for name, array in self.arrays.items()}
         self._structure = _Group(
-            *points[:1], nodes.shape[1], points[1], stride, data=self.data.table.ctypes.data, **addresses
+            lanes.batches, nodes, lanes.points, table[0].size // LANES * (len(table) > 1), **addresses
         )
         self.address = ctypes.addressof(self._structure)
         self._y = self.arrays["y"].reshape(stages, -1)
         self._last_y = np.zeros_like(self._y)
         self.evolving = np.array(self.facts["evolving"], dtype=bool)
 
-    def _table(self) -> Array:
-        if not self.sites[0].shares_table:
-            return self.lanes.pack(np.concatenate([site.table(self.facts["slots"]) for site in self.sites]))
-        table = self.sites[0].table(self.facts["slots"])
-        shared = aligned(*table.shape, LANES)
-        shared[:] = table[..., None]
-        return shared
+    def evaluate(self, times: Array, end_times: Array) -> None:
+        """Refresh the data that depends on time, given a column with the time of each stage."""
+        raise NotImplementedError
+
+    def routes(self, offsets: Mapping[str, int]) -> tuple[Indices, Indices, Array]:
+        """For each reported number: its place in one stage's outputs, its place in a frame, its factor."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _joined(routes: list[Any]) -> tuple[Indices, Indices, Array]:
+        sources, targets, factors = map(
+            np.concatenate, zip((np.zeros(0, int), np.zeros(0, int), np.zeros(0)), *routes)
+        )
+        return sources, targets, factors
 
     def bind(self, node_map: NodeMap, block_of: Callable[[Indices, Indices], Indices]) -> None:
         """Take each node's local number, and the matrix block of each pair. LookupError if one has none."""
@@ -160,6 +158,51 @@ class Group:
                 end = np.where(self.evolving[:, None], 2 * end - start, end)
             start[:] = end
 
+    def first_output(self, name: str) -> int:
+        sizes = self.facts["outputs"]
+        return sum(list(sizes.values())[: list(sizes).index(name)])
+
+    def output(self, name: str) -> Array:
+        """(patches, points, components) of an output that was kept, at the first stage."""
+        first = self.first_output(name)
+        return self.lanes.unpack(self.arrays["outputs"][0])[
+            ..., first : first + self.facts["outputs"][name]
+        ].copy()
+
+
+class SiteGroup(Group):
+    """The patches of sites, which do not move. `foreign` are the DOLFINx coefficients of their integrand."""
+
+    def __init__(
+        self, library: Library, foreign: Sequence[object], sites: Sequence[Site], setting: Setting
+    ) -> None:
+        self.sites, facts, grid = sites, library.facts, sites[0].sides[0].grid
+        lanes, nodes = (
+            Lanes([len(site.ids) for site in sites], sites[0].weights.shape[1]),
+            np.concatenate([site.nodes for site in sites]),
+        )
+        self.nodes = np.hstack([nodes, grid.holders[nodes]]) if facts["fields"] else nodes
+        weight = lanes.pack(np.concatenate([site.weights for site in sites]))
+        weight[-1, :, lanes.spare] = 0.0
+        if sites[0].shares_table:
+            table = aligned(*(shared := sites[0].table(facts["slots"])).shape, LANES)
+            table[:] = shared[..., None]
+        else:
+            table = lanes.pack(np.concatenate([site.table(facts["slots"]) for site in sites]))
+        fields = [grid.columns[name] + i for name, i in facts["fields"]]
+        super().__init__(library, lanes, nodes.shape[1], setting, weight, table, fields)
+        keys = [Key.of(role, foreign) for role in facts["data"]]
+        self.data = Data(keys, sites, lanes, setting.inputs, setting.clock, self.arrays["a0"])
+        self._structure.data, self._at_end = self.data.table.ctypes.data, sites[0].domain.at_end
+
+    def evaluate(self, times: Array, end_times: Array) -> None:
+        self.data.evaluate(end_times if self._at_end else times)
+
+    def follow(self, other: "SiteGroup") -> None:
+        """Take what the same points remember under another scheme."""
+        self.arrays["a0"][:], self._last_y[:] = other.arrays["a0"], other._last_y[-1]
+        self.guess()
+
     def _remembered(self) -> Array:
         return self.lanes.unpack(
             np.concatenate([self.arrays["a0"], *self._last_y.reshape(self.arrays["y"].shape)], axis=2)
@@ -185,23 +228,17 @@ class Group:
         )
         self._y[:] = self._last_y
 
-    def output(self, name: str) -> Array:
-        """(patches, points, components) of an output that was kept, at the first stage."""
-        sizes = self.facts["outputs"]
-        first = sum(list(sizes.values())[: list(sizes).index(name)])
-        return self.lanes.unpack(self.arrays["outputs"][0])[..., first : first + sizes[name]].copy()
-
     def routes(self, offsets: Mapping[str, int]) -> tuple[Indices, Indices, Array]:
-        """For each reported number: its place in one stage's outputs, its place in a frame, its factor."""
-        routes: list[Any] = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
+        routes: list[Any] = []
         outputs = self.facts["outputs"]
-        firsts = dict(zip(outputs, np.cumsum([0, *outputs.values()])))
         for site, start in zip(self.sites, self.lanes.starts):
             point, lane = np.divmod(self.lanes.places[start : start + len(site.ids), :, None, None], LANES)
             for name, (array, rows, factors) in site.reported().items():
                 if name in outputs:
                     entries = np.arange(outputs[name])
-                    source = (point * sum(outputs.values()) + firsts[name] + entries) * LANES + lane
+                    source = (
+                        point * sum(outputs.values()) + self.first_output(name) + entries
+                    ) * LANES + lane
                     target = offsets[array] + outputs[name] * rows[..., None] + entries
                     routes.append(
                         [
@@ -209,5 +246,4 @@ class Group:
                             for a in np.broadcast_arrays(source, target, np.asarray(factors)[..., None])
                         ]
                     )
-        sources, targets, factors = map(np.concatenate, zip(*routes))
-        return sources, targets, factors
+        return self._joined(routes)

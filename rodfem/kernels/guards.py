@@ -5,6 +5,8 @@ The chain rule gives 0 · ∞ where a law is smooth but a part of it is not, as 
 
 import casadi as ca
 
+from rodfem.kernels.emit import instructions
+
 _MAY_BLOW_UP = {
     *(ca.OP_DIV, ca.OP_INV, ca.OP_POW, ca.OP_CONSTPOW, ca.OP_SQRT, ca.OP_LOG),
     *(ca.OP_EXP, ca.OP_SINH, ca.OP_COSH, ca.OP_ASIN, ca.OP_ACOS),
@@ -19,12 +21,7 @@ def guarded(expression: ca.SX, quotients: bool = True) -> ca.SX:
     graph = ca.Function("graph", symbols, [expression])
     result = ca.SX(expression.sparsity())
     work: dict[int, tuple[ca.SX, bool]] = {}
-    for k in range(graph.n_instructions()):
-        operation, read, write = (
-            graph.instruction_id(k),
-            graph.instruction_input(k),
-            graph.instruction_output(k),
-        )
+    for k, operation, read, write in instructions(graph):
         if operation == ca.OP_CONST:
             work[write[0]] = ca.SX(graph.instruction_constant(k)), False
         elif operation == ca.OP_INPUT:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rodfem.forms import stokes
 from rodfem.forms.integrand import Integrand
-from rodfem.kernels.compiler import library
+from rodfem.kernels.compiler import generator_digest, library
 from rodfem.kernels.lowering import Evaluator, identity
 from rodfem.lie import Array
 
@@ -33,7 +33,9 @@ def _compiled(wall: bool) -> Callable[..., Any]:
         pair = emit.function("pair", given, {"flow": emit.column(value)})
         return f'#include "lanes.h"\n{pair}#include "pairs.c"\n', {}
 
-    return library(identity(integrand), generate, hot=True).function("sum_pairs", "lllpppp")
+    return library(identity(integrand) + generator_digest("pairs.c"), generate, hot=True).function(
+        "sum_pairs", "lllpppp"
+    )
 
 
 def flows(targets: Array, sources: Array, forces: Array, wall: bool) -> Array:

@@ -18,28 +18,36 @@ class State:
     step; both have all but the quaternion measured from `start`.
     """
 
-    def __init__(self, grid: Grid, node_map: NodeMap, code: Library, stages: int) -> None:
+    def __init__(self, grid: Grid, node_map: NodeMap, code: Library, stages: int, past: int) -> None:
         self.node_map, rows, size = node_map, node_map.rows, 7 + grid.field_count
         self.reference, self.length = grid.reference[rows], grid.length[rows]
         #: The length that a node's errors are measured against. An extra node's show in the others.
         self.error_length = np.where(rows < grid.first_extra, self.length, np.inf)
         self._extra = np.flatnonzero(rows >= grid.first_extra)
         self.start, self.velocity = np.zeros((len(rows), size)), np.zeros((len(rows), size - 1))
-        self.stages, self.history = np.zeros((stages, len(rows), size)), np.zeros((stages, len(rows), size))
-        self._weights, self._sizes = np.zeros((stages, stages)), np.zeros(2)
+        self.stages, self.history = np.zeros((stages, len(rows), size)), np.zeros((past, len(rows), size))
+        #: For a multistep scheme, the velocity at the last row of `history`.
+        self.earlier = np.zeros_like(self.velocity) if past > stages else None
+        self._weights, self._sizes = np.zeros((past, past)), np.zeros(2)
         own = (self.start, self.stages, self.history, self._weights, self.error_length, self._sizes)
         self._start, self._stages, self._history, self._by, self._length, self._out = (
             a.ctypes.data for a in own
         )
         self._count, signatures = (
             len(rows),
-            {"combine": "llpppp", "commit": "lppp", "rates": "lppppp", "sizes": "lppp", "retract": "lpdp"},
+            {"combine": "llpppp", "commit": "lppp", "rates": "llppppp", "sizes": "lppp", "retract": "lpdp"},
         )
         self._code = {name: code.function(name, arguments) for name, arguments in signatures.items()}
         self._distance = code.function("distance", "lpppd", ctypes.c_double)
 
     def _named(self) -> dict[str, Array]:
-        return {"start": self.start, "velocity": self.velocity, "state": self.stages, "history": self.history}
+        named = {
+            "start": self.start,
+            "velocity": self.velocity,
+            "state": self.stages,
+            "history": self.history,
+        }
+        return named if self.earlier is None else named | {"earlier": self.earlier}
 
     def whole(self) -> dict[str, Array]:
         """Collective: the arrays, by a frame's rows."""
@@ -53,7 +61,7 @@ class State:
         """Take those of all nodes, for a run that has made no step."""
         self.start[:], self.velocity[:] = pose[self.node_map.rows], twist[self.node_map.rows]
         self.stand_still()
-        self.history[:] = self.stages
+        self.history[:] = self.stages[0]
 
     def stand_still(self) -> None:
         self.stages[..., :4], self.stages[..., 4:] = self.start[:, :4], 0.0
@@ -75,20 +83,26 @@ class State:
 
     def extrapolate(self, weights: Array) -> None:
         """Guess each stage as start + its row of weights·(history − start)."""
-        self._weights[:] = weights
+        self._weights[: len(weights)] = weights
         self._code["combine"](self._count, len(weights), self._start, self._history, self._by, self._stages)
 
-    def combine(self, stages: Array, weights: Array) -> Array:
-        """The poses start + weights·(stages − start), with shifts measured from `start`."""
+    def combine(self, weights: Array) -> Array:
+        """The poses start + weights·(history − start), with shifts measured from `start`."""
         self._weights[0], out = weights, np.empty_like(self.start)
-        self._code["combine"](self._count, 1, self._start, stages.ctypes.data, self._by, out.ctypes.data)
+        self._code["combine"](self._count, 1, self._start, self._history, self._by, out.ctypes.data)
         return out
 
     def rates(self, stages: Array, weights: Array, at: Array) -> Array:
         """The twists, at the poses `at`, of the rates weights·(stages − start)."""
-        self._weights[0], out = weights, np.empty_like(self.velocity)
+        self._weights[0, : len(stages)], out = weights, np.empty_like(self.velocity)
         self._code["rates"](
-            self._count, self._start, stages.ctypes.data, self._by, at.ctypes.data, out.ctypes.data
+            self._count,
+            len(stages),
+            self._start,
+            stages.ctypes.data,
+            self._by,
+            at.ctypes.data,
+            out.ctypes.data,
         )
         return out
 

@@ -87,6 +87,8 @@ class Host(Protocol):
 
     def first_of(self, group: str) -> int: ...
 
+    def outline_of(self, rod: Rod) -> str: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Component:
@@ -153,7 +155,7 @@ class Component:
         return ()
 
     @cached_property
-    def structure(self) -> Hashable:
+    def structure(self) -> tuple[Hashable, ...]:
         """Equal for two components that can share compiled code."""
         sizes = tuple((name, len(v) if isinstance(v, tuple) else 0) for name, v in self.inputs.items())
         return type(self), sizes, self.options()
@@ -282,11 +284,11 @@ class Component:
     def check_start(
         self,
         model: Host,
-        center_line: Callable[[Rod], tuple[Array, Array]],
+        sections: Callable[[Rod], tuple[Array, Array, Array]],
         body_pose: Callable[[Any], tuple[Array, Array]],
     ) -> None:
-        """Refuse a starting shape, given some arc lengths and positions of a rod, and the centre and axes
-        of a body.
+        """Refuse a start, given some arc lengths, positions and axes of a rod, and the centre and axes of a
+        body.
         """
 
     def one_sided(self, model: Host) -> bool:
@@ -301,6 +303,11 @@ class Component:
     @property
     def placement(self) -> object:
         """All that decides where it is, if a rod can be inside it."""
+        return None
+
+    @property
+    def outline(self) -> object:
+        """All that decides its shape, if it is an obstacle."""
         return None
 
     @property

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
 import ufl
 
 from rodfem.errors import InputError
-from rodfem.forms.contact import on_rim
 from rodfem.forms.friction import Coefficients, coulomb, creep_speed, gripped, normal_load
 from rodfem.forms.integrand import being_written
 from rodfem.forms.section import Section
-from rodfem.forms.term import Member, Term
+from rodfem.forms.term import Member, Nodes, Term
 from rodfem.forms.wrenches import Expr, wrench
 from rodfem.lie import Array
 from rodfem.model.component import Host, choice, sampled, unsigned
@@ -185,7 +185,7 @@ class Ground(_Rough):
     def check_start(
         self,
         model: Host,
-        center_line: Callable[[Rod], tuple[Array, Array]],
+        sections: Callable[[Rod], tuple[Array, Array, Array]],
         body_pose: Callable[[Any], tuple[Array, Array]],
     ) -> None:
         for body in self.bodies_in(model):
@@ -200,12 +200,17 @@ class Ground(_Rough):
                     "ground; lift it"
                 )
         for rod in self.rods_in(model):
-            (s, positions), (height, slope) = center_line(rod), self._plane(rod.length)
+            (s, positions, axes), (height, slope) = sections(rod), self._plane(rod.length)
             surface = (
                 height + positions[:, :2] @ slope + [self._relief_at(x, y) for x, y, _ in positions.tolist()]
             )
-            z, radius = positions[:, 2], rod.radius_at(s)
-            gap = ((z - surface) / np.linalg.norm([1.0, *slope]) / radius - 1).min()
+            z, radius, up = positions[:, 2], rod.radius_at(s), np.array([-slope[0], -slope[1], 1.0])
+            if rod.section and not model.in_plane and (outline := model.outline_of(rod)) != "circle":
+                reach = np.stack(rod.section.half_sizes(s, rod.length), axis=-1) * (axes[:, 1:] @ up)
+                radius = np.linalg.norm(reach, 1 if outline == "rectangle" else 2, axis=1) / np.linalg.norm(
+                    up
+                )
+            gap = (((z - surface) / np.linalg.norm(up) - radius) / rod.radius_at(s)).min()
             resting = f"set height to {(z - radius).min():.6g}, one radius below its centre line"
             if model.in_plane and (any(slope) or self.relief):
                 raise InputError(
@@ -242,30 +247,64 @@ class Ground(_Rough):
         return height + slope[0] * x + slope[1] * y + relief
 
     def terms(self, model: Host, number: int) -> Iterable[Term]:
-        yield from super().terms(model, number)
+        for term in super().terms(model, number):
+            rod = model.rod(term.domain.rod)
+            if (outline := "circle" if model.in_plane else model.outline_of(rod)) != "rectangle":
+                yield term if outline == "circle" else Term(term.domain, Ground._under_ellipse, number)
+            for i, corner in enumerate(product((-1.0, 1.0), repeat=2) if outline == "rectangle" else ()):
+                domain = Nodes(
+                    f"corner {i} of {rod.name} on {number}", rod.name, data={(0, "corner"): corner}
+                )
+                yield Term(domain, Ground._under_corner, number)
         for body in self.bodies_in(model):
             if model.in_plane:
                 raise InputError("a body's shape cannot rest on Ground in a planar model; use planar = false")
             yield Term(body.points(f"ground {number}", model, body.shape.points), Ground._under_body, number)
 
-    def _under_body(self, section: Section, member: Member) -> None:
-        slope = member.inputs["slope"]
-        offset = on_rim(section, ufl.as_vector([slope[0], slope[1], -1.0]))
-        for account, value in self.wrenches(section, **member.inputs, offset=offset).items():
+    def _under(self, section: Section, member: Member, offset: Expr, radius: Expr) -> None:
+        for account, value in self.wrenches(section, **member.inputs, offset=offset, radius=radius).items():
             section.add_load(value, account)
 
-    def wrenches(self, section: Section, height: Expr, slope: Expr, **given: Expr) -> dict[str, Expr]:
-        integrand, typical, offset = (
-            section.integrand,
-            section.given("contact_load"),
-            given.get("offset", ufl.zero(3)),
+    def _down(self, section: Section, member: Member) -> Expr:
+        """Into the ground under a section's centre, in the section's axes."""
+        x, y = (ufl.variable(section.position[i]) for i in range(2))
+        ground = self.elevation(x, y, member.inputs["height"], member.inputs["slope"])
+        return section.rotation.T * ufl.as_vector([ufl.diff(ground, x), ufl.diff(ground, y), -1.0])
+
+    def _furthest(self, section: Section, member: Member, a: Expr, b: Expr) -> Expr:
+        """The lowest point of an ellipse with these half axes along d2 and d3."""
+        _, y, z = self._down(section, member)
+        size = ufl.sqrt((a * y) ** 2 + (b * z) ** 2 + 1e-6 * a * b + 1e-200)
+        return ufl.as_vector([0.0, a**2 * y, b**2 * z]) / size
+
+    def _under_body(self, section: Section, member: Member) -> None:
+        point = section.given("point", 3) + self._furthest(section, member, *[section.given("rim")] * 2)
+        self._under(section, member, section.rotation * point, section.radius)
+
+    def _under_ellipse(self, section: Section, member: Member) -> None:
+        self._under(
+            section,
+            member,
+            section.rotation * self._furthest(section, member, *section.given("half_sizes", 2)),
+            0.0,
         )
+
+    def _under_corner(self, section: Section, member: Member) -> None:
+        y, z = ufl.elem_mult(section.given("corner", 2), section.given("half_sizes", 2))
+        self._under(section, member, y * section.d2 + z * section.d3, 0.0)
+
+    def wrenches(self, section: Section, height: Expr, slope: Expr, **given: Expr) -> dict[str, Expr]:
+        """For a ball of some `radius` at an `offset` from the section's centre; by default, the section's
+        own.
+        """
+        integrand, typical = section.integrand, section.given("contact_load")
+        offset, radius = given.get("offset", ufl.zero(3)), given.get("radius", section.radius)
         position = integrand.origin + integrand.at_end(section.shift) + offset
         velocity = section.velocity + ufl.cross(section.angular_velocity, offset)
         x, y = ufl.variable(position[0]), ufl.variable(position[1])
         ground = self.elevation(x, y, height, slope)
         # The centre line touches a surface that lies one radius above the ground.
-        surface = ground + section.radius * ufl.sqrt(1 + ufl.diff(ground, x) ** 2 + ufl.diff(ground, y) ** 2)
+        surface = ground + radius * ufl.sqrt(1 + ufl.diff(ground, x) ** 2 + ufl.diff(ground, y) ** 2)
         uphill = [
             ufl.as_vector([1.0, 0.0, ufl.diff(surface, x)]),
             ufl.as_vector([0.0, 1.0, ufl.diff(surface, y)]),
@@ -278,7 +317,7 @@ class Ground(_Rough):
         else:
             load = normal_load(section, gap, ufl.dot(velocity, normal), typical)
 
-        arm, heading = offset - section.radius * normal, plane * section.d1
+        arm, heading = offset - radius * normal, plane * section.d1
         slip = plane * (section.velocity + ufl.cross(section.angular_velocity, arm))
         # An upright rod has no forward; the law then turns smoothly into the lateral one.
         tangent = heading / ufl.sqrt(ufl.max_value(ufl.dot(heading, heading), 1e-4))

@@ -104,6 +104,10 @@ class Model:
         """Whether its forces are unknowns of their own."""
         return rod._by_compliance and self._release > 1
 
+    def outline_of(self, rod: Rod) -> str:
+        """With which it touches."""
+        return rod.section.touches_as if rod.section and self._release > 1 else "circle"
+
     @cached_property
     def hinges(self) -> list[int]:
         """Their numbers among the components."""

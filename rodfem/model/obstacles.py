@@ -1,28 +1,34 @@
-"""Obstacles, and contact between rods. Each obstacle tells the solver its nearest feature to a point."""
+"""Obstacles, and contact between rods. Each obstacle is made of convex solids."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from rodfem import lie
 from rodfem.errors import InputError
-from rodfem.forms.contact import BOTH, touch_body, touch_obstacle, touch_rod
+from rodfem.forms.contact import touch_each_other, touch_obstacle
 from rodfem.forms.friction import Coefficients
 from rodfem.forms.section import Section
-from rodfem.forms.term import BodiesMutual, BodiesTouching, Member, Mutual, Term, Touching
-from rodfem.lie import Array, Indices
+from rodfem.forms.term import Member, Mutual, Term, Touching
 from rodfem.model.actuators import ZERO, Vector
 from rodfem.model.component import Component, Host, Input, OnRod, choice, sampled, time_slope, unsigned
-from rodfem.model.features import Feature, across, of_box
 from rodfem.model.ground import LAWS
 from rodfem.model.rod import Rod, rod_names
-from rodfem.model.solids import SPACING, Solid
+from rodfem.model.solids import Convex, box
 from rodfem.model.values import Value, assign, direction, items, positive, profiles, vector
 
 _DRAWN_TRIANGLES, _DRAWN_TIMES = 20_000, 401
+_ENDLESS = 1e100
+
+
+def _some_rod(component: Component, model: Host) -> list[str]:
+    """The name of the first rod that it acts on, or that carries a body that it acts on."""
+    return [
+        *(rod.name for rod in component.rods_in(model)),
+        *(body.at.rod for body in component.bodies_in(model)),
+    ][:1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,31 +74,24 @@ class Obstacle(OnRod):
         return True
 
     def terms(self, model: Host, number: int) -> Iterable[Term]:
-        for rod in self.rods_in(model)[:1]:
-            yield Term(Touching(f"contact {number}", rod.name), Obstacle._touch, number, (self.law,))
-        for body in self.bodies_in(model)[:1]:
-            yield Term(
-                BodiesTouching(f"bodies {number}", body.at.rod), Obstacle._touch_body, number, (self.law,)
-            )
+        return [
+            Term(Touching(f"contact {number}", rod), Obstacle._touch, number, (self.law,))
+            for rod in _some_rod(self, model)
+        ]
 
-    def _touch_body(self, section: Section, member: Member, law: str, how: str = BOTH) -> None:
-        forward, backward, lateral = member.inputs["friction"]
-        touch_body(section, member, Coefficients(forward, backward, lateral, law == "elliptical"), how)
-
-    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
-        """Numbered points that stand for what sticks out of it within reach of a place, and their radius."""
-        return np.zeros(0, int), np.zeros((0, 3)), 0.0
+    @property
+    def outline(self) -> object:
+        return [id(x) if name == "surface" else x for name, x in vars(self).items() if name in self.settable]
 
     @property
     def placement(self) -> object:
-        return self.path, [
-            id(x) if name == "surface" else x for name, x in vars(self).items() if name in self.settable
-        ]
+        return self.path, self.outline
 
     def _touch(self, section: Section, member: Member, law: str) -> None:
-        touch_obstacle(section, member, law == "elliptical")
+        forward, backward, lateral = member.inputs["friction"]
+        touch_obstacle(section, member, Coefficients(forward, backward, lateral, law == "elliptical"))
 
-    def _outline(self) -> dict[str, Any]:
+    def _drawn(self) -> dict[str, Any]:
         sizes = ("center", "radius", "axis", "start", "end", "size", "rotation")
         return {name: np.asarray(x, dtype=float).tolist() for name, x in vars(self).items() if name in sizes}
 
@@ -100,16 +99,11 @@ class Obstacle(OnRod):
         moving = duration > 0 and any(value.uses_time for value in self.path)
         times = np.linspace(0.0, duration, _DRAWN_TIMES if moving else 1)
         path = {"times": times.tolist(), "path": sampled(self.path, 0.0, times, rods[0].length)}
-        return {"obstacles": [{"kind": self._drawn_as, **self._outline(), **path}]}
+        return {"obstacles": [{"kind": self._drawn_as, **self._drawn(), **path}]}
 
-    def nearest(self, points: Array) -> Feature:
-        """The feature nearest to each of the points (n, 3), with the obstacle at the path's origin."""
+    def convex(self) -> list[Convex]:
+        """Its solids, at the origin of its path."""
         raise NotImplementedError
-
-    @property
-    def depth(self) -> float:
-        """How far a point may go beneath the surface with its nearest feature still right."""
-        return vars(self).get("radius", 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,12 +116,8 @@ class Sphere(Obstacle):
         super().__post_init__()
         assign(self, center=vector(self.center, "center"), radius=positive(self.radius, "radius"))
 
-    def nearest(self, points: Array) -> Feature:
-        count = len(points)
-        return Feature(np.tile(self.center, (count, 1)), np.tile(np.eye(3), (count, 1, 1)), self.radius)
-
-    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
-        return np.zeros(1, int), np.array([self.center]), self.radius
+    def convex(self) -> list[Convex]:
+        return [Convex.around(self.center, (1.0, 0.0, 0.0), 0.0, self.radius)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,16 +136,10 @@ class Capsule(Obstacle):
         if self.start == self.end:
             raise InputError(f"a capsule's start and end are both {self.start}; use a Sphere")
 
-    def nearest(self, points: Array) -> Feature:
-        chord = np.subtract(self.end, self.start)
-        along = (points - self.start) @ chord / (chord @ chord)
-        beside = ((along > 0) & (along < 1))[:, None, None]
-        projector = np.where(beside, across(chord / np.linalg.norm(chord)), np.eye(3))
-        return Feature(self.start + np.clip(along, 0, 1)[:, None] * chord, projector, self.radius)
-
-    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
-        count = 2 + int(np.linalg.norm(np.subtract(self.end, self.start)) / (SPACING * self.radius))
-        return np.arange(count), np.linspace(self.start, self.end, count), self.radius
+    def convex(self) -> list[Convex]:
+        half = np.subtract(self.end, self.start) / 2
+        size = np.linalg.norm(half)
+        return [Convex.around(self.start + half, half / size, size, self.radius)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,15 +156,8 @@ class Peg(Obstacle):
         assign(self, center=vector(self.center, "center"), radius=positive(self.radius, "radius"))
         assign(self, axis=direction(self.axis, "axis"))
 
-    def nearest(self, points: Array) -> Feature:
-        projector = np.tile(across(np.array(self.axis)), (len(points), 1, 1))
-        return Feature(np.tile(self.center, (len(points), 1)), projector, self.radius)
-
-    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
-        spacing = SPACING * self.radius
-        ends = (np.dot(near - self.center, self.axis) + np.array([-reach, reach])) / spacing
-        numbers = np.arange(int(ends[0]) - 1, int(ends[1]) + 2)
-        return numbers, self.center + spacing * np.outer(numbers, self.axis), self.radius
+    def convex(self) -> list[Convex]:
+        return [Convex.around(self.center, self.axis, _ENDLESS, self.radius)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,10 +167,8 @@ class Pipe(Peg):
     axis: Any = (1.0, 0.0, 0.0)
     _drawn_as: ClassVar = "pipe"
 
-    def nearest(self, points: Array) -> Feature:
-        return super().nearest(points)._replace(sign=-1.0)
-
-    probes = Obstacle.probes
+    def convex(self) -> list[Convex]:
+        return [Convex.around(self.center, self.axis, _ENDLESS, self.radius, "pipe")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,22 +185,8 @@ class Box(Obstacle):
         assign(self, center=vector(self.center, "center"), rotation=vector(self.rotation, "rotation"))
         assign(self, size=tuple(positive(edge, "size") for edge in vector(self.size, "size")))
 
-    def nearest(self, points: Array) -> Feature:
-        return of_box((points - self.center) @ self._axes.T, 0.5 * np.array(self.size)).placed(
-            np.array(self.center), self._axes
-        )
-
-    @cached_property
-    def _axes(self) -> Array:
-        return lie.axes(lie.exp(self.rotation))
-
-    @cached_property
-    def _solid(self) -> Solid:
-        return Solid.of({"kind": "box", "size": self.size})
-
-    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
-        points = self.center + self._solid.probes[:, :3] @ self._axes
-        return np.arange(len(points)), points, self._solid.radius
+    def convex(self) -> list[Convex]:
+        return box(np.array(self.center), lie.axes(lie.exp(self.rotation)), np.array(self.size) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,32 +202,14 @@ class TriangleMesh(Obstacle):
 
         assign(self, surface=triangulated(self.surface))
 
-    def _outline(self) -> dict[str, Any]:
+    def _drawn(self) -> dict[str, Any]:
         excess = 1 - _DRAWN_TRIANGLES / self.surface.n_cells
         surface = self.surface.decimate(excess) if excess > 0 else self.surface
         return {"points": surface.points.tolist(), "triangles": surface.regular_faces.tolist()}
 
-    @cached_property
-    def _corners(self) -> Array:
-        return np.asarray(self.surface.points)[self.surface.regular_faces]
-
-    def probes(self, near: Array, reach: float) -> tuple[Indices, Array, float]:
-        numbers = np.flatnonzero(np.linalg.norm(self.surface.points - near, axis=1) < 1.5 * reach)
-        return numbers, np.asarray(self.surface.points, dtype=float)[numbers], 0.0
-
-    def nearest(self, points: Array) -> Feature:
-        cells, anchor = self.surface.find_closest_cell(points, return_closest_point=True)
-        corners, anchor = self._corners[np.atleast_1d(cells)], np.atleast_2d(anchor)
-        edges = np.roll(corners, -1, axis=1) - corners
-        edges /= np.maximum(np.linalg.norm(edges, axis=-1, keepdims=True), 1e-300)
-        away = points - anchor
-        away /= np.maximum(np.linalg.norm(away, axis=-1, keepdims=True), 1e-300)
-        # An edge that is square to the way out is a direction in which the nearest point can slide.
-        free = abs(np.einsum("nki,ni->nk", edges, away)) < 1e-6
-        edge = edges[np.arange(len(points)), free.argmax(axis=1)]
-        kind = free.sum(axis=1)[:, None, None]
-        face = away[:, :, None] * away[:, None, :]
-        return Feature(anchor, np.where(kind > 1, face, np.where(kind == 1, across(edge), np.eye(3))))
+    def convex(self) -> list[Convex]:
+        corners = np.asarray(self.surface.points)[self.surface.regular_faces]
+        return [Convex("triangle", corners.mean(axis=1), corners)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -297,14 +240,10 @@ class RodContact(Component):
         return True
 
     def terms(self, model: Host, number: int) -> Iterable[Term]:
-        for rod in self.rods_in(model)[:1]:
-            yield Term(Mutual(f"contact {number}", rod.name), RodContact._touch, number)
-        for body in self.bodies_in(model)[:1]:
-            yield Term(BodiesMutual(f"bodies {number}", body.at.rod), RodContact._touch_body, number)
-
-    def _touch_body(self, section: Section, member: Member, how: str = BOTH) -> None:
-        mu = member.inputs["friction"]
-        touch_body(section, member, Coefficients(mu, mu, mu), how)
+        return [
+            Term(Mutual(f"contact {number}", rod), RodContact._touch, number)
+            for rod in _some_rod(self, model)
+        ]
 
     def _touch(self, section: Section, member: Member) -> None:
-        touch_rod(section, member.inputs["friction"])
+        touch_each_other(section, member.inputs["friction"])

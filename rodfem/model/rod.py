@@ -251,7 +251,7 @@ class Rod:
         return np.zeros(np.shape(s)), np.zeros((*np.shape(s), 3)), np.zeros((*np.shape(s), 3, 3))
 
     def radius_at(self, s: ArrayLike) -> Array:
-        """The radius that contact uses."""
+        """The radius of a circle, or else half the height."""
         if self.section is None:
             raise InputError(f"rod {self.name!r} has no surface; give it a section beside its stiffness")
         return self.section.contact_radius(s, self.length)

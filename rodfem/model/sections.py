@@ -14,6 +14,7 @@ class CrossSection(ABC):
     """Each method takes arc lengths s and the rod's length, and gives arrays with the shape of s."""
 
     round: ClassVar[bool] = False
+    touches_as: ClassVar[str] = "circle"
 
     @abstractmethod
     def area(self, s: Any, length: float) -> Array: ...
@@ -35,8 +36,12 @@ class CrossSection(ABC):
         """How far the section reaches along d2 and along d3."""
 
     def contact_radius(self, s: Any, length: float) -> Array:
-        """Contact treats a section as round, with the reach that it has along d3."""
+        """The radius of the circle that stands for it: the reach that it has along d3."""
         return self.half_sizes(s, length)[1]
+
+    def bore(self, s: Any, length: float) -> Array:
+        """The radius of the hole in it."""
+        return np.zeros(np.shape(s))
 
     def outline(self, s: Any, length: float, count: int = 24) -> Array:
         """Points (..., count, 2) along d2 and d3, counterclockwise around the outside."""
@@ -75,6 +80,9 @@ class _Round(CrossSection):
     def half_sizes(self, s: Any, length: float) -> tuple[Array, Array]:
         outer = self._radii(s, length)[0]
         return outer, outer
+
+    def bore(self, s: Any, length: float) -> Array:
+        return super().bore(s, length) + self._radii(s, length)[1]
 
 
 @dataclass(frozen=True)
@@ -131,6 +139,8 @@ class _TwoSizes(CrossSection):
 class Rectangle(_TwoSizes):
     """Full sizes: `width` along d2 and `height` along d3."""
 
+    touches_as: ClassVar[str] = "rectangle"
+
     def area(self, s: Any, length: float) -> Array:
         a, b = self.half_sizes(s, length)
         return 4 * a * b
@@ -160,6 +170,8 @@ class Rectangle(_TwoSizes):
 @dataclass(frozen=True)
 class Ellipse(_TwoSizes):
     """Full axes: `width` along d2 and `height` along d3."""
+
+    touches_as: ClassVar[str] = "ellipse"
 
     def area(self, s: Any, length: float) -> Array:
         a, b = self.half_sizes(s, length)

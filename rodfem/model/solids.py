@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rodfem import lie
 from rodfem.errors import InputError
-from rodfem.lie import Array
+from rodfem.lie import Array, Indices
 from rodfem.model.component import choice
-from rodfem.model.features import Feature, across, of_box, of_cylinder
 from rodfem.model.values import positive, vector
 
 _KEYS = {
@@ -21,8 +22,48 @@ _KEYS = {
     "cylinder": {"radius", "length"},
 }
 _ROUNDING = 2e-3  # of the least half size: the radius of an edge
-_ALONG_EDGE, _AROUND_RIM = 7, 24
-SPACING = 0.6  # radii: a round line then dips under 0.5 % of its radius between its points
+_ARCS = 8  # of a rim
+
+
+class Convex(NamedTuple):
+    """Solids of one kind, each with a centre and axes as rows, and all within `radius` of a core of `half`
+    sizes.
+
+    The core is a "box", a "cylinder", or a stretch of the first axis: "round", or the hollow "pipe". A
+    "triangle" has its corners for axes.
+    """
+
+    kind: str
+    center: Array
+    axes: Array
+    half: Any = 0.0
+    radius: float = 0.0
+
+    @property
+    def reach(self) -> Any:
+        if self.kind == "triangle":
+            return np.linalg.norm(self.axes - self.center[:, None], axis=-1).max(axis=1)
+        return np.linalg.norm(self.half, axis=-1) + self.radius
+
+    @classmethod
+    def around(cls, center: Any, axis: Any, half_length: Any, radius: float, kind: str = "round") -> "Convex":
+        """Only the first axis matters."""
+        axes, half = np.reshape(axis, (-1, 1, 3)).repeat(3, axis=1), np.zeros((np.size(half_length), 3))
+        half[:, 0] = half_length
+        return cls(kind, np.reshape(center, (-1, 3)), axes, half, radius)
+
+
+def _box_edges(half: Array) -> tuple[Array, Indices]:
+    """The middle of each, and the axis that it runs along."""
+    middles = [np.roll([0, *signs], i) for i in range(3) for signs in product((-1, 1), repeat=2)]
+    return half * middles, np.arange(3).repeat(4)
+
+
+def box(center: Array, axes: Array, half: Array, radius: float = 0.0) -> list[Convex]:
+    """The whole, and then its edges: a rod that lies across a face needs a contact at both."""
+    middles, along = _box_edges(half)
+    whole = Convex("box", center[None], axes[None], half, radius)
+    return [whole, Convex.around(center + middles @ axes, axes[along], half[along], radius)]
 
 
 @dataclass(frozen=True)
@@ -86,43 +127,30 @@ class Solid:
         sideways = tube * (r**2 / 4 + a**2 / 3) + caps * (0.4 * r**2 + a**2 + 0.75 * a * r)
         return tube + caps, np.array([tube * r**2 / 2 + 0.4 * caps * r**2, sideways, sideways])
 
-    def _rims(self, count: int) -> Array:
-        """The centre of each end, with the radius of its rim, and then points around each."""
-        a, r, _ = self._core
-        angles = 2 * np.pi * np.arange(count) / count
-        inner = r - self.radius / 2  # so that they do not bump as it rolls
-        around = [(x, inner * np.cos(angle), inner * np.sin(angle), 0.0) for x in (-a, a) for angle in angles]
-        return np.array([(-a, 0, 0, r), (a, 0, 0, r), *around])
-
     @cached_property
     def points(self) -> Array:
         """(n, 4): the points with which it can touch a plane, each with the radius of a rim around it."""
-        if self.kind == "cylinder":
-            return self._rims(4)
-        return np.unique([[*(self._core * signs), 0.0] for signs in product((-1, 1), repeat=3)], axis=0)
-
-    @cached_property
-    def probes(self) -> Array:
-        """The same for anything else."""
-        if self.kind == "cylinder":
-            return self._rims(_AROUND_RIM)
-        count = 1 + int(np.ceil(2 * self.half[0] / (SPACING * self.radius))) if self.round else _ALONG_EDGE
-        edges = [
-            np.roll([x, *signs], i)
-            for i in range(3)
-            for x in np.linspace(-1, 1, count)
-            for signs in product((-1, 1), repeat=2)
+        if self.kind != "cylinder":
+            return np.unique([[*(self._core * signs), 0.0] for signs in product((-1, 1), repeat=3)], axis=0)
+        a, r, _ = self._core
+        inner = r - self.radius / 2  # so that they do not bump as it rolls
+        around = [
+            (x, inner * y, inner * z, 0.0) for x in (-a, a) for y, z in ((1, 0), (0, 1), (-1, 0), (0, -1))
         ]
-        points = np.unique(self._core * np.array(edges) + 0.0, axis=0)
-        return np.c_[points, np.zeros(len(points))]
+        return np.array([(-a, 0, 0, r), (a, 0, 0, r), *around])
 
-    def nearest(self, points: Array) -> Feature:
+    def edges(self, v: Array) -> Array:
+        """(edges, points, 3): the lines of its core, at places from -1 to 1 along each."""
         core = self._core
-        if self.kind == "box":
-            return of_box(points, core, self.radius)
         if self.kind == "cylinder":
-            return of_cylinder(points, core[0], core[1], self.radius)
-        beside = (abs(points[:, 0]) < core[0])[:, None, None]
-        return Feature(
-            np.clip(points, -core, core), np.where(beside, across(np.eye(3)[0]), np.eye(3)), self.radius
-        )
+            angles = np.pi / _ARCS * (2 * np.arange(_ARCS)[:, None] + v)
+            return np.vstack([core * lie.join([x, np.cos(angles), np.sin(angles)]) for x in (-1, 1)])
+        middles, along = (np.zeros((1, 3)), [0]) if self.round else _box_edges(core)
+        return middles[:, None] + v[:, None] * np.diag(core)[along, None]
+
+    def convex(self, center: Array, axes: Array) -> list[Convex]:
+        if self.kind == "box":
+            return box(center, axes, self._core, self.radius)
+        return [
+            Convex("round" if self.round else "cylinder", center[None], axes[None], self._core, self.radius)
+        ]

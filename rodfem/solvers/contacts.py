@@ -4,89 +4,132 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from rodfem import lie
+from rodfem.errors import InputError
 from rodfem.fem.points import Points
-from rodfem.fem.sites import Site
-from rodfem.forms.friction import GIVE
-from rodfem.forms.term import BodiesMutual, BodiesTouching, Domain, Mutual, Touching
 from rodfem.kernels.group import Memory
+from rodfem.kernels.proximity import column
 from rodfem.lie import Array
 from rodfem.model.bodies import RigidBody
 from rodfem.model.rod import Rod
-from rodfem.solvers.body_searches import BodiesAmongRods, BodiesOnObstacle, Markers
-from rodfem.solvers.proximity import Samples
-from rodfem.solvers.searches import ObstacleSearch, PairSearch, Search, TooFar
+from rodfem.parallel import largest
+from rodfem.solvers.contact_groups import ContactGroup, ContactGroups
+from rodfem.solvers.search import Search, moving_terms
 from rodfem.solvers.system import System
 from rodfem.solvers.watches import Lookout, watches
 
-#: For each domain that moves, how its sites are found.
-_SEARCHES: dict[type[Domain], type[Search]] = {
-    Touching: ObstacleSearch,
-    Mutual: PairSearch,
-    BodiesTouching: BodiesOnObstacle,
-    BodiesMutual: BodiesAmongRods,
-}
-_SURPRISE = 0.1  # radii by which a solution may differ from where its contacts were sought
+#: In units of the contact's give: how far the gaps that were solved for may be from the true ones; the gap
+#: from
+#: which that does not matter; and what a solution that is to be differentiated aims for.
+_SLACK, _OPEN, _EXACT = 2.0, 6.0, 1e-3
+_PASSES = 6
+_LABEL = "touching "
 
 
 class Contacts:
-    """Collective."""
+    """Collective. `memory` has the loaded rows of the last accepted step, by their kind.
 
-    def __init__(self, system: System, fractions: Sequence[float] = (1.0,)) -> None:
-        self.system, model, grid = system, system.model, system.grid
-        #: The factor by which to shorten a step that failed.
-        self.cut = 0.5
-        self.memory: Memory = {}
-        of_rods: dict[tuple[Rod, ...], Samples] = {}
-        self._searches: list[Search] = []
-        self.watched = watches(system.discretization)
+    With `exact`, the search is repeated until it hardly changes anything. `like` shares its search.
+    """
+
+    def __init__(
+        self, system: System, fractions: Sequence[float] = (1.0,), like: "Contacts | None" = None
+    ) -> None:
+        self.system, self.exact = system, False
+        #: The factor by which to shorten a step that failed, and why.
+        self.cut, self.reason = 0.5, ""
+        self.memory: dict[int, Array] = {}
+        self.watched: list = like.watched if like else watches(system.discretization)
         self._lookout = Lookout(system, self.watched, fractions)
-        for domain, terms in system.discretization.domains.values():
-            if type(domain) in _SEARCHES:
-                rods = model.rods_of(model.components[terms[0].number or 0])
-                component = model.components[terms[0].number or 0]
-                if rods and rods not in of_rods:
-                    of_rods[rods] = Samples(grid, list(rods))
-                search = _SEARCHES[type(domain)]
-                self._searches.append(
-                    search(system, domain, terms, search.sampled(grid, component, of_rods.get(rods)))
-                )
-        self._samples = dict.fromkeys(search.samples for search in self._searches)
-        self.active = bool(self._searches)
+        self.active = bool(moving_terms(system.discretization))
+        self.installed: dict[int, ContactGroup] = {}
+        #: Where the obstacles were at the last equilibrium, whose time does not tell that.
+        self._settled: Array | None = None
+        if self.active:
+            self.search: Search = like.search if like else Search(system.discretization)
+            self.groups = ContactGroups(system.assembler, self.search)
         #: About what the contacts can hold and give back; zero if nothing can strike anything.
-        self.stored_energy = 0.0
+        self.stored_energy: float = like.stored_energy if like else self._stored_energy()
+
+    def _stored_energy(self) -> float:
+        model, grid, energy = self.system.model, self.system.grid, 0.0
         for rod in model.rods if any(component.one_sided(model) for component in model.components) else ():
             if rod.section is not None:
                 middles = Points(grid.rods[rod.name], grid.rods[rod.name].cells, np.array([[0.5]]), grid)
-                self.stored_energy += float(
-                    2 * GIVE * (middles["contact_load"] * middles["radius"] * middles.cell_length).sum()
-                )
+                energy += float(2 * (middles["contact_load"] * middles["give"] * middles.cell_length).sum())
+        touching = (part for part in model.loads if part.one_sided(model))
+        for body in dict.fromkeys(body for part in touching for body in part.bodies_in(model)):
+            energy += 2 * (skin := body.skin(model))["give"] * skin["contact_load"]
+        return energy
 
-        for body in {body for part in model.loads if part.one_sided(model) for body in part.bodies_in(model)}:
-            self.stored_energy += 2 * (skin := body.skin(model))["give"] * skin["contact_load"]
+    def shifts(self, time: float) -> Array:
+        inputs = self.system.assembler.inputs
+        return self.search.shifts(inputs.components, inputs.levels, time)
 
     def check_start(self, time: float) -> None:
         """Refuse a state that is inside something."""
         system, grid = self.system, self.system.grid
         pose = system.state.node_map.gather(system.state.start)
-        for search in self._searches:
-            search.check_start(search.samples.positions(pose), time)
+        if self.active:
+            self.search.begin(pose, self.shifts(time), self.shifts(time))
+            depth, words = max(system.comm.allgather(self.search.overlap(self.search.rows(pose)[0])))
+            if depth > 0:
+                raise InputError(words)
 
-        def center_line(rod: Rod) -> tuple[Array, Array]:
+        def section_poses(rod: Rod, few: slice | np.ndarray) -> tuple[Array, Array, Array]:
             on = grid.rods[rod.name]
-            few = np.unique(np.linspace(0, on.nodes.size - 1, 33).astype(int))
-            return on.node_arc_lengths.ravel()[few], (grid.reference + pose[:, 4:7])[on.nodes.ravel()[few]]
+            s, nodes = on.node_arc_lengths.ravel()[few], on.nodes.ravel()[few]
+            (home, frame), turn = rod.shape.poses(s), pose[nodes, :4]
+            moved = grid.reference[nodes] + pose[nodes, 4:7] + lie.rotate(turn, home - grid.reference[nodes])
+            return s, moved, lie.axes(lie.multiply(turn, frame))
+
+        def some_sections(rod: Rod) -> tuple[Array, Array, Array]:
+            return section_poses(
+                rod, np.unique(np.linspace(0, grid.rods[rod.name].nodes.size - 1, 33).astype(int))
+            )
 
         def body_pose(body: RigidBody) -> tuple[Array, Array]:
-            markers = Markers(grid, [body], None)
-            return markers.poses(markers.positions(pose))[0]
+            (cell, end), rod = grid.find(body.at.rod, body.at.s), system.model.rod(body.at.rod)
+            _, (position,), (axes,) = section_poses(
+                rod, np.array([cell * (rod.degree + 1) + end * rod.degree])
+            )
+            return position + body.center @ axes, axes
 
         for component in system.assembler.inputs.components:
-            component.check_start(system.model, center_line, body_pose)
+            component.check_start(system.model, some_sections, body_pose)
 
     def settle(self, time: float) -> None:
         """Take the obstacles' present places as those from which the next load step starts."""
-        for search in self._searches:
-            search.settled = search.carried(time)
+        self._settled = self.shifts(time) if self.active else None
+
+    def accept(self) -> None:
+        if self.active:
+            self.memory = self._loaded()
+
+    def _loaded(self) -> dict[int, Array]:
+        """With those of other ranks that lie near a cut."""
+        own, comm = {kind: group.loaded() for kind, group in self.installed.items()}, self.system.comm
+        if comm.size == 1:
+            return own
+        sent = {
+            kind: rows[self.search.at_cut[rows[:, column("key")].astype(int)]] for kind, rows in own.items()
+        }
+        parts = [own if rank == comm.rank else part for rank, part in enumerate(comm.allgather(sent))]
+        return {
+            kind: np.vstack([part[kind] for part in parts if kind in part]) for kind in set().union(*parts)
+        }
+
+    def whole_memory(self) -> Memory:
+        own = {k: x[self.search.own[x[:, column("key")].astype(int)]] for k, x in self.memory.items()}
+        parts = self.system.comm.allgather(own)
+        found = {k: np.vstack([part[k] for part in parts if k in part]) for k in sorted(set().union(*parts))}
+        return {f"{_LABEL}{kind}": (np.arange(len(rows)), rows) for kind, rows in found.items()}
+
+    def recall(self, memory: Memory) -> None:
+        """Go on from a state that has these loads, and none of its contacts in the equations."""
+        self.memory = {int(x.removeprefix(_LABEL)): memory[x][1] for x in memory if x.startswith(_LABEL)}
+        self.installed = {}
+        self.system.replace_contacts([])
 
     def solve(self, newton: Callable[[], bool], start: float, end: float) -> bool:
         """Run `newton` with the contacts of the present guess, until its solution has the same ones."""
@@ -98,45 +141,57 @@ class Contacts:
         return share >= 1
 
     def _solve(self, newton: Callable[[], bool], start: float, end: float) -> bool:
-        system = self.system
-        for group in system.assembler.groups[len(system.assembler.fixed) :]:
-            self.memory |= group.memory()
-        pose = system.state.node_map.gather(system.state.start)
-        before = {samples: samples.positions(pose) for samples in self._samples}
-        sought = self._positions(pose)
-        for _ in range(4):
-            try:
-                sites = [
-                    site
-                    for s in self._searches
-                    for site in s.sites(before[s.samples], sought[s.samples], start, end)
-                ]
-            except TooFar as refusal:
-                self.cut, self.reason = max(0.05, 0.8 / refusal.excess), "it could pass through a contact"
+        system, search, memory = self.system, self.search, self.memory
+        first = system.state.node_map.gather(system.state.start)
+        search.begin(first, self.shifts(start) if self._settled is None else self._settled, self.shifts(end))
+        search.scene.busy[:] = 0
+        for rows in memory.values():
+            search.scene.busy[search.skin.pieces["object"][rows[:, column("key")].astype(int)]] = 1
+        largest(system.comm, search.scene.busy)
+        for done in range(_PASSES + 1):
+            pose = system.state.node_map.gather(system.state.stages[-1])
+            pose[:, 4:] += first[:, 4:]
+            rows, share = search.rows(pose)
+            misfit = self._misfit(rows) if done and share >= 1 else np.inf
+            share, misfit = largest(system.comm, np.array([-share, misfit])) * [-1, 1]
+            if share < 1:
+                self.cut, self.reason = min(0.8, max(0.05, share)), "it could pass through a contact"
                 return False
-            self._install(sites)
-            if not newton():
-                return False
-            found = self._positions(pose)
-            if all(
-                (np.linalg.norm(found[s] - sought[s], axis=1) < _SURPRISE * s.radius).all() for s in found
-            ):
+            if misfit < (_EXACT if self.exact and done < _PASSES - 1 else _SLACK):
                 return True
-            sought = found
+            if done < _PASSES:
+                self.install(rows, self._loaded() if done else memory)
+                if not newton():
+                    return False
         self.reason = "the contacts keep changing"
         return False
 
-    def _positions(self, start: Array) -> dict[Samples, Array]:
-        pose = self.system.state.node_map.gather(self.system.state.stages[-1])
-        pose[:, 4:] += start[:, 4:]
-        return {samples: samples.positions(pose) for samples in self._samples}
+    def _misfit(self, rows: Array) -> float:
+        """The most that a piece's least gap is lower than those solved for around it, or the other way
+        round.
+        """
+        if not len(rows) and not self.installed:
+            return 0.0
+        assembler, least = self.system.assembler, np.full((2, len(self.search.own) + 2), _OPEN)
+        np.minimum.at(least[0], rows[:, column("key")].astype(int) + 1, rows[:, column("gap")])
+        for group in self.installed.values():
+            group.observe(assembler.address, group.address, False, True)
+            gaps = group.arrays["outputs"][-1, :, 0, group.first_output("gap")].ravel()[: len(group.rows)]
+            np.minimum.at(least[1], group.rows[:, column("key")].astype(int) + 1, gaps)
+        if self.system.comm.size > 1:
+            least = -largest(self.system.comm, -least)
+        around = np.minimum(np.minimum(least[:, :-2], least[:, 2:]), least[:, 1:-1])
+        return float((around[::-1] - least[:, 1:-1]).max())
 
-    def _install(self, sites: list[Site]) -> None:
+    def install(self, rows: Array, memory: dict[int, Array]) -> None:
         assembler = self.system.assembler
-        groups = assembler.group(sites)
+        found = {
+            kind: self.groups.filled(kind, own, memory.get(kind))
+            for kind, own in self.groups.kinds(rows).items()
+        }
+        self.installed = {kind: group for kind, group in found.items() if group}
+        groups = list(self.installed.values())
         self.system.replace_contacts(groups)
         for group in groups:
-            group.recall(self.memory)
-            group.guess()
             group.begin(assembler.address, group.address)
         assembler.evaluate(groups)

@@ -5,7 +5,7 @@ from itertools import chain
 import numpy as np
 
 from rodfem.fem.sites import Site
-from rodfem.kernels.group import Group
+from rodfem.kernels.group import SiteGroup
 from rodfem.lie import Array, Flags
 from rodfem.solvers.system import System
 
@@ -38,7 +38,7 @@ def broken_constraint(system: System, errors: dict[int, Array], allowed: float) 
     return ""
 
 
-def _unfinite(group: Group) -> Flags:
+def _unfinite(group: SiteGroup) -> Flags:
     """(patches, points)"""
     arrays = group.arrays["J"], np.moveaxis(group.arrays["target"], 0, 2)
     return ~np.all([np.isfinite(group.lanes.unpack(array)).all(axis=(2, 3)) for array in arrays], axis=0)

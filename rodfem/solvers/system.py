@@ -25,7 +25,8 @@ class System:
     """Collective, as are its methods unless they say otherwise.
 
     A node's unknowns are the `freedoms` among its twist and its fields. `slack` is the stiffness,
-    relative to the rods' own, that Newton's matrix gives to motions that nothing resists.
+    relative to the rods' own, that Newton's matrix gives to motions that nothing resists. A system for
+    a multistep scheme shares the mesh and the inputs of another.
     """
 
     def __init__(
@@ -36,19 +37,27 @@ class System:
         conserving: bool = False,
         slack: float = 1e-9,
         inertial: bool = True,
+        multistep_of: "System | None" = None,
     ) -> None:
         require_model(model)
         self.model, self.comm, self._slack = model, communicator(comm), slack
         check_memory(model, self.comm, stages)
-        self.discretization = Discretization(model, self.comm, inertial)
+        like, self._past = multistep_of, stages + bool(multistep_of)
+        self.discretization: Discretization = (
+            like.discretization if like else Discretization(model, self.comm, inertial)
+        )
         #: A dead force on the freedoms of a frame's rows.
         self.extra_force: Array | None = None
         self.grid = grid = self.discretization.grid
         self.freedoms = np.r_[slice(2, 5) if model.in_plane else slice(6), 6 : 6 + grid.field_count]
         with together(self.comm):
             initial = grid.initial
-            self.assembler = Assembler(self.discretization, stages, conserving)
-            self.node_code = compile_nodes(self.assembler.step.pose_freedoms, grid.field_count, stages)
+            self.assembler: Assembler = Assembler(
+                self.discretization, stages, conserving, bool(like), like.assembler.inputs if like else None
+            )
+            self.node_code = compile_nodes(
+                self.assembler.step.pose_freedoms, grid.field_count, stages, self._past
+            )
         self._connect()
         self.state.begin_at(*initial)
         immersed = [
@@ -83,7 +92,7 @@ class System:
         patches = [group.nodes for group in groups]
         reached = np.concatenate([np.zeros(0, int), *(nodes.ravel() for nodes in patches)])
         node_map = NodeMap(self.comm, self.discretization.owned, reached, grid.node_count)
-        self.state = State(grid, node_map, self.node_code, stages)
+        self.state = State(grid, node_map, self.node_code, stages, self._past)
         elimination = Elimination(
             node_map, patches, self.node_code, stages * len(self.freedoms), grid.first_extra
         )
@@ -149,7 +158,7 @@ class System:
 
     def memory(self) -> Memory:
         """What the points remember, from all ranks."""
-        own = [item for group in self.assembler.groups for item in group.memory().items()]
+        own = [item for group in self.assembler.fixed for item in group.memory().items()]
         parts: dict[str, list[tuple[Array, ...]]] = {}
         for label, part in (item for items in self.comm.allgather(own) for item in items):
             parts.setdefault(label, []).append(part)

@@ -96,7 +96,7 @@ def state_names(system: System) -> Indices:
         {label: i for i, label in enumerate(system.discretization.domains)},
         [np.zeros((0, 3), int)],
     )
-    for group in system.assembler.groups:
+    for group in system.assembler.fixed:
         for site in group.sites if group.evolving.any() else ():
             columns = np.broadcast_arrays(
                 labels[site.domain.label],

@@ -59,7 +59,7 @@ static void start_bars(const Step *step, const Group *g, const Bars *bars, long 
                        V *data, V (*quantity)[2 * NM]) {
   SIZES;
   V Q[n][NQ], rate[n][NQ], F[n][NQ], G[n][NQ], twist[n][NF], T[NF][NQ], U[NF][NQ], turning[NF][NF];
-  FOR(k, n) start_motion(step, g, b, k, start[k], arm[k], Q[k], twist[k], rate[k]);
+  FOR(k, n) motion(step, g, b, k, start[k], arm[k], step->velocity, Q[k], twist[k], rate[k]);
   clear(F[0], n * NQ);
   clear(G[0], n * NQ);
   FOR(p, m) {

@@ -1,5 +1,7 @@
 /* Operations on nodal poses. A stage holds each node's quaternion and the change of its position and
  * of its NX fields since the step began. A twist is followed by the fields' rates. */
+#include "elimination.c"
+
 #define FIRST_FREEDOM (NP == 3 ? 2 : 0)
 #define NN (7 + NX)
 #define NV (6 + NX)
@@ -49,14 +51,14 @@ void retract(long nodes, const double (*increment)[STAGES][NF], double share, do
   }
 }
 
-/* For each row of weights, the poses start + weights · (stages − start), with shifts since the start. */
+/* For each row of weights, the poses start + weights · (history − start), with shifts since the start. */
 void combine(long nodes, long rows, const double (*start)[NN], const double (*state)[NN],
-             const double (*weights)[STAGES], double (*out)[NN]) {
+             const double (*weights)[PAST], double (*out)[NN]) {
   FOR(row, rows) FOR(k, nodes) {
     FOR(c, NN) {
       const double base = c < 4 ? start[k][c] : 0.0;
       double sum = base;
-      FOR(i, STAGES) sum += weights[row][i] * (state[i * nodes + k][c] - base);
+      FOR(i, PAST) sum += weights[row][i] * (state[i * nodes + k][c] - base);
       out[row * nodes + k][c] = sum;
     }
     normalise(out[row * nodes + k]);
@@ -67,21 +69,22 @@ void combine(long nodes, long rows, const double (*start)[NN], const double (*st
 void commit(long nodes, double (*start)[NN], const double (*state)[NN], double (*history)[NN]) {
   FOR(k, nodes) FOR(c, NN) {
     const double end = state[(STAGES - 1) * nodes + k][c], base = c < 4 ? 0.0 : end;
-    history[k][c] = c < 4 ? start[k][c] : -end;
-    FOR(i, STAGES - 1) history[(i + 1) * nodes + k][c] = state[i * nodes + k][c] - base;
+    FOR(i, PAST - STAGES) history[i * nodes + k][c] = history[(i + 1) * nodes + k][c] - base;
+    history[(PAST - STAGES) * nodes + k][c] = c < 4 ? start[k][c] : -end;
+    FOR(i, STAGES - 1) history[(PAST - STAGES + i + 1) * nodes + k][c] = state[i * nodes + k][c] - base;
     start[k][c] = c < 4 ? end : start[k][c] + end;
   }
 }
 
 /* Twists in world axes of the rates weights · (stages − start), at the quaternions of `at`. */
-void rates(long nodes, const double (*start)[NN], const double (*state)[NN], const double *weights,
+void rates(long nodes, long rows, const double (*start)[NN], const double (*state)[NN], const double *weights,
            const double (*at)[NN], double (*out)[NV]) {
   FOR(k, nodes) {
     double d[NN];
     const double *q = at[k];
     FOR(c, NN) {
       d[c] = 0.0;
-      FOR(i, STAGES) d[c] += weights[i] * (state[i * nodes + k][c] - (c < 4 ? start[k][c] : 0.0));
+      FOR(i, rows) d[c] += weights[i] * (state[i * nodes + k][c] - (c < 4 ? start[k][c] : 0.0));
     }
     out[k][0] = 2.0 * (d[1] * q[0] - d[0] * q[1] - d[2] * q[3] + d[3] * q[2]);
     out[k][1] = 2.0 * (d[2] * q[0] - d[0] * q[2] - d[3] * q[1] + d[1] * q[3]);

@@ -19,10 +19,10 @@
 /* Step and Group mirror the structures in group.py. */
 typedef struct {
   long stages, nodes, pose_freedoms, fields;
-  double blend, material;
+  double blend, material, memory;
   double rate[MOST_STAGES][MOST_STAGES], acceleration[MOST_STAGES][MOST_STAGES];
   double change[MOST_STAGES][MOST_STAGES], start_rate[MOST_STAGES];
-  double *reference, *start, *velocity, *state, *residual, *increment, *matrix, *totals;
+  double *reference, *start, *velocity, *state, *earlier, *earlier_velocity, *residual, *increment, *matrix, *totals;
   long total_count;
 } Step;
 
@@ -37,6 +37,7 @@ typedef struct {
   const Datum *data;
   const V *table, *weight;
   V *e0, *rate0, *a0, *e, *y, *a, *target, *shift, *B, *J, *inverse, *outputs, *scratch;
+  V *past; /* for a multistep scheme: how the quantities, and then their rates, changed in the last step */
 } Group;
 
 #define SIZES \
@@ -78,9 +79,8 @@ static void load_start(const Step *step, const Group *g, long b, V (*start)[NN],
   }
 }
 
-static void load_stage(const Step *step, const Group *g, long b, long stage, V (*start)[NN], V (*node)[NN]) {
+static void load_stage(const Step *step, const Group *g, long b, const double *state, V (*start)[NN], V (*node)[NN]) {
   const long n = g->nodes, size = 7 + step->fields;
-  const double *state = step->state + size * stage * step->nodes;
   FOR(k, n) {
     FOR(l, LANES) {
       const double *x = state + size * NODE(k, l);
@@ -119,6 +119,11 @@ static void arguments(const Step *step, const Group *g, long i, long point, V *w
       const V difference = AT(e, j, point, NM)[k] - e0[k];
       rate += step->rate[i][j] * difference;
       acceleration += step->acceleration[i][j] * difference;
+    }
+    if (g->past) {
+      const V before = step->memory * g->past[point * 2 * NM + k];
+      rate -= step->rate[0][0] * before;
+      acceleration -= step->acceleration[0][0] * before + step->start_rate[0] * step->memory * g->past[(point * 2 + 1) * NM + k];
     }
     w[k] = CONSERVING ? 0.5 * (e0[k] + AT(e, i, point, NM)[k]) : AT(e, i, point, NM)[k];
     w[NM + k] = rate;
@@ -196,14 +201,14 @@ static inline void eliminate(const Step *step, const Group *g, long point, V (*v
   FOR(i, S) vary_unknowns(step, STORED_J(point, i), i, da, value[i]);
 }
 
-/* A node's dual quaternion, twist and the quaternion's rate, at the start of the step. */
-static void start_motion(const Step *step, const Group *g, long b, long k, const V *start, const V *arm, V *Q,
-                         V *twist, V *rate) {
+/* A node's dual quaternion, twist and the quaternion's rate, given its pose and all nodes' velocities. */
+static void motion(const Step *step, const Group *g, long b, long k, const V *start, const V *arm, const double *velocity,
+                   V *Q, V *twist, V *rate) {
   const long n = g->nodes;
   V T[NF][NQ], U[NF][NQ], turning[NF * NF];
   embed(start, start, arm, Q);
   node_tangents(start, start, arm, Q, T[0], U[0], turning);
-  FOR(l, LANES) FOR(f, NF) twist[f][l] = step->velocity[MOTION(k, l, f)];
+  FOR(l, LANES) FOR(f, NF) twist[f][l] = velocity[MOTION(k, l, f)];
   clear(rate, NQ);
   FOR(f, NF) UNROLL FOR(i, NQ) rate[i] += T[f][i] * twist[f];
 }
@@ -211,16 +216,21 @@ static void start_motion(const Step *step, const Group *g, long b, long k, const
 /* Quantities and their rates at the start of the step. */
 void begin(const Step *step, const Group *g) {
   SIZES;
-  V start[n][NN], arm[n][3], Q[n][NQ], rate[n][NQ], twist[NF], data[3 + ND], z[NZ], dz[NZ];
+  V start[n][NN], node[n][NN], arm[n][3], Q[n][NQ], rate[n][NQ], twist[NF], data[3 + ND], z[NZ], dz[NZ];
   FOR(b, g->batches) {
     load_start(step, g, b, start, arm, data);
-    FOR(k, n) start_motion(step, g, b, k, start[k], arm[k], Q[k], twist, rate[k]);
-    FOR(p, m) {
-      const long point = b * m + p;
-      load_data(g, 0, point, GEOMETRY, data);
-      interpolate(g, b, p, Q, z);
-      interpolate(g, b, p, rate, dz);
-      quantity_rate(z, dz, data, g->e0 + point * NM, g->rate0 + point * NM);
+    FOR(back, g->past ? 2 : 1) {
+      if (back) load_stage(step, g, b, step->earlier, start, node);
+      FOR(k, n) motion(step, g, b, k, back ? node[k] : start[k], arm[k], back ? step->earlier_velocity : step->velocity, Q[k], twist, rate[k]);
+      FOR(p, m) {
+        const long point = b * m + p;
+        V *e0 = g->e0 + point * NM, *rate0 = g->rate0 + point * NM, *past = back ? g->past + point * 2 * NM : NULL;
+        load_data(g, 0, point, GEOMETRY, data);
+        interpolate(g, b, p, Q, z);
+        interpolate(g, b, p, rate, dz);
+        quantity_rate(z, dz, data, back ? past : e0, back ? past + NM : rate0);
+        if (back) FOR(k, NM) past[k] = e0[k] - past[k], past[NM + k] = rate0[k] - past[NM + k];
+      }
     }
   }
 }
@@ -329,7 +339,7 @@ void assemble(const Step *step, const Group *g, long fresh) {
       FOR(p, m) interpolate(g, b, p, Q, z0[p]);
     }
     FOR(i, S) {
-      load_stage(step, g, b, i, start, node);
+      load_stage(step, g, b, step->state + (7 + step->fields) * i * step->nodes, start, node);
       FOR(k, n) embed(node[k], start[k], arm[k], Q[k]);
       clear(F[0], n * NQ);
       FOR(p, m) {

@@ -1,0 +1,190 @@
+/* From the points at which one piece is near things, to the rows of those that are needed. */
+
+static inline long is_plane(const Feature *f) { return dot(f->m, f->m) > 0; }
+static inline long is_line(const Feature *f) { return dot(f->t, f->t) > 0; }
+
+/* Whether `other` is only the way on of the surface that `kept` touches, on which that is the nearest. */
+static long continues(const Scene *scene, const Touch *kept, const Touch *other) {
+  const Pair *pair = scene->pairs + other->pair, *own = scene->pairs + kept->pair;
+  const double alike = dot(kept->n, other->n), size = kept->a.radius + fabs(kept->gap);
+  if (alike > 1 - 1e-10 && apart(kept->b.p, other->b.p) < 1e-4 * size) return 1;
+  if (pair->kind == PIECE_PIECE)
+    return own->kind == PIECE_PIECE && other->b.border && alike > 0.9 && scene->pieces[pair->b].object == scene->pieces[own->b].object;
+  Solid solid;
+  double away[3];
+  solid_at(scene, pair, scene->solids + pair->b, 1, &solid);
+  if (solid.kind != TRIANGLE || !other->b.border) return 0;
+  FOR(c, 3) {
+    XYZ away[i] = solid.axes[c][i] - kept->b.p[i];
+    if (dot(away, kept->n) > 1e-5 * norm(away) + 1e-9 * size) return 0;
+  }
+  return 1;
+}
+
+/* Whether a dip at the border of a triangle or a piece is none of the whole surface. */
+static long is_covered(const Scene *scene, const Piece *piece, const Touch *all, long count, const Touch *dip) {
+  Probe probe;
+  const Pair *own = scene->pairs + dip->pair;
+  if (own->kind == PIECE_PIECE) return fabs(dot(dip->n, dip->b.t) + dip->b.lean) > 0.05;
+  FOR(n, count) {
+    if (all[n].pair == dip->pair || dot(all[n].n, dip->n) < 0.8) continue;
+    aim(scene, scene->pairs + all[n].pair, piece, 0, 1, &probe);
+    probe_along(&probe, dip->a.v);
+    const double lower = dip->gap - probe.touch.gap;
+    if (lower > (probe.touch.b.border ? 1e-3 : -1e-6) * piece->skin[GIVE] && dot(probe.touch.n, dip->n) > 0.8) return 1;
+  }
+  return 0;
+}
+
+static int by_gap(const void *a, const void *b) {
+  const Touch *first = a, *second = b;
+  return first->gap != second->gap ? (first->gap > second->gap) * 2 - 1 : first->pair - second->pair;
+}
+
+static void drop_needless(const Scene *scene, const Piece *piece, Touch *all, long count) {
+  qsort(all, count, sizeof(Touch), by_gap);
+  FOR(n, count) {
+    Touch *touch = all + n;
+    const long on_rod = scene->pairs[touch->pair].kind == PIECE_PIECE;
+    touch->dropped = touch->a.border == 2 || touch->b.border == 2 || !norm(touch->n) ||
+                     (touch->b.border && (touch->dip || on_rod) && is_covered(scene, piece, all, count, touch)) ||
+                     (touch->b.border && !touch->dip && piece->outline == SHARP);
+  }
+  /* A dip that is hardly lower than a fixed point beside it adds nothing, unless it is at an edge. */
+  FOR(n, count) FOR(m, count) {
+    Touch *dip = all + n, *fixed = all + m;
+    double sine[3];
+    cross(dip->a.t, dip->b.t, sine);
+    const long sharp = !is_plane(&dip->b) && (!is_line(&dip->b) || norm(sine) > 0.3);
+    if (dip->dip && !dip->dropped && !fixed->dip && !fixed->dropped && dot(dip->n, fixed->n) > 0.999 && !sharp &&
+        fixed->gap < dip->gap + 0.5 * piece->skin[GIVE] && piece->outline != SHARP)
+      dip->dropped = 1;
+  }
+  FOR(n, count) {
+    Touch *touch = all + n;
+    long beside = 0;
+    FOR(m, touch->dropped ? 0 : n) {
+      const Touch *kept = all + m;
+      const double along = fabs(kept->a.v - touch->a.v);
+      if (kept->dropped) continue;
+      if (along < 1e-6) touch->dropped |= continues(scene, kept, touch) || (dot(kept->n, touch->n) > 0.9 && ++beside == MOST_AT_A_POINT);
+      else if (kept->dip && dot(kept->n, touch->n) > 0.9)
+        touch->dropped |= apart(kept->a.p, touch->a.p) < 0.02 * piece->guard || (touch->a.v == 0 && !touch->dip && along < 0.6);
+    }
+  }
+}
+
+/* What stands for a section's own outline, where its ball `f` faces another feature along `out`. */
+static long outline_at(const Line *line, long outline, const Feature *f, const Feature *other, const double *out, double y, Feature *found) {
+  double across[3], outward[3], sine[3], away[3];
+  found[0] = *f;
+  if (outline != RIBBON && outline != ELLIPSE && outline != CORNERED) return 1;
+  value_at(line->across, f->v, across);
+  if (outline == RIBBON) {
+    XYZ found->m[i] = out[i], found->t[i] = 0;
+    return !is_plane(other);
+  }
+  if (outline == ELLIPSE) { /* its circle of curvature */
+    const double width = norm(across), b = scalar_at(line->radius, f->v), least = 2 * b * b / (width + hypot(width, 2 * b));
+    found->radius = pow(f->radius, 3) / (least * least);
+    XYZ found->p[i] -= (found->radius - f->radius) * out[i];
+    return 1;
+  }
+  value_at(line->outward, f->v, outward);
+  long count = 0;
+  cross(f->t, other->t, sine);
+  if (!is_plane(other) && other->sign > 0 && norm(sine) < 0.3) { /* a point or a line may lie on a face */
+    XYZ away[i] = other->p[i] - f->p[i];
+    const double along = dot(away, outward) / dot(outward, outward), up = dot(away, across) / dot(across, across);
+    if (along < 0) return 1;
+    if (along < 1 || fabs(up) < 1) {
+      XYZ found->m[i] = (along > fabs(up) ? outward[i] : copysign(1, up) * across[i]), found->t[i] = 0;
+      normalise(found->m);
+      return 1;
+    }
+  }
+  for (double side = -1; side < 2; side += 2) {
+    XYZ away[i] = outward[i] + side * across[i];
+    if (dot(away, out) < -0.1 * norm(away) && side * dot(across, out) < 0.5 * norm(across)) continue;
+    found[count] = *f, found[count].radius = 0;
+    XYZ found[count].p[i] += away[i];
+    count++;
+  }
+  return count;
+}
+
+/* Keep the slides that are well posed, and move a feature back so far that no iterate gets behind it.
+ * Returns the gap. */
+static double settle(Feature *a, Feature *b, const double *n, long dip, double guard) {
+  Feature *plane = is_plane(b) ? b : is_plane(a) ? a : NULL;
+  if (is_plane(b)) XYZ a->m[i] = 0;
+  const double *normal = plane ? plane->m : n, way = copysign(1, dot(normal, n));
+  const double bends[] = {dot(n, a->k), -dot(n, b->k)}, curved = plane == b ? bends[0] : bends[1];
+  double depth = fmax(guard * (plane ? 2 : is_line(a) && is_line(b) ? 1 : 0.25) - a->radius - b->radius, 0) * (b->sign > 0);
+  if (plane && curved * guard > 0.02) depth = fmax(depth, 0.5 / curved);
+  Feature *moved = plane ? plane : b;
+  XYZ moved->p[i] += (moved == a ? 1 : -1) * way * depth * normal[i];
+  moved->radius += depth;
+  const double span = a->radius + b->radius;
+  if (plane == a && span * bends[1] < 0.1) XYZ b->t[i] = 0;
+  const double both = plane ? 0 : dot(a->t, b->t), second = fmax(!plane + span * bends[1], 0.03);
+  if (!dip || b->sign < 0 || !plane + span * bends[0] - both * both / second < 0.1) XYZ a->t[i] = 0;
+  double away[3];
+  XYZ away[i] = a->p[i] - b->p[i];
+  if (plane) return way * dot(away, normal) - span;
+  const double cosine = dot(a->t, b->t), first = (cosine * dot(away, b->t) - dot(away, a->t)) / fmax(1 - cosine * cosine, 0.03);
+  XYZ away[i] += first * a->t[i];
+  const double along = dot(away, b->t);
+  XYZ away[i] -= along * b->t[i];
+  return b->sign * dot(away, n) < 0 ? INFINITY : b->sign * (norm(away) - b->radius) - a->radius;
+}
+
+/* A feature in the stress-free axes of the piece that carries it, or in the world's if that is -1. */
+static void write_side(const Scene *scene, long number, const Feature *f, const double *out, const double *origin, Row *row, long which) {
+  Side *side = row->side + which;
+  double q[4] = {1, 0, 0, 0}, center[3], point[3];
+  XYZ center[i] = scene->shift[1][(long)row->member][i];
+  if (number >= 0) {
+    const Piece *piece = scene->pieces + number;
+    section_at(scene, piece, 1, f->v, row->basis[which], q, center);
+    value_at(scene->lines[1][number].axis, f->v, center);
+    value_at(piece->home, f->v, side->arm);
+    XYZ side->arm[i] -= origin[i];
+    side->xi = between(piece->xi, f->v);
+  }
+  XYZ point[i] = f->p[i] - center[i];
+  turn(q, -1, point, side->point), turn(q, -1, f->t, side->heading), turn(q, -1, f->m, side->face);
+  side->radius = f->radius, side->piece = number;
+  if (is_line(f)) side->bend = -dot(out, f->k), side->lean = f->lean;
+}
+
+static long write_rows(const Scene *scene, const Piece *piece, Touch *all, long count, long rows) {
+  drop_needless(scene, piece, all, count);
+  FOR(n, count) {
+    const Touch *touch = all + n;
+    const Pair *pair = scene->pairs + touch->pair;
+    if (touch->dropped) continue;
+    const long swapped = pair->kind == SOLID_BODY, on_rod = pair->kind == PIECE_PIECE;
+    const long holder = on_rod ? pair->b : scene->solids[pair->b].piece;
+    Feature firsts[2] = {touch->a}, seconds[2] = {touch->b};
+    double inward[3];
+    XYZ inward[i] = -touch->n[i];
+    const long first_count = swapped ? 1 : outline_at(scene->lines[1] + pair->a, piece->outline, &touch->a, &touch->b, inward, touch->y, firsts);
+    const long second_count = on_rod ? outline_at(scene->lines[1] + holder, scene->pieces[holder].outline, &touch->b, &touch->a, touch->n, 0, seconds) : 1;
+    FOR(f, first_count) FOR(g, second_count) {
+      Feature a = firsts[f], b = seconds[g];
+      const double gap = settle(&a, &b, touch->n, touch->dip, piece->guard);
+      if (gap > scene->margin * piece->guard || rows++ >= scene->capacity) continue;
+      Row *row = memset(scene->rows + rows - 1, 0, sizeof(Row));
+      const double *origin = scene->reference[scene->nodes[piece->first]];
+      row->member = pair->member, row->key = piece->key, row->sign = b.sign, row->gap = gap / piece->skin[GIVE];
+      write_side(scene, swapped ? -1 : pair->a, &a, inward, origin, row, swapped);
+      write_side(scene, holder, &b, touch->n, origin, row, !swapped);
+      value_at(piece->forward, a.v, row->forward);
+      memcpy(row->skin, piece->skin, sizeof row->skin);
+      row->s = between(piece->s, a.v), row->scale = fmax(piece->s[1] - piece->s[0], piece->guard);
+      XYZ row->normal[i] = swapped ? inward[i] : touch->n[i], row->place[i] = origin[i] + row->side->arm[i] + row->side->point[i];
+    }
+  }
+  return rows;
+}
