@@ -40,16 +40,16 @@ class Checks:
     """Collective. `broken` tells of a constraint that a part with no mass has yet to jump to."""
 
     def __init__(self, integrator: Integrator, inertial: bool, fixed: bool) -> None:
-        self._integrator, self._inertial, self._fixed = integrator, inertial, fixed
+        self.integrator, self._inertial, self._fixed = integrator, inertial, fixed
         self.broken, self._warned = "", False
 
     def constraints(self, when: str) -> None:
         """Mass would need infinite work to jump. This spoils the outputs that the kernels have kept."""
-        system, model = self._integrator.system, self._integrator.system.model
+        system, model = self.integrator.system, self.integrator.system.model
         if not any(part.constrains for part in system.assembler.inputs.components):
             return
         system.assembler.set_time(
-            np.full((system.assembler.step.stages, 1), self._integrator.time * (1 + 1e-13))
+            np.full((system.assembler.step.stages, 1), self.integrator.time * (1 + 1e-13))
         )
         errors = misfits(system)
         self.broken = (words := broken_constraint(system, errors, _MOST_MISFIT)) and f"{when}, {words}"
@@ -70,10 +70,10 @@ class Checks:
     def failure(self, step: float) -> SolveError:
         """For a step that does not converge, and cannot be cut."""
         where, unsettled = (
-            f"no step converges at t = {self._integrator.time:.9g}",
-            self._integrator.newton.unsettled,
+            f"no step converges at t = {self.integrator.time:.9g}",
+            self.integrator.newton.unsettled,
         )
-        if found := unfinite_law(self._integrator.system) or self.broken:
+        if found := unfinite_law(self.integrator.system) or self.broken:
             return SolveError(f"{where}: {found}")
         return SolveError(
             f"{where}, down to a length of {step:.3g}{unsettled}; the model may have no solution here. Check "
@@ -82,7 +82,7 @@ class Checks:
 
     def energy(self, books: Books) -> None:
         """Warn, once, if the scheme has taken much of it. An impact is meant to lose some."""
-        integrator = self._integrator
+        integrator = self.integrator
         if (
             self._warned
             or integrator.contacts.stored_energy

@@ -20,7 +20,7 @@ def simulate(
     frame_rate: float | None = None,
     tolerance: float = 1e-4,
     step: float | None = None,
-    scheme: str = "radau5",
+    scheme: str = "auto",
     start: Result | None = None,
     out: FilePath | None = None,
     overwrite: bool = False,

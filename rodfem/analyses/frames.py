@@ -38,6 +38,7 @@ class Frames:
         self._offsets = dict(zip(self._shapes, firsts))
         self.bytes = 8 * (self._size + 2 * grid.field_count * (grid.cell_node_count - grid.node_count))
         self._routes: dict[Group, tuple[Indices, Indices, Array]] = {}
+        self._last_two: dict[Group, Array] = {}
 
     def _blank(self) -> tuple[Array, dict[str, Array]]:
         flat = np.zeros(self._size)
@@ -52,6 +53,16 @@ class Frames:
             self._routes[group] = group.routes(self._offsets)
         return self._routes[group]
 
+    def remember(self, first: bool) -> None:
+        """Keep the outputs of a step with one stage, beside those of the step before unless it is the
+        `first`.
+        """
+        for group in self.system.assembler.fixed:
+            now = group.arrays["outputs"]
+            self._last_two[group] = np.concatenate(
+                [now if first or group not in self._last_two else self._last_two[group][1:], now]
+            )
+
     def take(self, pose: Array, twist: Array, weights: Array) -> Frame:
         """Collective: the whole state, with a weighted sum over stages of the outputs that were kept."""
         (flat, arrays), grid, node_map = self._blank(), self.system.grid, self.system.state.node_map
@@ -60,10 +71,13 @@ class Frames:
         for group in self.system.assembler.groups:
             sources, targets, factors = self._route(group)
             if len(sources):
+                outputs = group.arrays["outputs"]
+                if len(weights) > len(outputs):
+                    outputs = self._last_two[group] if group in self._last_two else outputs[[0, 0]]
                 np.add.at(
                     flat,
                     targets,
-                    factors * (weights @ group.arrays["outputs"].reshape(len(weights), -1))[sources],
+                    factors * (weights @ outputs.reshape(len(weights), -1))[sources],
                 )
         summed(self.system.comm, flat)
         for name in grid.columns:

@@ -18,10 +18,14 @@ _TURN_WEIGHT = 0.02  # rod lengths that an error of one radian counts as
 class Integrator:
     """Collective. It is told where each step ends; `fixed` says that no error control chose that."""
 
-    def __init__(self, system: System, scheme: Scheme, fixed: bool) -> None:
+    def __init__(self, system: System, scheme: Scheme, fixed: bool, like: "Integrator | None" = None) -> None:
         self.system, self.scheme, self._fixed = system, scheme, fixed
-        self.newton, self.contacts = Newton(system), Contacts(system, scheme.nodes)
-        self.time = self.last_step = 0.0
+        self.newton: Newton = Newton(system)
+        self.contacts: Contacts = Contacts(system, scheme.nodes, like.contacts if like else None)
+        self.newton.lenient = bool(self.contacts.stored_energy)
+        if like:
+            self.newton.effort = like.newton.effort
+        self.time = self.last_step = self.earlier_step = 0.0
         #: Of the tolerance that adaptive steps need; fixed ones are expected to be solved more fully.
         self.newton_share = 0.0 if scheme.conserving else 1e-3 if fixed else 1.0
         self._begun = self._adrift = False
@@ -41,11 +45,30 @@ class Integrator:
         """Take the system's arrays, which the caller has replaced, as the state at this time."""
         self.time, self._begun, self._adrift = time, False, False
 
+    def follow(self, other: "Integrator") -> None:
+        """Go on from where another of the same model stands."""
+        system, theirs = self.system, other.system.state
+        self.contacts.recall({})
+        self.contacts.memory, self.last_step = other.contacts.memory, 0.0
+        system.state.begin_at(*map(theirs.node_map.gather, (theirs.start, theirs.velocity)))
+        system.assembler.reload(lambda key: key.member is not None or key.foreign is not None)
+        for group, before in zip(system.assembler.fixed, other.system.assembler.fixed):
+            group.follow(before)
+        self.return_to(other.time)
+
+    def weights(self, step: float) -> Array:
+        """For the integral over a step, on the last few of its start and its stages."""
+        return step * self.scheme.weights
+
+    def _span(self, step: float) -> float:
+        """The time that the scheme's coefficients are divided by."""
+        return step
+
     def prepare(self, end: float) -> None:
         """Set the rates' coefficients and the inputs for the step that ends at `end`."""
         assembler, scheme, step = self.system.assembler, self.scheme, end - self.time
-        first, second = scheme.coefficients
-        assembler.coefficients[:] = (first + second / step) / step
+        (first, second), span = scheme.coefficients, self._span(step)
+        assembler.coefficients[:] = (first + second / span) / span
         assembler.clock["step"].fill(step)
         assembler.clock["per_step"].fill(1 / step)
         assembler.set_time(scheme.input_times(self.time, end), end if scheme.conserving else None)
@@ -58,10 +81,14 @@ class Integrator:
         if step < 6 * self.last_step and not still and not self._adrift:
             state.extrapolate(scheme.past(step / self.last_step * scheme.fractions))
         else:
-            motion = (0.0 if still else step) * scheme.fractions[:, None] * state.velocity
-            state.stages[..., :4] = lie.multiply(lie.exp(motion[..., :3]), state.start[:, :4])
-            state.stages[..., 4:] = motion[..., 3:]
+            self._coast(0.0 if still else step)
         self.system.guess()
+
+    def _coast(self, time: float) -> None:
+        state = self.system.state
+        motion = time * self.scheme.fractions[:, None] * state.velocity
+        state.stages[..., :4] = lie.multiply(lie.exp(motion[..., :3]), state.start[:, :4])
+        state.stages[..., 4:] = motion[..., 3:]
 
     def attempt(self, end: float, tolerance: float, jumping: bool) -> bool:
         """Solve the step that ends at `end`, without accepting it."""
@@ -133,12 +160,16 @@ class Integrator:
         self.time, self.last_step, self._begun = end, step, False
         self.newton.effort.steps += 1
 
+    def _weights_back(self, back: float) -> tuple[Array, Array]:
+        return self.scheme.past(back), self.scheme.past_slope(back) / self.last_step
+
     def motion(self, back: float) -> tuple[Array, Array]:
         """The nodes' poses and twists, `back` steps after the last one ended."""
-        state, scheme = self.system.state, self.scheme
+        state = self.system.state
         if not back:
             return state.start, state.velocity
-        pose = state.combine(scheme.past(back))
-        twist = state.rates(state.history, scheme.past_slope(back) / self.last_step, pose)
+        weights, slopes = self._weights_back(back)
+        pose = state.combine(weights)
+        twist = state.rates(state.history, slopes, pose)
         pose[:, 4:] += state.start[:, 4:]
         return pose, twist

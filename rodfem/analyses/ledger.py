@@ -43,11 +43,15 @@ class Books:
     def opened(cls, totals: Array, stages: int) -> "Books":
         return cls(totals, np.tile(totals, (stages + 1, 1)), np.zeros(len(ACCOUNTS)))
 
+    def _through(self, totals: Array) -> Array:
+        return np.concatenate([self.last[-1:], totals])
+
     def enter(self, totals: Array, weights: Array) -> tuple[float, float]:
         """Take a step's totals by stage. Returns its integral of kinetic energy, and its loss to the
         outside.
         """
-        self.last[0], self.last[1:], integrals = self.last[-1], totals, weights @ totals
+        self.last = self._through(totals)
+        integrals = weights @ self.last[-len(weights) :]
         self.work += integrals[_WORK]
         kinetic, drag, friction = integrals[_DECAY].tolist()
         now, elastic = totals[-1, _STORED].tolist()
@@ -64,9 +68,10 @@ class Books:
 
     def would_gain(self, totals: Array, weights: Array, allowed: float, strictly: bool) -> bool:
         """Whether a step would end with clearly more energy than was there and was put in."""
-        supplied = weights @ totals[:, _SUPPLIED]
+        integrals = weights @ self._through(totals)[-len(weights) :]
+        supplied = integrals[_SUPPLIED]
         gain = (totals[-1] - self.last[-1])[_STORED].sum() - supplied.sum()
-        in_play, work = abs(supplied).sum() + totals[-1, _STORED].sum(), weights @ totals[:, _WORK]
+        in_play, work = abs(supplied).sum() + totals[-1, _STORED].sum(), integrals[_WORK]
         if strictly and (made := work[TOTAL_PLACES["contact"]]):
             # What a moving obstacle supplies could hide what its contact makes, or what the step misses.
             gain = max(gain, made, abs(gain + supplied.sum() - work.sum()) - 0.05 * in_play)

@@ -103,7 +103,9 @@ class Scheme:
 
 
 SCHEMES = {
-    "radau5": Scheme(5, (0.4 - 0.1 * 6**0.5, 0.4 + 0.1 * 6**0.5, 1.0)),
+    **dict.fromkeys(("auto", "radau5"), Scheme(5, (0.4 - 0.1 * 6**0.5, 0.4 + 0.1 * 6**0.5, 1.0))),
     "radau3": Scheme(3, (1 / 3, 1.0)),
     "conserving": Scheme(2, (1.0,), conserving=True),
 }
+#: What "auto" takes in place of "radau5" while contacts keep changing. `Multistep` gives it its past.
+BDF2 = Scheme(2, (1.0,))

@@ -12,7 +12,7 @@ from rodfem.lie import Array
 from rodfem.model.model import Model
 
 #: What a snapshot of release 1 lacks.
-NEWER = frozenset({"magnitudes", "release", "books peaks"})
+NEWER = frozenset({"magnitudes", "release", "books peaks", "unrest"})
 _CONTROL = ("horizon", "proposed", "trusted", "steps", "stored", "lost")
 
 
@@ -32,6 +32,7 @@ def snapshot(integrator: Integrator, control: StepControl, books: Books) -> dict
     for label, (ids, values) in (system.memory() | integrator.contacts.whole_memory()).items():
         arrays |= {f"ids {label}": ids, f"points {label}": values}
     return arrays | {
+        "unrest": np.array([control.restless, integrator.earlier_step]),
         "magnitudes": newton.magnitudes.record.copy(),
         "release": np.array([system.model._release]),
     }
@@ -54,6 +55,7 @@ def restore(arrays: Mapping[str, Array], integrator: Integrator, control: StepCo
 
     time, integrator.last_step, jumps, *controls = map(float, arrays["numbers"])
     vars(control).update(zip(_CONTROL, controls), jumps=int(jumps))
+    control.restless, integrator.earlier_step = map(float, arrays.get("unrest", (0.0, 0.0)))
     vars(newton.effort).update(zip(vars(newton.effort), map(int, arrays["effort"])))
     # A run of format 1 goes on as it began, with no control of its internal states.
     newton.magnitudes.record[:] = arrays.get("magnitudes", [[0.0], [0.0], [1e300]])

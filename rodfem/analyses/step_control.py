@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from rodfem.analyses.schemes import Scheme
+from rodfem.analyses.schemes import BDF2, Scheme
 
 #: The shortest step, over the horizon.
 SHORTEST = 1e-13
 _MEMORY = 0.8  # of the last step's error; an oscillating estimate passes through zero
+#: Iterations in which contacts change, in a step, on average over the last twenty or so.
+_RESTLESS, _CALM = 1.5, 0.1
 
 
 @dataclass
@@ -25,14 +27,24 @@ class StepControl:
     lost: float = 0.0
     #: The steps in a row that were too short to refine, and still too inaccurate.
     jumps: int = 0
+    restless: float = 0.0
 
-    def note(self, kinetic: float, loss: float) -> None:
-        """Take a step's time integral of kinetic energy, and its loss to drag and friction."""
+    def wanted(self, calm: Scheme) -> Scheme:
+        """The scheme for the next step."""
+        return BDF2 if self.restless > (_CALM if self.scheme is BDF2 else _RESTLESS) else calm
+
+    def note(self, kinetic: float, loss: float, switches: int) -> None:
+        """Take a step's time integral of kinetic energy, its loss to drag and friction, and its contacts'
+        changes.
+        """
+        self.restless += 0.05 * (min(switches, 6) - self.restless)
         self.steps += 1
         self.stored, self.lost = 0.95 * self.stored + kinetic, 0.95 * self.lost + loss
 
     def allowed(self, step: float) -> float:
         """The largest estimate that a step may have."""
+        if self.scheme is BDF2:
+            return 0.1 * self.tolerance
         # Errors in velocity add up only until drag and friction have erased them.
         memory = 10 * self.stored / self.lost if self.lost > 0 else math.inf
         # A brief event, such as an impact, takes short steps but not many of them.
@@ -50,14 +62,16 @@ class StepControl:
 
     def newton_tolerance(self, step: float) -> float:
         """An error in position is one in velocity, and acts for the rest of the run."""
+        if self.scheme is BDF2:
+            return 0.2 * self.allowed(step)
         return max(0.1 * self.tolerance * min(1.0, step / self.horizon), 1e-14)
 
     def judge(self, step: float, estimate: float) -> bool:
         """Whether a step is accurate enough. Proposes the next."""
         error = max(estimate / self.allowed(step), 1e-12)
-        fitting = step * error ** (-1 / (2.0 if self.scheme.conserving else self.scheme.stages + 0.5))
+        fitting = step * error ** (-1 / (2.0 if self.scheme.conserving else max(2, self.scheme.stages) + 0.5))
         # A step that was cut short to land somewhere says nothing against the longer one.
-        longest = max(4 * step, self.proposed)
+        longest = max((2 if self.scheme is BDF2 else 4) * step, self.proposed)
         if error <= 1:
             self.trusted = min(
                 fitting, self.trusted / _MEMORY ** (0.3 if fitting < 3 * step else 3.0), 2 * longest

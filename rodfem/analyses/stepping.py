@@ -11,9 +11,10 @@ from rodfem.analyses.checks import Checks, check_delay, check_resisted
 from rodfem.analyses.frames import Frames
 from rodfem.analyses.integrator import Integrator
 from rodfem.analyses.ledger import Books
+from rodfem.analyses.multistep import Multistep
 from rodfem.analyses.pacing import Pacing
 from rodfem.analyses.sampling import check_sampling
-from rodfem.analyses.schemes import SCHEMES
+from rodfem.analyses.schemes import BDF2, SCHEMES, Scheme
 from rodfem.analyses.starts import match_forces, start_from
 from rodfem.analyses.step_control import SHORTEST, StepControl
 from rodfem.errors import InputError, SolveError
@@ -23,13 +24,23 @@ from rodfem.model.model import Model
 from rodfem.model.values import positive
 from rodfem.parallel import Comm, summed
 from rodfem.results.result import Frame, Result
+from rodfem.solvers.contacts import Contacts
 from rodfem.solvers.system import System
 
 TIGHTEST_TOLERANCE = 1e-12
+_FINEST_MULTISTEP = 1e-5
 _MOST_JUMPS = 12
 _MOMENTS = np.array([0.0, 0.37, 0.71, 1.0])  # of the run, at which inputs are checked along the rods
 _MOST_ENERGY_CUTS = 8
 _log = logging.getLogger(__name__)
+
+
+def _suits_multistep(system: System) -> bool:
+    """Only poses have a past there, and noise needs a scheme that has none."""
+    parts = system.model.components
+    noisy = any(value.held for part in parts for value in part.timed_inputs)
+    remembering = system.grid.layout.fields or system.assembler.inputs.delays.delays or system.flow
+    return any(part.one_sided(system.model) for part in parts) and not (noisy or remembering)
 
 
 class Stepper:
@@ -40,7 +51,7 @@ class Stepper:
         model: Model,
         horizon: float,
         *,
-        scheme: str = "radau5",
+        scheme: str = "auto",
         step: float | None = None,
         tolerance: float = 1e-4,
         start: Result | None = None,
@@ -52,23 +63,52 @@ class Stepper:
         if not TIGHTEST_TOLERANCE <= positive(tolerance, "tolerance") < 1:
             raise InputError(f"tolerance must be from {TIGHTEST_TOLERANCE:g} to under 1, not {tolerance:g}")
         self.control = StepControl(method, float(tolerance), horizon, self.fixed_step or 1e-3 * horizon)
-        self.system = system = System(model, comm, method.stages, method.conserving, inertial=inertial)
+        system = System(model, comm, method.stages, method.conserving, inertial=inertial)
         check_resisted(model, inertial)
         if start is not None:
             start_from(system, start)
         self.integrator, self.frames = Integrator(system, method, bool(self.fixed_step)), Frames(system)
-        self.contacts, self.delays = self.integrator.contacts, system.assembler.inputs.delays
+        self._gears, self.delays = {method: (self.integrator, self.frames)}, system.assembler.inputs.delays
+        self._method, self._switches = method, 0
+        #: Whether it may leave its scheme while contacts keep changing.
+        self.shifts = (
+            scheme == "auto"
+            and inertial
+            and not step
+            and tolerance >= _FINEST_MULTISTEP
+            and _suits_multistep(system)
+        )
         self.contacts.check_start(0.0)
         self.pacing = Pacing(system.grid, system.assembler.inputs.components, self.contacts.watched)
         check_sampling(system.grid, model.components, self.contacts.watched, horizon * _MOMENTS)
         self.checks = Checks(self.integrator, inertial, bool(self.fixed_step))
         self._driven = any(part.constrains and part.timed_inputs for part in model.components)
         self._stage, self._outputs_kept = np.eye(method.stages), False
+        self._solved_totals: Array | None = None
         self._take_initial_state(start)
 
     @property
     def time(self) -> float:
         return self.integrator.time
+
+    @property
+    def system(self) -> System:
+        return self.integrator.system
+
+    @property
+    def contacts(self) -> Contacts:
+        return self.integrator.contacts
+
+    def _engage(self, scheme: Scheme) -> None:
+        if scheme not in self._gears:
+            self._gears[scheme] = (integrator := Multistep(self.integrator)), Frames(integrator.system)
+        self.integrator, self.frames = self._gears[scheme]
+        self.control.scheme, self.checks.integrator, self._stage = (
+            scheme,
+            self.integrator,
+            np.eye(scheme.stages),
+        )
+        self._outputs_kept, self._switches = False, self.integrator.newton.switches
 
     def _totals(self, at_start: bool, keep: bool) -> Array:
         self.system.assembler.observe(at_start, keep)
@@ -138,6 +178,10 @@ class Stepper:
     def solve_step(self, limit: float) -> float:
         """Find and solve the next step without accepting it, and return its end."""
         control = self.control
+        if self.shifts and (scheme := control.wanted(self._method)) is not (before := self.integrator).scheme:
+            self._engage(scheme)
+            self.integrator.follow(before)
+            control.proposed, control.trusted = min(control.proposed, before.last_step), math.inf
         self.pacing.survey(self.time, limit, control.horizon)
         landed = self._driven and self.pacing.next_break(self.time * (1 - 1e-12)) <= self.time * (1 + 1e-13)
         if landed and self.time:
@@ -190,8 +234,13 @@ class Stepper:
         if not allowed or scheme.conserving:
             return False
         return self.books.would_gain(
-            self._totals(at_start=False, keep=False), step * scheme.weights, allowed, bool(self.fixed_step)
+            self._step_totals(), self.integrator.weights(step), allowed, bool(self.fixed_step)
         )
+
+    def _step_totals(self) -> Array:
+        if self._solved_totals is None:
+            self._solved_totals = self._totals(at_start=False, keep=True)
+        return self._solved_totals
 
     def _count_jump(self, step: float) -> None:
         self.control.jumps += 1
@@ -212,7 +261,7 @@ class Stepper:
 
     def attempt(self, end: float, from_rest: bool = False) -> bool:
         """Solve the step that ends at `end`, without accepting it."""
-        self._outputs_kept = False
+        self._outputs_kept, self._solved_totals = False, None
         return self.integrator.attempt(
             end, self.control.newton_tolerance(end - self.time), from_rest or bool(self.control.jumps)
         )
@@ -228,8 +277,14 @@ class Stepper:
 
     def accept(self, end: float) -> None:
         scheme = self.integrator.scheme
-        totals = self._totals(at_start=False, keep=True)
-        self.control.note(*self.books.enter(totals, (end - self.time) * scheme.weights))
+        switches, before = self.integrator.newton.switches, self.books.last
+        self.control.note(
+            *self.books.enter(self._step_totals(), self.integrator.weights(end - self.time)),
+            switches - self._switches,
+        )
+        self._switches = switches
+        if scheme is BDF2:
+            self.frames.remember(first=len(before) > 2)
         if self.delays.delays:
             self.delays.record(
                 scheme.input_times(self.time, end)[:, 0], np.array([*map(self._strain, self._stage)])
@@ -249,6 +304,7 @@ class Stepper:
         )
         back = (time - self.time) / (step or 1.0)
         totals, outputs = self.books.last[-1].copy(), scheme.between(1 + back) if back else self._stage[-1]
+        outputs = np.array([-back, 1 + back]) if back and scheme is BDF2 else outputs
         if scheme.conserving or not self._outputs_kept:
             self.system.assembler.begin()
             totals, outputs = self._totals(at_start=True, keep=True)[0].copy(), self._stage[0]
@@ -260,5 +316,8 @@ class Stepper:
         return snapshots.snapshot(self.integrator, self.control, self.books)
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
+        self._engage(BDF2 if "nodal earlier" in arrays else self._method)
+        if len(self._gears) > 1:
+            self.system.assembler.reload(lambda key: key.member is not None)
         self.books, self._outputs_kept = snapshots.restore(arrays, self.integrator, self.control), False
         self.pacing = Pacing(self.system.grid, self.system.assembler.inputs.components, self.contacts.watched)

@@ -28,7 +28,7 @@ class Tape:
         self._snapshots: list[dict[str, Array]] = []
         self._solved: list[list[Array]] = []
         self._keeping, self._first = memory > 0, stepper.snapshot()
-        stepper.integrator.newton_share = _NEWTON_SHARE
+        stepper.integrator.newton_share, stepper.shifts, stepper.contacts.exact = _NEWTON_SHARE, False, True
 
     def _keep(self) -> None:
         if self._keeping:

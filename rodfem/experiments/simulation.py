@@ -73,7 +73,7 @@ class Simulation:
         record: bool = True,
         tolerance: float = 1e-4,
         step: float | None = None,
-        scheme: str = "radau5",
+        scheme: str = "auto",
         start: Result | None = None,
         comm: Comm | None = None,
     ) -> None:
@@ -233,6 +233,16 @@ class Simulation:
 
     def _fits(self, snapshot: Mapping[str, Array]) -> bool:
         needed = self._initial.keys() - NEWER
+        if "nodal earlier" in snapshot:  # its other arrays are for one stage
+            return (
+                self._stepper.shifts
+                and needed <= snapshot.keys()
+                and all(
+                    snapshot[x].shape == self._initial[x].shape
+                    for x in needed
+                    if x.startswith(("nodal start", "ids"))
+                )
+            )
         sized = (name for name in needed if name.startswith(("nodal", "points")))
         return needed <= snapshot.keys() and all(snapshot[x].shape == self._initial[x].shape for x in sized)
 

@@ -41,11 +41,17 @@ def gripped(section: Section, slip_speed: Expr) -> Expr:
     return ufl.conditional(section.integrand.clock("gripping") > 0, creep_in_a_step(section), slip_speed)
 
 
-def slip_direction(section: Section, slip: Expr, slip_speed: Expr, weight: Expr = 1.0) -> Expr:
-    """w = u / √(|u|² + ε²), as an unknown in the unit ball: Newton then converges for any small ε."""
+def slip_direction(
+    section: Section, slip: Expr, slip_speed: Expr, weight: Expr = 1.0, smooth: bool = True
+) -> Expr:
+    """w = u / max(|u|, ε), or u / √(|u|² + ε²) if `smooth`.
+
+    As an unknown in the unit ball, Newton finds it for any small ε.
+    """
     unknowns = [section.integrand.unknown() for _ in range(len(slip))]
     w = ufl.as_vector([unknown.value for unknown in unknowns])
-    speed = ufl.sqrt(ufl.dot(slip, slip) + slip_speed**2)
+    squares = ufl.dot(slip, slip), slip_speed**2
+    speed = ufl.sqrt(sum(squares) if smooth else ufl.max_value(*squares))
     size = ufl.sqrt(ufl.max_value(ufl.dot(w, w), 1.0))
     for i, unknown in enumerate(unknowns):
         section.integrand.require(unknown, speed * w[i] - slip[i], project=w[i] / size, weight=weight)
@@ -53,11 +59,17 @@ def slip_direction(section: Section, slip: Expr, slip_speed: Expr, weight: Expr 
 
 
 def coulomb(
-    section: Section, slip: Expr, tangent: Expr, mu: Coefficients, slip_speed: Expr, weight: Expr
+    section: Section,
+    slip: Expr,
+    tangent: Expr,
+    mu: Coefficients,
+    slip_speed: Expr,
+    weight: Expr,
+    smooth: bool = False,
 ) -> Expr:
     """Friction per unit of normal load: −M u/|u|, or −M² u/|M u| if elliptical, with M = diag(μ)."""
     driving = mu.scaled(slip, tangent) if mu.elliptical else slip
-    return -mu.scaled(slip_direction(section, driving, slip_speed, weight), tangent)
+    return -mu.scaled(slip_direction(section, driving, slip_speed, weight, smooth), tangent)
 
 
 def normal_load(
@@ -71,7 +83,11 @@ def normal_load(
     give, time = (section.given("give"), section.given("contact_time")) if give is None else (give, time)
     # A long step may end with a large speed of opening, which must not excuse a deep gap.
     damping = ufl.min_value(time * opening / give, 2.0)
-    clearance = gap / give + damping + ufl.ln(1 + load.value / typical)
+    clearance = gap / give + damping + ufl.ln(1 + load.held / typical)
+    # Deep in, Newton's slope is about the secant to the load that belongs there, so a new contact is stiff
+    # at once.
+    depth = ufl.min_value(ufl.max_value(-clearance, 0.0), 100.0)
+    clearance += (load.value - load.held) / ((typical + load.held) * (1 + depth / 2 + depth**2 / 6))
     touching = load.value + 1e-6 * typical >= typical * clearance
     section.integrand.require(
         load,

@@ -68,7 +68,9 @@ class _Rough(OutsideLoad):
             if self.pattern
             else 1.0
         )
-        return factor * coulomb(section, slip, tangent, mu, given["slip_speed"], weight)
+        return factor * coulomb(
+            section, slip, tangent, mu, given["slip_speed"], weight, smooth=self.lies_flat
+        )
 
 
 @dataclass(frozen=True, eq=False)

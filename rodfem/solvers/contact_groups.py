@@ -87,6 +87,9 @@ class ContactGroup(Group):
             super().bind(node_map, block_of)
             self._bound = node_map
 
+    def loads(self) -> Array:
+        return self.arrays["a"][-1, :, 0, 0].ravel()[: len(self.rows)]
+
     def loaded(self) -> Array:
         """For each row that carries a load at the iterate: its mark, and what `fill` takes."""
         last = np.concatenate([self.arrays["a"][-1], self.arrays["y"][-1]], axis=2)

@@ -21,7 +21,7 @@ from rodfem.solvers.watches import Lookout, watches
 #: In units of the contact's give: how far the gaps that were solved for may be from the true ones; the gap
 #: from
 #: which that does not matter; and what a solution that is to be differentiated aims for.
-_SLACK, _OPEN, _EXACT = 2.0, 6.0, 1e-3
+_SLACK, _OPEN, _EXACT = 4.0, 8.0, 1e-3
 _PASSES = 6
 _LABEL = "touching "
 
@@ -160,11 +160,25 @@ class Contacts:
             if misfit < (_EXACT if self.exact and done < _PASSES - 1 else _SLACK):
                 return True
             if done < _PASSES:
-                self.install(rows, self._loaded() if done else memory)
+                self.install(
+                    self._with_loaded(rows) if done > 1 else rows, self._loaded() if done else memory
+                )
                 if not newton():
                     return False
         self.reason = "the contacts keep changing"
         return False
+
+    def _with_loaded(self, rows: Array) -> Array:
+        """Along a line of contact, the lowest point can swing between two places. Both then stay."""
+        found = [rows]
+        for group in self.installed.values():
+            old = group.rows[(group.loads() > 0) & ~group.rows[:, column("heading") :][:, :3].any(axis=1)]
+            heirs = self.search.scene.heirs(old, rows)
+            old, heirs = old[heirs >= 0], rows[heirs[heirs >= 0]]
+            moved = np.linalg.norm((old - heirs)[:, column("place") :][:, :3], axis=1)
+            found.append(old[moved > 0.05 * old[:, column("scale")]])
+        rows = np.vstack(found)
+        return rows[rows[:, column("key")].argsort(kind="stable")]
 
     def _misfit(self, rows: Array) -> float:
         """The most that a piece's least gap is lower than those solved for around it, or the other way

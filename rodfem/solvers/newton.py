@@ -39,6 +39,12 @@ class Newton:
         self.drift = 0.0
         #: The size of the last solve's first increment.
         self.correction = math.inf
+        #: The iterations so far in which a contact opened, closed, stuck or slipped.
+        self.switches = 0
+        #: Whether forces may be left unsettled once they no longer move anything, as redundant contacts' are.
+        self.lenient = False
+        #: The change of a friction direction or a relative normal load at which a contact has settled.
+        self.settled = _SETTLED
         self.slender = any(map(system.model.is_slender, system.model.rods))
 
     @property
@@ -107,12 +113,16 @@ class Newton:
             sizes.append(size)
             self.correction = sizes[0]
             smooth &= change <= _SETTLED
-            if change <= _SETTLED:
+            self.switches += change > 10 * _SETTLED
+            if self.lenient and max(size, previous) <= max(tolerance, 1e-5 * _NOISE):
+                return True
+            if change <= self.settled:
                 # The error that is left, if the increments go on shrinking as they did.
                 left = size * (min(1.0, max(2 * ratio, 0.0 if smooth else 0.3)) if len(sizes) > 1 else 1.0)
                 if left <= tolerance or (ratio > 0.5 and size < (_NOISE if fresh else 1e-3 * _NOISE)):
                     return True
             slow = len(sizes) > 1 and not fresh and size * ratio**4 > tolerance and ratio > 0.03
+            slow |= not fresh and change > _SETTLED and size < 1e-3 * _NOISE
             fresh, previous = slow or size > 0.1 or change > 10 * _SETTLED, max(size, 1e-300)
             if self.slender and len(sizes) in (8, 13) and change > _SETTLED and size < 1e-4:
                 # The shape has settled and the forces have not: something is stiffer than their penalty.
