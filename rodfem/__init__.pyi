@@ -35,6 +35,7 @@ from .model.actuators import Curvature as Curvature
 from .model.actuators import GravityFeedback as GravityFeedback
 from .model.actuators import PiecewiseCurvature as PiecewiseCurvature
 from .model.actuators import Proprioception as Proprioception
+from .model.actuators import SegmentCurvature as SegmentCurvature
 from .model.actuators import Stiffening as Stiffening
 from .model.actuators import StrainFeedback as StrainFeedback
 from .model.actuators import Stress as Stress
@@ -42,6 +43,7 @@ from .model.actuators import StressGradient as StressGradient
 from .model.actuators import TravelingWave as TravelingWave
 from .model.bodies import FreeBody as FreeBody
 from .model.bodies import RigidBody as RigidBody
+from .model.chains import Chain as Chain
 from .model.concentric import Concentric as Concentric
 from .model.concentric import CurvedTube as CurvedTube
 from .model.custom import Actuator as Actuator

@@ -22,6 +22,7 @@ from rodfem.model.values import items, non_negative, positive
 from rodfem.parallel import summed
 from rodfem.results.result import Result
 from rodfem.solvers.adjoint import Adjoint, DataChange, Variant
+from rodfem.solvers.twins import Twin, TwinChange
 from rodfem.solvers.watches import watches
 
 _FIRMNESS = 100.0
@@ -63,7 +64,7 @@ class Forward:
                 raise InputError(f"{unknown[0]} belongs to a dynamic run; give a duration")
             equilibrium = Equilibrium(model, settings.get("start"), settings.get("comm"))
             self.system, self.newton, ready = equilibrium.system, equilibrium.newton, clock.perf_counter()
-            self._moving = equilibrium.contacts.active or equilibrium.remembers
+            self._contacts, self._remembers = equilibrium.contacts, equilibrium.remembers
             stable = not raise_loads(equilibrium, equilibrium.stage_count).unstable
             self._gauges, self._frames = equilibrium.gauges, equilibrium.frames
             timing = {"setup_seconds": ready - launched, "solve_seconds": clock.perf_counter() - ready}
@@ -80,7 +81,7 @@ class Forward:
                 raise InputError(f"times must end by the duration {duration:g}, not at {stops[-1]:g}")
             stepper = Stepper(model, duration, **settings)
             self.system, self.newton, ready = stepper.system, stepper.integrator.newton, clock.perf_counter()
-            self._frames, self._moving = stepper.frames, stepper.contacts.active
+            self._frames, self._contacts, self._remembers = stepper.frames, stepper.contacts, False
             self.tape = Tape(stepper, memory if self.has_adjoint else 0.0)
             found = self.tape.run(stops, steps, progress)
             timing = {"setup_seconds": ready - launched, "solve_seconds": clock.perf_counter() - ready}
@@ -95,7 +96,11 @@ class Forward:
         assembler = self.system.assembler
         held = any(self.system.comm.allgather(assembler.holds_coefficients))
         return not (
-            self._moving or held or self.system.flow or assembler.conserving or assembler.inputs.delays.delays
+            self._remembers
+            or held
+            or self.system.flow
+            or assembler.conserving
+            or assembler.inputs.delays.delays
         )
 
     @cached_property
@@ -112,11 +117,12 @@ class Forward:
         """The times in the run at which a model's inputs have a kink or a jump: those declared, or all."""
         end, lengths = self.steps[-1], {rod.length for rod in model.rods}
         timed = {value for component in model.components for value in component.timed_inputs}
-        found = [t for value in timed for length in lengths for t in value.time_breaks(length)]
         if searched and (other := self.system.discretization.under(model)):
             pacing = Pacing(other.grid, model.components, watches(other))
             pacing.survey(0.0, end, end)
             found = pacing.breaks_until(end)
+        else:
+            found = [t for value in timed for length in lengths for t in value.time_breaks(length)]
         return np.unique([t for t in found if 0 < t < end])
 
     @cached_property
@@ -129,7 +135,12 @@ class Forward:
     def steps_for(self, model: Model | None) -> tuple[float, ...]:
         """This run's steps for a model that is almost its own. Those that land on a break move with it."""
         (own, searched), steps = self._own_breaks, np.array(self.steps)
-        if model is None or not len(own) or not len(theirs := self._breaks(model, searched)):
+        if (
+            model is None
+            or len(steps) < 2
+            or not len(own)
+            or not len(theirs := self._breaks(model, searched))
+        ):
             return self.steps
         for before in own:
             after, at = theirs[abs(theirs - before).argmin()], abs(steps[:-1] - before).argmin()
@@ -137,37 +148,53 @@ class Forward:
                 steps[at] = after
         return tuple(np.unique(steps).tolist())
 
+    def _gauged(self, model: Model | None) -> Model:
+        if model is None:
+            return self.system.model
+        return replace(model, supports=[*model.supports, *self._gauges]) if self._gauges else model
+
     def _variant(self, model: Model | None) -> Variant | None:
+        """None if it has another mesh, or other contacts."""
         if model is None:
             return self._own
-        gauged = replace(model, supports=[*model.supports, *self._gauges]) if self._gauges else model
-        other = self.system.discretization.under(gauged)
-        return None if other is None else Variant(other)
+        other = self.system.discretization.under(self._gauged(model))
+        return (
+            None
+            if other is None or (self._contacts.active and not self._contacts.search.is_like(other))
+            else Variant(other)
+        )
 
     @cached_property
     def _own(self) -> Variant:
         return Variant(self.system.discretization)
 
-    def change(self, low: Model | None, high: Model | None, step: float, bars: Bars) -> DataChange | None:
-        """Collective: how the data of two models differ, if the adjoint can take that. None is this run's."""
-        if (
-            not self.has_adjoint
-            or self.steps_for(high or low) != self.steps
-            or (first := self._variant(low)) is None
-            or (second := self._variant(high)) is None
-        ):
+    def change(
+        self, low: Model | None, high: Model | None, step: float, bars: Bars
+    ) -> DataChange | TwinChange | None:
+        """Collective: how two models differ, if the adjoint can take that. None is this run's."""
+        if not self.has_adjoint or self.steps_for(high or low) != self.steps:
             return None
-        change = DataChange(self.system, first, second, step)
-        if not self.tape:  # a field may keep something of how it began, such as its mean
-            change.possible &= not change.pose.any()
+        change: DataChange | TwinChange | None = None
+        if (first := self._variant(low)) and (second := self._variant(high)):
+            data = DataChange(self.system, first, second, step)
+            change = data if all(self.system.comm.allgather(data.possible)) else None
+        if change is None:
+            twins = [Twin(self.system, self._gauged(model)) for model in (low, high)]
+            if not all(twin.fits for twin in twins) or (self._from_result and not (first and second)):
+                return None
+            change = TwinChange(twins[0], twins[1], step)
+        possible = (
+            bool(self.tape) or not change.pose[:, 6:].any()
+        )  # a field may keep something of how it began
         if (
             self.tape and self.result.times[0] == 0
         ):  # no step comes before that frame, to carry its derivatives
-            read = {name for name, bar in bars.frames.items() if bar[:, 0].any()} - {"pose", *ACCOUNTS}
-            change.possible &= not (read & {"stress", "reactions"} or (read and change.alters_start))
-        return change if all(self.system.comm.allgather(change.possible)) else None
+            read = {name for name, bar in bars.frames.items() if bar[:, 0].any()} - set(ACCOUNTS)
+            read -= set() if change.pose[:, :6].any() else {"pose"}
+            possible = not (read & {"stress", "reactions"} or (read and change.alters_start))
+        return change if all(self.system.comm.allgather(possible)) else None
 
-    def derivatives(self, bars: Bars, changes: list[DataChange], memory: float) -> Array:
+    def derivatives(self, bars: Bars, changes: list[DataChange | TwinChange], memory: float) -> Array:
         """(objectives, changes), given each objective's derivatives in the frames."""
         system, scheme = self.system, self.tape.stepper.integrator.scheme if self.tape else None
         adjoints, found = [Adjoint(system) for _ in range(bars.count)], np.zeros((bars.count, len(changes)))
@@ -177,11 +204,19 @@ class Forward:
         )
         # Newton's matrix is only near the tangent, in its penalties and its slack; bring it nearer.
         system.assembler.clock["firmness"][:] = _FIRMNESS
-        system.shift[~system.unused()] /= _FIRMNESS
+        system.slacken(1 / _FIRMNESS)
+        of_data = {i: change for i, change in enumerate(changes) if isinstance(change, DataChange)}
+        of_twins = {i: change for i, change in enumerate(changes) if isinstance(change, TwinChange)}
         for back, (start, end) in enumerate(self.tape.backward() if self.tape else [(0.0, 0.0)], 1):
             system.assemble(fresh=True)
             system.solver.factor()
+            times = scheme.input_times(start, end) if scheme else np.zeros((1, 1))
+            if of_twins:
+                whole, loaded = system.state.whole(), self._contacts.loaded() if self._contacts.active else {}
+                for twin in (twin for change in of_twins.values() for twin in change.twins):
+                    twin.take(self._contacts, whole, loaded, times)
             for i, adjoint in enumerate(adjoints):
+                adjoint.follow()
                 adjoint.seed[:], stages = 0.0, len(adjoint.seed)
                 if end in frame_at:
                     self._frames.pull_back(
@@ -197,19 +232,19 @@ class Forward:
                 adjoint.seed[:, : len(ACCOUNTS)] = (
                     (end - start) * scheme.weights[:, None] * work[i] if scheme else 0.0
                 )
-                if scheme:
-                    adjoint.undo(
-                        scheme.slopes[1:] / (end - start),
-                        scheme.input_times(start, end),
-                        end - start,
-                        bool(bars.stages),
-                    )
-                else:
-                    adjoint.undo(np.zeros((1, 1)), np.zeros((1, 1)), 1.0, False)
+                rates = scheme.slopes[1:] / (end - start) if scheme else np.zeros((1, 1))
+                adjoint.undo(rates, times, end - start or 1.0, bool(bars.stages))
+                if of_twins:
+                    multiplier = system.state.node_map.gather(system.solver.vector)
+                    found[i, list(of_twins)] += [
+                        change.effect(adjoint, multiplier) for change in of_twins.values()
+                    ]
                 if start == 0 or adjoint.held_bytes > memory / (4 * len(adjoints)):
-                    found[i] += adjoint.flush(changes)
+                    found[i, list(of_data)] += adjoint.flush(list(of_data.values()))
         if self.tape and not self._from_result:
+            rows = system.state.node_map.rows
             found += [
-                [(a.twist[-1] * c.twist + a.pose[-1] * c.pose).sum() for c in changes] for a in adjoints
+                [(a.twist[-1] * c.twist[rows] + a.pose[-1] * c.pose[rows]).sum() for c in changes]
+                for a in adjoints
             ]
         return summed(system.comm, found)

@@ -103,7 +103,7 @@ class Frames:
         rows = node_map.rows[: node_map.owned]
         adjoint.pose[stage, : len(rows)] += arrays["pose"][rows, :-1]
         adjoint.twist[stage, : len(rows)] += arrays["twist"][rows]
-        for group, outputs in zip(self.system.assembler.groups, adjoint.outputs):
+        for group, outputs in zip(self.system.assembler.fixed, adjoint.outputs):
             sources, targets, factors = self._route(group)
             np.add.at(outputs[stage].reshape(-1), sources, factors * flat[targets])
 

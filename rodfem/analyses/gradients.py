@@ -14,6 +14,7 @@ from rodfem.lie import Array
 from rodfem.model.model import Model
 from rodfem.model.values import number, positive
 from rodfem.results.result import Result, check_resolution
+from rodfem.solvers.twins import TwinChange
 
 Build = Callable[[dict[str, float]], Model]
 _FEW = 32  # parameters whose inputs are differenced on both sides
@@ -98,8 +99,16 @@ def gradient(
         )
         if change := forward.change(low, high, above[name] - below[name], bars):
             changes[name], found[name] = change, np.zeros(value.size)
-            if trace.reads_model or name in trace.parameters_read:  # with the frames held
-                ends = [evaluate(measure, Trace(forward, *side)) for side in ((below, low), (above, high))]
+            layouts = (
+                [twin.system.grid.layout for twin in change.twins]
+                if isinstance(change, TwinChange)
+                else [None] * 2
+            )
+            if trace.reads_model or name in trace.parameters_read or layouts[0]:  # with the frames held
+                ends = [
+                    evaluate(measure, Trace(forward, *side))
+                    for side in zip((below, above), (low, high), layouts)
+                ]
                 found[name] += (ends[1] - ends[0]) / change.step
     for name, column in zip(
         changes, forward.derivatives(bars, list(changes.values()), memory).T if changes else ()

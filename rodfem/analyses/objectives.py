@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from rodfem.analyses.forward import Bars, Forward
 from rodfem.errors import InputError, unknown_name
+from rodfem.fem.layout import Layout
 from rodfem.forms.accounts import LOSSES
 from rodfem.lie import Array
 from rodfem.model.component import Component, choice
@@ -25,12 +26,22 @@ PullBack = Callable[[Array, Bars], None]
 class Trace:
     """What an objective may read. Each series has one entry for each of the run's `times`.
 
-    A `model` takes the place of the run's own, while its frames stay.
+    A `model` and a `layout` take the place of the run's own, while its frames stay.
     """
 
-    def __init__(self, forward: Forward, parameters: Mapping[str, float], model: Model | None = None) -> None:
+    def __init__(
+        self,
+        forward: Forward,
+        parameters: Mapping[str, float],
+        model: Model | None = None,
+        layout: Layout | None = None,
+    ) -> None:
         self._forward, self._parameters = forward, parameters
-        self._result = forward.result if model is None else replace(forward.result, model=model)
+        self._result = (
+            forward.result
+            if model is None
+            else replace(forward.result, model=model, layout=layout or forward.result.layout)
+        )
         self.times, self._calls = forward.result.times, 0
         self.series: dict[Hashable, tuple[Array, PullBack]] = {}
         self.parameters_read: set[str] = set()

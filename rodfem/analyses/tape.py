@@ -19,20 +19,28 @@ class Tape:
 
     def __init__(self, stepper: Stepper, memory: float) -> None:
         self.stepper, system = stepper, stepper.system
-        self._live = [system.state.start, system.state.velocity, system.state.stages]
-        self._live += [group.arrays[name] for group in system.assembler.fixed for name in ("a0", "a", "y")]
-        size = max(system.comm.allgather(sum(array.nbytes for array in self._live)))
+        self._points = [group.arrays[name] for group in system.assembler.fixed for name in ("a0", "a", "y")]
+        size = max(system.comm.allgather(sum(array.nbytes for array in (*self._nodal(), *self._points))))
+        size *= 1 + 2 * stepper.contacts.active
         self._stretch = max(4, int(memory / size))
         #: The time at which each step ended.
         self.ends: list[float] = []
         self._snapshots: list[dict[str, Array]] = []
-        self._solved: list[list[Array]] = []
+        self._solved: list[tuple[list[Array], list[Array], Any]] = []
         self._keeping, self._first = memory > 0, stepper.snapshot()
         stepper.integrator.newton_share, stepper.shifts, stepper.contacts.exact = _NEWTON_SHARE, False, True
 
+    def _nodal(self) -> list[Array]:
+        """Their ghosts change with the contacts."""
+        state = self.stepper.system.state
+        return [state.start, state.velocity, *state.stages]
+
     def _keep(self) -> None:
         if self._keeping:
-            self._solved.append([array.copy() for array in self._live])
+            nodal = [array[: self.stepper.system.state.node_map.owned].copy() for array in self._nodal()]
+            self._solved.append(
+                (nodal, [array.copy() for array in self._points], self.stepper.contacts.solved())
+            )
 
     def run(self, times: Sequence[float], steps: Sequence[float] | None, progress: Any = None) -> list[Frame]:
         """Go forward, with a frame at each time; through the given ends of steps, if any."""
@@ -84,8 +92,13 @@ class Tape:
                     self._keep()
                     stepper.accept(end)
             for number in reversed(numbers):
-                for live, kept in zip(self._live, self._solved.pop()):
+                nodal, points, contacts = self._solved.pop()
+                for live, kept in zip(self._nodal(), nodal):
+                    live[: len(kept)] = kept
+                    stepper.system.state.node_map.update_ghosts(live)
+                for live, kept in zip(self._points, points):
                     live[...] = kept
                 stepper.integrator.return_to(starts[number])
                 stepper.integrator.prepare(self.ends[number])
+                stepper.contacts.put_back(contacts)
                 yield starts[number], self.ends[number]

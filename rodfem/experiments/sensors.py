@@ -188,12 +188,15 @@ class TendonSensor(Sensor):
 
 @dataclass(frozen=True, eq=False)
 class JointSensor(Sensor):
-    """The angle, rate and torque of a hinge, which is given as itself or by name."""
+    """The angle, rate and torque of a hinge, which is given as itself or by name; a row for each of a list."""
 
     joint: Any
 
     def reader(self, stepper: Stepper) -> Reader:
         model = stepper.system.model
-        if (number := model.number_of(self.joint)) not in model.hinges:
+        listed = isinstance(self.joint, list | tuple)
+        numbers = [model.number_of(joint) for joint in (self.joint if listed else [self.joint])]
+        for number in (number for number in numbers if number not in model.hinges):
             raise InputError(f"a JointSensor needs a hinge, not {model.label(number)}")
-        return lambda frame: frame["hinges"][model.hinges.index(number)].copy()
+        rows = np.array([model.hinges.index(number) for number in numbers], dtype=int)
+        return lambda frame: frame["hinges"][rows if listed else rows[0]].copy()

@@ -3,7 +3,7 @@
 import copy
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -18,7 +18,7 @@ from rodfem.model.component import Component
 from rodfem.model.formula import Formula
 from rodfem.model.model import Model
 from rodfem.model.sampled import Sampled
-from rodfem.model.values import count, positive
+from rodfem.model.values import count, items, positive
 from rodfem.parallel import Comm, together
 from rodfem.results.result import Frame, Result, check_resolution
 
@@ -51,6 +51,18 @@ def _from_json(entry: dict[str, Any]) -> Any:
     return (
         Formula(entry["formula"], entry["parameters"]) if set(entry) == {"formula", "parameters"} else entry
     )
+
+
+def _one_by_one(components: Any, values: Mapping[str, Any]) -> list[tuple[Any, Mapping[str, Any]]]:
+    if not isinstance(components, tuple):
+        return [(components, values)]
+    columns = {
+        name: items(x, f"{name}, with one for each component,", len(components))
+        if isinstance(x, list | tuple) or np.ndim(x)
+        else [x] * len(components)
+        for name, x in values.items()
+    }
+    return [(one, {name: column[i] for name, column in columns.items()}) for i, one in enumerate(components)]
 
 
 class Simulation:
@@ -152,17 +164,39 @@ class Simulation:
             center = Result.of(self._layout, [frame], {}, None).center_of_mass[0]
         return {"time": self.time, "center_of_mass": center, **self._readings()}
 
-    def set(self, component: Component | str, **values: Any) -> None:
-        """Give inputs of a component, passed as itself or by name, new values from now on."""
-        number = self.model.number_of(component)
+    def set(self, component: Component | str | Sequence[Component | str], **values: Any) -> None:
+        """Give inputs of a component, passed as itself or by name, new values from now on.
+
+        For a tuple of components, each value is a list with an entry for each of them, or one for all.
+        """
+        self._obey({tuple(component) if isinstance(component, list) else component: values})
+
+    def _obey(self, orders: Mapping[Any, Mapping[str, Any]]) -> None:
+        """Plain numbers go in together. If one order is refused, those before it hold."""
+        assembler, quick = self._stepper.system.assembler, dict[int, tuple[Component, Any]]()
         if self._comm.size > 1:
-            plain = {name: value for name, value in values.items() if np.asarray(value).dtype.kind in "fiu"}
-            values |= self._comm.bcast(plain)
-        self._stepper.set(
-            number, self._stepper.system.assembler.inputs.components[number].with_values(**values)
-        )
-        copied = {name: v.copy() if isinstance(v, list | np.ndarray) else v for name, v in values.items()}
-        self._changes[number] = self._changes.get(number, {}) | copied
+            plain = [
+                {name: x for name, x in values.items() if np.asarray(x).dtype.kind in "fiub"}
+                for values in orders.values()
+            ]
+            orders = {
+                key: {**values, **own} for (key, values), own in zip(orders.items(), self._comm.bcast(plain))
+            }
+        try:
+            for component, values in (one for order in orders.items() for one in _one_by_one(*order)):
+                if (number := self.model.number_of(component)) in quick:
+                    assembler.put_numbers({number: quick.pop(number)})
+                old = assembler.inputs.components[number]
+                if new := old.with_numbers(values):
+                    quick[number] = new, values
+                else:
+                    self._stepper.set(number, old.with_values(**values))
+                copied = {
+                    name: v.copy() if isinstance(v, list | np.ndarray) else v for name, v in values.items()
+                }
+                self._changes[number] = self._changes.get(number, {}) | copied
+        finally:
+            assembler.put_numbers(quick)
 
     def advance(self, duration: float) -> None:
         """Go forward in time. After a SolveError, the simulation is at the last step that converged."""
@@ -179,8 +213,7 @@ class Simulation:
             orders = self._controller(observation) or {}
             if not isinstance(orders, Mapping) or not all(isinstance(v, Mapping) for v in orders.values()):
                 raise InputError("a controller must return {component: {input: value}}, or None")
-        for component, values in orders.items():
-            self.set(component, **values)
+        self._obey(orders)
         self._calls += 1
 
     def _go(self, end: float) -> None:

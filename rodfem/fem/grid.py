@@ -96,7 +96,11 @@ class Grid:
     @cached_property
     def holders(self) -> Indices:
         """The node that holds each node's fields: itself, or the first of those that joints tie it to."""
-        joined = ([self.node_at(at.rod, at.s) for at in joint.places()] for joint in self.model.joints)
+        joined = (
+            [self.node_at(at.rod, at.s) for at in joint.places()]
+            for joint in self.model.joints
+            if joint.holds is None
+        )
         return united(self.node_count, joined)
 
     @cached_property

@@ -145,10 +145,10 @@ def _impedance(p: Points) -> Array:
     diagonal = np.diagonal(p["stiffness"], axis1=-2, axis2=-1)
     bending, axial = diagonal[..., :3].max(axis=-1), diagonal[..., 3:].max(axis=-1)
     axial = np.full_like(axial, p.rod._too_stiff) if p.rod._by_compliance else axial
-    h, bodies = p.cell_length / p.on.degree, p.grid.model.bodies
-    mass = p["mass"] * p.cell_length + sum(body.mass for body in bodies)
+    h, (carried, turned) = p.cell_length / p.on.degree, p.grid.model.body_sums
+    mass = p["mass"] * p.cell_length + carried
     rotary = np.trace(p["rotary"], axis1=-2, axis2=-1) * h + mass * h**2
-    rotary += sum(np.trace(body.moments()["rotary"]) for body in bodies)
+    rotary += turned
     return lie.join([bending / h + axial * h, axial / h + bending / h**3, rotary, mass])
 
 
@@ -169,7 +169,7 @@ def _resistances(p: Points) -> Array:
     model, length = p.grid.model, p.grid.model.filament_lengths[p.on.name]
     bending = np.diagonal(p["stiffness"], axis1=-2, axis2=-1)[..., :3].max(axis=-1)
     drag = sum(model.components[number].drag_at(p.s, p.length) for number in model.spread[p.on.name])
-    mass = p["mass"] + sum(body.mass for body in model.bodies) / length
+    mass = p["mass"] + model.body_sums[0] / length
     spacings = p.length * p.on.degree / np.median(np.diff(p.on.edges))
     room = 3e8 * min(1.0, (50 / spacings) ** 2)
     return lie.join(

@@ -1,7 +1,7 @@
 """All of a rank's compiled terms, run together. No method communicates."""
 
 import ctypes
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -128,6 +128,20 @@ class Assembler:
         old, self.inputs.components[number] = self.inputs.components[number], component
         changed = {name for name, value in component.inputs.items() if value != old.inputs[name]}
         self.reload(lambda key: key.name in changed, number)
+
+    def put_numbers(self, changes: Mapping[int, tuple[Component, Collection[str]]]) -> None:
+        """Replace components, each of which has other numbers in the inputs named."""
+        for number, (component, _) in changes.items():
+            self.inputs.components[number] = component
+        for data in (group.data for group in self.fixed):
+            data.load(
+                {
+                    d
+                    for n, (_, names) in changes.items()
+                    for d in data.readers.get(n, ())
+                    if data.keys[d].name in names
+                }
+            )
 
     def set_levels(self, levels: Array) -> None:
         self.inputs.levels[:] = levels

@@ -144,18 +144,19 @@ class Data:
         users: dict[Any, list[int]] = {}
         for i, value in enumerate(values):
             if callable(value):
-                users.setdefault((value, sites[i].sides[0].length), []).append(i)
+                users.setdefault((getattr(value, "family", value), sites[i].sides[0].length), []).append(i)
         ends = [*lanes.starts[1:-1], len(lanes.patches)]
         self._varying[d] = []
-        for (value, length), numbers in users.items():
+        for (_, length), numbers in users.items():
+            value = values[numbers[0]]
             where = np.concatenate([lanes.places[lanes.starts[i] : ends[i]] for i in numbers]).ravel()
             own = [lanes.patches[lanes.starts[i] : ends[i]] - lanes.starts[i] for i in numbers]
             order = np.argsort(where)
             if isinstance(value, Profile):
                 s = [np.broadcast_to(sites[i].sides[0].s, sites[i].weights.shape) for i in numbers]
-                evaluate = value.at(
-                    np.concatenate([part[rows] for part, rows in zip(s, own)]).ravel()[order], length
-                )
+                which = np.arange(len(numbers)).repeat([len(rows) * lanes.points for rows in own])[order]
+                at = np.concatenate([part[rows] for part, rows in zip(s, own)]).ravel()[order]
+                evaluate = Profile.at([values[i] for i in numbers], which, at, length)
             else:
                 evaluate = self._picked(value, own[0], order)
             whole = len(where) == lanes.places.size

@@ -140,6 +140,8 @@ class Stress(ActiveStress):
     moment: Vector = ZERO
     force: Vector = ZERO
 
+    any_numbers: ClassVar[tuple[str, ...]] = ("moment", "force")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         assign(self, moment=profiles(self.moment, "moment"), force=profiles(self.force, "force"))
@@ -153,6 +155,8 @@ class Curvature(ActiveStress):
     """A preferred change of curvature from the stress-free shape: u = −C κ."""
 
     curvature: Vector = ZERO
+
+    any_numbers: ClassVar[tuple[str, ...]] = ("curvature",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -190,6 +194,8 @@ class TravelingWave(ActiveStress):
     axis: int = 3
     quantity: str = "curvature"
 
+    any_numbers: ClassVar[tuple[str, ...]] = ("amplitude", "phase", "bias")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if isinstance(self.envelope, list | tuple | np.ndarray):
@@ -225,6 +231,8 @@ class PiecewiseCurvature(ActiveStress):
     values: Any
     axis: int = 3
 
+    any_numbers: ClassVar[tuple[str, ...]] = ("values",)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         stations = count(len(items(self.values, "values")), "the number of values", 2, 200)
@@ -242,6 +250,37 @@ class PiecewiseCurvature(ActiveStress):
         station = (len(values) - 1) * section.s / section.length
         value = sum(values[i] * ufl.max_value(1 - abs(station - i), 0.0) for i in range(len(values)))
         return preferring(section, about(self.axis, value))
+
+
+@dataclass(frozen=True, eq=False)
+class SegmentCurvature(ActiveStress):
+    """A preferred curvature for each of some equal segments, about those of the section's `axes` in turn."""
+
+    values: Any
+    axes: Any = (3,)
+
+    any_numbers: ClassVar[tuple[str, ...]] = ("values",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        segments = count(len(items(self.values, "values")), "the number of values", 1, 200)
+        assign(self, values=profiles(self.values, "values", segments, "t"))
+        assign(self, axes=tuple(count(axis, "each of axes", 1, 3) for axis in items(self.axes, "axes")))
+        count(len(self.axes), "the number of axes", 1, segments)
+
+    def options(self) -> Hashable:
+        return self.axes
+
+    def breaks(self, length: float) -> list[float]:
+        return np.linspace(0, length, len(self.values) + 1).tolist()
+
+    def stress(self, section: Section, values: Expr) -> Expr:
+        station, curvature = len(values) * section.s / section.length, [0.0] * 3
+        for i, value in enumerate(values):
+            curvature[self.axes[i % len(self.axes)] - 1] += ufl.conditional(
+                abs(station - i - 0.5) < 0.5, value, 0.0
+            )
+        return preferring(section, curvature)
 
 
 @dataclass(frozen=True, eq=False)

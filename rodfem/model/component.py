@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -20,6 +21,7 @@ from rodfem.model.rod import Place, Rod
 from rodfem.model.values import Profile, Value, assign, count, non_negative, profile
 
 Input: TypeAlias = Profile | tuple[Profile, ...]
+_NUMBERS = (float, int, np.float64)
 
 
 def unsigned(value: Value, name: str, variables: str = "st") -> Profile:
@@ -28,6 +30,17 @@ def unsigned(value: Value, name: str, variables: str = "st") -> Profile:
     if result.constant is not None:
         non_negative(result.constant, name)
     return result
+
+
+def holding(value: Any) -> Profile | None:
+    """Whether a support or a joint holds: true, false, or a value of time that is over a half while it
+    does.
+    """
+    return (
+        None
+        if value is None
+        else profile(float(value) if isinstance(value, bool | np.bool_) else value, "holds", "t")
+    )
 
 
 def time_slope(value: Profile) -> Profile:
@@ -124,6 +137,8 @@ class Component:
     replaces_energy: ClassVar[bool] = False
     #: Its fields, besides the inputs, that take effect when they are set in a run.
     settable: ClassVar[tuple[str, ...]] = ()
+    #: Its inputs that take any finite numbers, and from which nothing is derived.
+    any_numbers: ClassVar[tuple[str, ...]] = ()
 
     def __post_init__(self) -> None:
         assign(self, stage=count(self.stage, "stage", 1, 1000))
@@ -335,6 +350,27 @@ class Component:
     def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
         """What it adds to a result's scenery, as plain data. By default, a bead at each of its places."""
         return {"marks": [solid(at, "sphere", (2.6, 2.6, 2.6)) for at in self.places()]}
+
+    def with_numbers(self, values: Mapping[str, Any]) -> Self | None:
+        """`with_values`, quickly; None unless it only puts numbers for numbers where any will do."""
+        changed: dict[str, Input] = {}
+        for name, value in values.items():
+            if name not in self.any_numbers or not isinstance(value, float | int | list | tuple | np.ndarray):
+                return None
+            old, new = self.inputs.get(name), value.tolist() if isinstance(value, np.ndarray) else value
+            before, numbers = (old, new) if isinstance(old, tuple) else ((old,), (new,))
+            if not isinstance(numbers, list | tuple) or len(numbers) != len(before):
+                return None
+            if not all(
+                x and x.function is None and type(y) in _NUMBERS and math.isfinite(y)
+                for x, y in zip(before, numbers)
+            ):
+                return None
+            made = tuple(Profile(y, x.name, float(y)) for x, y in zip(before, numbers) if x)
+            changed[name] = made if isinstance(old, tuple) else made[0]
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), inputs=self.inputs | changed, **changed)
+        return twin
 
     def with_values(self, **values: Any) -> Self:
         """A copy with other values for some fields."""

@@ -105,7 +105,7 @@ def combine(kind: str, arguments: Sequence[Tree]) -> Tree:
 def compile_tree(tree: Tree) -> Compiled:
     """A function of NumPy s, t and L."""
     if not isinstance(tree, Node):
-        if not math.isfinite(tree):
+        if not np.isfinite(tree).all():
             raise InputError(f"part of it is {tree}; look for an overflow, a zero divisor or a negative root")
         value = np.float64(tree)
         return lambda s, t, L: value
@@ -142,6 +142,27 @@ def _uses_time(tree: Tree) -> bool:
 def _factors(tree: Tree) -> list[Tree]:
     product = isinstance(tree, Node) and tree.kind == "*"
     return [factor for part in tree.arguments for factor in _factors(part)] if product else [tree]  # type: ignore[union-attr]
+
+
+def outline(tree: Tree) -> Any:
+    """Equal for trees that differ only in their numbers, outside tables and splines."""
+    if not isinstance(tree, Node):
+        return None
+    return tree if tree.kind in ("table", "bspline") else (tree.kind, *map(outline, tree.arguments))
+
+
+def stacked(trees: Sequence[Any], which: Any) -> Any:
+    """One tree for several of the same outline, with an array where their numbers differ: that of tree
+    `which`.
+    """
+    first = trees[0]
+    if all(tree == first for tree in trees):
+        return first
+    if not isinstance(first, Node):
+        return np.array(trees)[which]
+    return Node(
+        first.kind, tuple(stacked(parts, which) for parts in zip(*(tree.arguments for tree in trees)))
+    )
 
 
 def in_time(tree: Tree, s: Array, length: float) -> Callable[[Any], Any]:

@@ -6,8 +6,9 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import Any, cast
 
@@ -24,6 +25,8 @@ from rodfem.model.expressions import (
     compile_tree,
     in_time,
     kinks,
+    outline,
+    stacked,
 )
 from rodfem.model.frozen import FrozenDict
 
@@ -192,10 +195,16 @@ class Formula:
         """The value for variables that are no arrays, but take NumPy's functions."""
         return self._compiled(s, t, L)
 
-    def at(self, s: Any, length: float) -> Callable[[Any], Any]:
-        """A quicker function of t alone, for fixed arc lengths."""
+    @cached_property
+    def outline(self) -> Hashable:
+        """Equal for formulas that `at` can take together."""
+        return outline(self._tree)
+
+    @staticmethod
+    def at(formulas: Sequence["Formula"], which: Any, s: Any, length: float) -> Callable[[Any], Any]:
+        """A quicker function of t alone, for fixed arc lengths that each have one of some formulas."""
         with np.errstate(all="ignore"):
-            return np.errstate(all="ignore")(in_time(self._tree, s, length))
+            return np.errstate(all="ignore")(in_time(stacked([x._tree for x in formulas], which), s, length))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Formula, (self.text, dict(self.parameters))

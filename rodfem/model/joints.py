@@ -13,7 +13,7 @@ from rodfem.forms import constraints, hinge
 from rodfem.forms.section import Section
 from rodfem.forms.term import Member, Term
 from rodfem.model.actuators import ZERO
-from rodfem.model.component import Component, Host, Input, choice, place, unsigned
+from rodfem.model.component import Component, Host, Input, choice, holding, place, unsigned
 from rodfem.model.marks import link, solid, stress_free_axes
 from rodfem.model.rod import Place, Rod
 from rodfem.model.shapes import Shape
@@ -33,6 +33,8 @@ class Joint(Component):
     A hinge's angle is the second place's turn about the axis, relative to the first, since the start. It
     exerts torque + stiffness · (target − angle) − damping · rate, clipped at `max_torque`, and stops at its
     `limits` (low, high).
+
+    With `holds`, it ties the places however they then lie, and can let go.
     """
 
     first: Place
@@ -49,8 +51,10 @@ class Joint(Component):
     max_torque: Value | None = None
     rotor_inertia: Value | None = None
     limits: Any = None
+    holds: Any = None
     group: ClassVar[str] = "joints"
     settable: ClassVar[tuple[str, ...]] = ("axis",)
+    any_numbers: ClassVar[tuple[str, ...]] = ("torque", "target")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -65,6 +69,10 @@ class Joint(Component):
             raise InputError("a hinge needs an axis, such as (0, 0, 1), and no other joint takes one")
         flag(self.close, "close")
         assign(self, pivot=profiles(vector(self.pivot, "pivot"), "pivot"))
+        assign(self, holds=holding(self.holds))
+        for name in ("close", *_MOTOR) if self.holds else ():
+            if vars(self)[name] is not None and getattr(vars(self)[name], "constant", vars(self)[name]) != 0:
+                raise InputError(f"a joint with `holds` cannot have {name} too; remove one of them")
         if self.axis is not None:
             self._take_hinge()
         elif given := [name for name in _MOTOR if vars(self)[name] is not None]:
@@ -93,7 +101,7 @@ class Joint(Component):
 
     @property
     def shares_node(self) -> bool:
-        return self.kind == "rigid" and not self.close
+        return self.kind == "rigid" and not self.close and not self.holds
 
     @property
     def constrains(self) -> bool:
@@ -101,7 +109,7 @@ class Joint(Component):
 
     @property
     def held_inputs(self) -> object:
-        return self.axis, self.pivot
+        return self.axis, self.pivot, self.holds
 
     def places(self) -> tuple[Place, ...]:
         return self.first, self.second
@@ -121,13 +129,15 @@ class Joint(Component):
     def terms(self, model: Host, number: int) -> Iterable[Term]:
         if self.shares_node:
             return []
-        driven = self.axis is not None and model.release > 1
+        driven = self.axis is not None and model.release > 1 and not self.holds
         domain = self._at_place(number, hinge=model.hinges.index(number) if driven else None)
         return [Term(domain, Joint._tie, number, (driven,))]
 
     def _tie(self, section: Section, member: Member, driven: bool) -> None:
         locked = {"rigid": list(np.eye(3).tolist()), "ball": []}.get(self.kind)
         across = [member.inputs["across"], member.inputs["beside"]] if locked is None else locked
+        if self.holds:
+            return constraints.grip(section, member, across)
         constraints.tie(section, across, member.inputs["pivot"], self.close)
         if driven:
             hinge.drive(section, member)
@@ -158,7 +168,7 @@ class Joint(Component):
         else:
             axes = np.linalg.svd(np.array([self.axis]))[2] @ section.T
             mark = solid(self.first, "cylinder", axes * np.linalg.det(axes) * [[5], [2.8], [2.8]], center)
-        return {"marks": [mark, link(self.first, self.second)]}
+        return {"marks": [mark] if self.holds else [mark, link(self.first, self.second)]}
 
 
 @lru_cache(maxsize=256)

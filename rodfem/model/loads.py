@@ -47,6 +47,8 @@ class OutsideLoad(OnRod):
 
 @dataclass(frozen=True, eq=False)
 class _Given(OutsideLoad):
+    any_numbers: ClassVar[tuple[str, ...]] = ("force", "moment")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         variables = "t" if self.places() else "st"

@@ -10,6 +10,7 @@ from typing import Any
 from rodfem.errors import InputError, unknown_name
 from rodfem.forms import cosserat
 from rodfem.forms.term import Term, nodes, stress_points
+from rodfem.model.chains import Chain
 from rodfem.model.component import Component
 from rodfem.model.filaments import connected, filament_lengths
 from rodfem.model.rod import MAX_ELEMENTS, Rod
@@ -47,6 +48,9 @@ class Model:
                     else (given,)
                 },
             )
+        for chain in [part for part in self.rods if isinstance(part, Chain)]:
+            assign(self, rods=[rod for rod in self.rods if rod is not chain])
+            assign(self, **{name: (*vars(self)[name], *parts) for name, parts in chain.parts.items()})
         robots = [part for part in self.rods if isinstance(part, Component) and part.is_rod]
         assign(self, rods=[rod for rod in self.rods if rod not in robots], laws=(*robots, *self.laws))
         for name in ("rods", *_GROUPS):
@@ -111,7 +115,11 @@ class Model:
     @cached_property
     def hinges(self) -> list[int]:
         """Their numbers among the components."""
-        return [self.first_of("joints") + i for i, joint in enumerate(self.joints) if joint.axis is not None]
+        return [
+            self.first_of("joints") + i
+            for i, joint in enumerate(self.joints)
+            if joint.axis is not None and joint.holds is None
+        ]
 
     @cached_property
     def _by_name(self) -> dict[str, Rod]:
@@ -163,7 +171,19 @@ class Model:
 
     @cached_property
     def filament_lengths(self) -> dict[str, float]:
-        return filament_lengths(self.rods, [joint.places() for joint in self.joints])
+        return filament_lengths(self.rods, [joint.places() for joint in self.joints if joint.holds is None])
+
+    @cached_property
+    def body_sums(self) -> tuple[float, float]:
+        """Of all bodies' masses, and of the traces of their inertias."""
+        return sum(body.mass for body in self.bodies), sum(
+            body.moments()["rotary"].trace() for body in self.bodies
+        )
+
+    @cached_property
+    def _numbers(self) -> dict[Any, int]:
+        found = reversed(list(enumerate(self.components)))
+        return {key: number for number, part in found for key in (part, part.name) if key is not None}
 
     def rods_of(self, component: Component) -> tuple[Rod, ...]:
         """The rods that a component is spread along."""
@@ -205,9 +225,8 @@ class Model:
 
     def number_of(self, component: Component | str) -> int:
         """The position in `components` of a component, or of the one with that name."""
-        for number, candidate in enumerate(self.components):
-            if candidate is component or (isinstance(component, str) and candidate.name == component):
-                return number
+        if isinstance(component, Component | str) and component in self._numbers:
+            return self._numbers[component]
         if isinstance(component, str):
             raise unknown_name("component", component, [c.name for c in self.components if c.name])
         raise InputError(

@@ -12,7 +12,7 @@ from rodfem.forms import constraints
 from rodfem.forms.section import Section
 from rodfem.forms.term import Member, Term
 from rodfem.model.actuators import ZERO, Vector
-from rodfem.model.component import Component, Host, Input, choice, place
+from rodfem.model.component import Component, Host, Input, choice, holding, place
 from rodfem.model.marks import solid, stress_free_axes
 from rodfem.model.rod import Place, Rod
 from rodfem.model.values import Profile, assign, items, profiles
@@ -39,7 +39,7 @@ class Support(AtPlace):
 
     `displacement` and `rotation` (a rotation vector, of any number of turns) may depend on time,
     and rise with the load factor. They and the freedoms are in `"world"` axes, or in those of the
-    `"section"` as it starts.
+    `"section"` as it starts. With `holds`, it takes hold wherever the place is, and can let go.
     """
 
     fixed: tuple[str, ...] = FREEDOMS
@@ -47,6 +47,7 @@ class Support(AtPlace):
     displacement: Vector = ZERO
     rotation: Vector = ZERO
     frame: str = "world"
+    holds: Any = None
     group: ClassVar[str] = "supports"
     anchors: ClassVar[bool] = True
     settable: ClassVar[tuple[str, ...]] = ("fixed",)
@@ -58,6 +59,7 @@ class Support(AtPlace):
             choice(freedom, "freedom", FREEDOMS)
         if not self.fixed:
             raise InputError(f"a support must fix something; list some of {', '.join(FREEDOMS)}")
+        assign(self, holds=holding(self.holds))
         choice(self.frame, "frame", ("world", "section"))
         for name, freedoms in (("rotation", FREEDOMS[:3]), ("displacement", FREEDOMS[3:])):
             assign(self, **{name: profiles(getattr(self, name), name, 3, "t")})

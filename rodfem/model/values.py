@@ -2,11 +2,11 @@
 
 import math
 import reprlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -78,12 +78,25 @@ class Profile:
         except Exception:
             return Interval.of(np.nan)
 
-    def at(self, s: Any, length: float) -> Callable[[Any], Any]:
-        """A function of t alone, for fixed arc lengths."""
-        if not isinstance(self.function, Formula):
-            return lambda t: self(s, t, length)
-        quick = self.function.at(s, length)
-        return lambda t: values if math.isfinite((values := quick(t)).sum()) else self(s, t, length)
+    @property
+    def family(self) -> Hashable:
+        """Equal for those that `at` can take together."""
+        return self.function.outline if isinstance(self.function, Formula) else self
+
+    @staticmethod
+    def at(values: Sequence["Profile"], which: Any, s: Any, length: float) -> Callable[[Any], Any]:
+        """A function of t alone, for fixed arc lengths that each have one of some values."""
+        if not isinstance(values[0].function, Formula):
+            return lambda t: values[0](s, t, length)
+        quick = Formula.at([cast(Formula, value.function) for value in values], which, s, length)
+
+        def checked(t: Any) -> Any:
+            if not math.isfinite((found := quick(t)).sum()):
+                for i, value in enumerate(values):  # to say which one fails, and where
+                    value(s[which == i], t, length)
+            return found
+
+        return checked
 
     def __repr__(self) -> str:
         return repr(self.source)

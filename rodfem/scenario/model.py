@@ -18,13 +18,15 @@ from rodfem.model import (
     stokes,
     supports,
 )
+from rodfem.model.chains import Chain
 from rodfem.model.component import Component
+from rodfem.model.materials import Elastic
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
 from rodfem.model.thermal import ThermalBath
 from rodfem.readers.delimited import naming
 from rodfem.scenario.rods import read_concentric, read_network, read_rod
-from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, shown, tables, take_kind
+from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, shown, table, tables, take_kind
 
 KINDS: dict[str, dict[str, type[Component]]] = {
     "actuator": {
@@ -34,6 +36,7 @@ KINDS: dict[str, dict[str, type[Component]]] = {
         "traveling_wave": actuators.TravelingWave,
         "stress_gradient": actuators.StressGradient,
         "piecewise_curvature": actuators.PiecewiseCurvature,
+        "segment_curvature": actuators.SegmentCurvature,
         "stiffening": actuators.Stiffening,
         "strain_feedback": actuators.StrainFeedback,
         "gravity_feedback": actuators.GravityFeedback,
@@ -81,7 +84,7 @@ _GROUPS = {
     "actuator": "actuators",
     "law": "laws",
 }
-TABLES = ("rod", "network", "concentric", *_GROUPS)
+TABLES = ("rod", "network", "concentric", "chain", *_GROUPS)
 # Python has defaults for these, but in a file their absence is a slip.
 _ALSO_REQUIRED = {
     ground.Friction: ["forward"],
@@ -177,6 +180,16 @@ def read_model(document: Table, scope: Scope, planar: bool) -> Model:
                 body := scope.make(bodies.FreeBody, {"name": f"body {len(groups['bodies'])}"} | given)
             )
         points[body.name] = body.at
+    for where, given in tables(document, "chain"):
+        with naming(where):
+            material = (
+                {"material": scope.make(Elastic, table(given.pop("material")))} if "material" in given else {}
+            )
+            parts = scope.make(Chain, given, **material).parts
+        rods += parts.get("rods", ())
+        groups["bodies"] += parts.get("bodies", ())
+        groups["joints"] += parts["joints"]
+        points |= {body.name: body.at for body in parts.get("bodies", ())}
     brought: dict[str, Any] = {name: list(groups[name]) for name in ("laws", "bodies")}
     with naming("[[rod]]"):
         rods = list(Model(rods, **brought).rods)

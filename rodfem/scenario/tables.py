@@ -27,7 +27,7 @@ _FLAGS = frozenset(
     {"closed", "planar", "switch", "evolve", "close", "inextensible", "unshearable", "from_equilibrium"}
 )
 _FILES = frozenset({"centerline", "file", "surface"})
-_MATRICES = frozenset({"matrix", "rotary", "points", "flow_gradient"})
+_MATRICES = frozenset({"matrix", "rotary", "points", "flow_gradient", "axes"})
 _NEED_CODE = frozenset({"kernel", "pattern", "relief", "varying_field"})
 
 
@@ -169,7 +169,7 @@ class Scope:
             return [self.read(one, ("position", "moment")) for _, one in tables({key: value}, key)]
         if key in MAY_BE_INFINITE and value in (math.inf, "inf"):
             return math.inf
-        if key in _FLAGS:
+        if key in _FLAGS or (key == "holds" and isinstance(value, bool)):
             fits, wanted = isinstance(value, bool), "true or false, without quotes"
         elif key in _WORDS or key in _FILES:
             fits, wanted = isinstance(value, str) and bool(value), "some text in quotes"

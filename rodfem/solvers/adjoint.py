@@ -1,8 +1,10 @@
 """One step backward: the transposed solve, and the derivative of an objective in every datum."""
 
 import ctypes
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,14 +13,16 @@ from rodfem.fem.inputs import Inputs, Key
 from rodfem.fem.points import Points
 from rodfem.fem.sites import Site
 from rodfem.forms.accounts import TOTAL_COUNT
+from rodfem.forms.integrand import Integrand
 from rodfem.forms.term import Owner
-from rodfem.kernels.compiler import compile_integrand
+from rodfem.kernels.compiler import Library, compile_integrand
 from rodfem.kernels.data import aligned
-from rodfem.kernels.group import Group, pointers
+from rodfem.kernels.group import Group, SiteGroup, pointers
 from rodfem.kernels.lowering import identity
 from rodfem.kernels.processor import LANES
 from rodfem.lie import Array
 from rodfem.model.values import Profile
+from rodfem.solvers.contact_groups import ContactGroup
 from rodfem.solvers.system import System
 
 
@@ -34,20 +38,25 @@ class Adjoint:
     """
 
     def __init__(self, system: System) -> None:
-        self.system, stages, shape = system, len(system.state.stages), system.state.velocity.shape
-        self.pose, self.twist = np.zeros((2, stages, *shape))
-        self.seed, self._start, self._weights = (
-            np.zeros((stages, TOTAL_COUNT)),
-            np.zeros((2, *shape)),
-            np.zeros(stages),
-        )
+        self.system, stages = system, len(system.state.stages)
+        self.seed, self._weights = np.zeros((stages, TOTAL_COUNT)), np.zeros(stages)
         self._stage = system.node_code.function("transpose_stage", "llppppppp")
-        self._arguments = [
-            [array.ctypes.data for array in (self._weights, pose, twist, system.solver.vector, self._start)]
-            for pose, twist in zip(self.pose, self.twist)
-        ]
-        self._parts = [_GroupBars(system, group, self.seed, self._start) for group in system.assembler.groups]
-        self.outputs = [part.outputs for part in self._parts]
+        self._parts = [_SiteBars(system, group) for group in system.assembler.fixed]
+        self._moving: WeakKeyDictionary[Group, _GroupBars] = WeakKeyDictionary()
+        self.outputs, self._state = [part.outputs for part in self._parts], system.state
+        #: For each fixed group: those in its unknowns at the end of the step last undone, and in its outputs.
+        self.point_bars: list[tuple[Array, Array]] = []
+        self.pose, self.twist = np.zeros((2, stages, *system.state.velocity.shape))
+
+    def follow(self) -> None:
+        """Collective. Contacts may have given the system other ghosts."""
+        before, self._state = self._state, self.system.state
+        if before is not self._state:
+            fresh, owned = np.zeros((2, len(self.seed), *self._state.velocity.shape)), before.node_map.owned
+            for old, new in zip((self.pose, self.twist), fresh):
+                before.node_map.accumulate(old[-1])
+                new[-1, :owned] = old[-1, :owned]
+            self.pose, self.twist = fresh
 
     def undo(self, rates: Array, times: Array, step: float, inner: bool) -> None:
         """Collective. The system is factored at the step's solution; row i of `rates` weighs stage i's.
@@ -55,18 +64,30 @@ class Adjoint:
         Only the last stage has derivatives, unless `inner`. Afterwards it has those of the start.
         """
         system, sizes = self.system, self.system.assembler.step
-        system.solver.vector[:] = self._start[:] = 0.0
+        vector, start = system.solver.vector, np.zeros((2, *self.pose.shape[1:]))
+        vector[:], self.point_bars = (
+            0.0,
+            [(part.unknowns.copy(), part.outputs.copy()) for part in self._parts],
+        )
         for stage in range(0 if inner else len(rates) - 1, len(rates)):
             self._weights[:] = rates[stage]
-            self._stage(sizes.nodes, stage, sizes.start, sizes.state, *self._arguments[stage])
-        for part in self._parts:
-            part.transpose(None)
+            arrays = (self._weights, self.pose[stage], self.twist[stage], vector, start)
+            self._stage(
+                sizes.nodes, stage, sizes.start, sizes.state, *(array.ctypes.data for array in arrays)
+            )
+        moving = cast(list[ContactGroup], system.assembler.groups[len(self._parts) :])
+        for group in (group for group in moving if group not in self._moving):
+            self._moving[group] = _GroupBars(system, group, group.written)
+        parts, nodal = [*self._parts, *(self._moving[group] for group in moving)], (self.seed, vector, *start)
+        for part in parts:
+            part.transpose(None, nodal)
         system.solver.solve(transposed=True)
+        for part in parts:
+            part.transpose(sizes.increment, nodal)
         for part in self._parts:
-            part.transpose(sizes.increment)
             part.collect(times, step)
         self.pose[:-1] = self.twist[:-1] = 0.0
-        self.pose[-1], self.twist[-1] = self._start
+        self.pose[-1], self.twist[-1] = start
 
     def flush(self, changes: list["DataChange"]) -> Array:
         """This rank's share of the derivative along each change, over the steps since the last flush."""
@@ -78,29 +99,38 @@ class Adjoint:
         return sum(len(part.times) * part.timed_bytes for part in self._parts)
 
 
+_transposes: dict[int, Library] = {}
+
+
 class _GroupBars:
-    def __init__(self, system: System, group: Group, seed: Array, start: Array) -> None:
-        self.group, self._step, lanes = group, system.assembler.address, group.lanes
-        integrand = group.sites[0].integrand(system.assembler.inputs.components)
-        self._transpose = compile_integrand(integrand, adjoint=True).function("transpose", "ppp")
-        self._unknowns, self.outputs = (
-            aligned(*group.arrays["a0"].shape),
-            aligned(*group.arrays["outputs"].shape),
-        )
-        self._data = aligned(len(seed), lanes.batches, lanes.points, len(group.data.keys), LANES)
-        arrays = (system.solver.vector, *start, self._unknowns, self._data, self.outputs)
-        self._bars = _Bars(seed.ctypes.data, None, *(array.ctypes.data for array in arrays))
-        self._timed, self._sum = group.data.timed, np.zeros_like(self._data)
+    def __init__(self, system: System, group: Group, written: Callable[[], Integrand]) -> None:
+        self._addresses, lanes = (system.assembler.address, group.address), group.lanes
+        if (code := id(group.facts)) not in _transposes:  # a library stays loaded, and so keeps its id
+            _transposes[code] = compile_integrand(written(), adjoint=True)
+        self._transpose = _transposes[code].function("transpose", "ppp")
+        self.unknowns, self.outputs = (aligned(*group.arrays[name].shape) for name in ("a0", "outputs"))
+        self._data = aligned(len(self.outputs), lanes.batches, lanes.points, len(group.facts["data"]), LANES)
+        self._own = [array.ctypes.data for array in (self.unknowns, self._data, self.outputs)]
+
+    def transpose(self, multiplier: int | None, nodal: Sequence[Array]) -> None:
+        seed, *others = (array.ctypes.data for array in nodal)
+        bars = _Bars(seed, multiplier, *others, *self._own)
+        self._transpose(*self._addresses, ctypes.addressof(bars))
+
+
+class _SiteBars(_GroupBars):
+    def __init__(self, system: System, group: SiteGroup) -> None:
+        super().__init__(system, group, partial(group.sites[0].integrand, system.assembler.inputs.components))
+        self.group, self._timed, self._sum = group, group.data.timed, np.zeros_like(self._data)
+        self._at_start = [(d, key.index[0]) for d, key in enumerate(group.data.keys) if key.owner == "start"]
         self.timed_bytes = self._data[..., self._timed, :].nbytes
         self.times: list[tuple[Array, float]] = []
         self._history: list[Array] = []
 
-    def transpose(self, multiplier: int | None) -> None:
-        self._bars.multiplier = multiplier
-        self._transpose(self._step, self.group.address, ctypes.addressof(self._bars))
-
     def collect(self, times: Array, step: float) -> None:
         self._sum += self._data
+        for d, unknown in self._at_start:
+            self.unknowns[:, :, unknown] += self._data[..., d, :].sum(axis=0)
         self.outputs[:] = 0.0
         if self._timed:
             self.times.append((times, step))
@@ -149,17 +179,15 @@ class DataChange:
     """The difference quotient of every datum between two models on the system's mesh.
 
     `possible` is False if they differ in more than the values that the laws read. `pose` and `twist`
-    are the quotients of the initial state.
+    are the quotients of the initial state, at all nodes.
     """
 
     def __init__(self, system: System, low: Variant, high: Variant, step: float) -> None:
         self.step, self.possible, self._rod_changed = step, low.sites.keys() == high.sites.keys(), False
         self._entries: list[tuple[int, int, slice, Points, Any, Any]] = []
-        pose, self.twist = (
-            (b - a)[system.state.node_map.rows] / step for a, b in zip(low.initial, high.initial)
-        )
+        pose, self.twist = ((b - a) / step for a, b in zip(low.initial, high.initial))
         self.pose = np.hstack([np.zeros((len(pose), 6)), pose[:, 7:]])
-        for g, group in enumerate(system.assembler.groups):
+        for g, group in enumerate(system.assembler.fixed):
             for site, first in zip(group.sites, group.lanes.starts):
                 label = site.domain.label
                 if not all(

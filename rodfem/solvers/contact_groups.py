@@ -87,6 +87,15 @@ class ContactGroup(Group):
             super().bind(node_map, block_of)
             self._bound = node_map
 
+    def take_stages(self, other: "ContactGroup") -> None:
+        """Take the unknowns of the other's rows at every stage, where one here follows one there."""
+        heirs = self._search.scene.heirs(other.rows, self.rows)
+        order = np.argsort(other.arrays["a"][:, :, 0, 0].sum(axis=0).ravel()[: len(heirs)], kind="stable")
+        order = order[heirs[order] >= 0]
+        (batch, lane), (their_batch, their_lane) = np.divmod(heirs[order], LANES), np.divmod(order, LANES)
+        for name in ("a", "y"):
+            self.arrays[name][:, batch, 0, :, lane] = other.arrays[name][:, their_batch, 0, :, their_lane]
+
     def loads(self) -> Array:
         return self.arrays["a"][-1, :, 0, 0].ravel()[: len(self.rows)]
 

@@ -8,7 +8,7 @@ from rodfem import lie
 from rodfem.errors import InputError
 from rodfem.fem.points import Points
 from rodfem.kernels.group import Memory
-from rodfem.kernels.proximity import column
+from rodfem.kernels.proximity import ROW_SIZE, column
 from rodfem.lie import Array
 from rodfem.model.bodies import RigidBody
 from rodfem.model.rod import Rod
@@ -104,9 +104,9 @@ class Contacts:
 
     def accept(self) -> None:
         if self.active:
-            self.memory = self._loaded()
+            self.memory = self.loaded()
 
-    def _loaded(self) -> dict[int, Array]:
+    def loaded(self) -> dict[int, Array]:
         """With those of other ranks that lie near a cut."""
         own, comm = {kind: group.loaded() for kind, group in self.installed.items()}, self.system.comm
         if comm.size == 1:
@@ -160,9 +160,7 @@ class Contacts:
             if misfit < (_EXACT if self.exact and done < _PASSES - 1 else _SLACK):
                 return True
             if done < _PASSES:
-                self.install(
-                    self._with_loaded(rows) if done > 1 else rows, self._loaded() if done else memory
-                )
+                self.install(self._with_loaded(rows) if done > 1 else rows, self.loaded() if done else memory)
                 if not newton():
                     return False
         self.reason = "the contacts keep changing"
@@ -196,6 +194,30 @@ class Contacts:
             least = -largest(self.system.comm, -least)
         around = np.minimum(np.minimum(least[:, :-2], least[:, 2:]), least[:, 1:-1])
         return float((around[::-1] - least[:, 1:-1]).max())
+
+    def solved(self) -> list[tuple[Array, Array, Array]]:
+        """Not collective: the rows in the equations and their iterates, for `put_back`."""
+        return [
+            (group.rows, group.arrays["a"].copy(), group.arrays["y"].copy())
+            for group in self.installed.values()
+        ]
+
+    def put_back(self, solved: list[tuple[Array, Array, Array]]) -> None:
+        if self.active:
+            self.install(np.vstack([np.zeros((0, ROW_SIZE)), *(rows for rows, _, _ in solved)]), {})
+            for group, (_, a, y) in zip(self.installed.values(), solved):
+                group.arrays["a"][:], group.arrays["y"][:] = a, y
+
+    def take_as(
+        self, other: "Contacts", whole: dict[str, Array], loaded: dict[int, Array], time: float
+    ) -> None:
+        """Search at the state of a model that is almost this one, and take its loads at each stage."""
+        pose = whole["state"][-1] + whole["start"] * (np.arange(whole["start"].shape[1]) >= 4)
+        self.search.begin(pose, self.shifts(time), self.shifts(time))
+        self.install(self.search.rows(pose)[0], loaded)
+        for kind, group in self.installed.items():
+            if kind in other.installed:
+                group.take_stages(other.installed[kind])
 
     def install(self, rows: Array, memory: dict[int, Array]) -> None:
         assembler = self.system.assembler

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -63,6 +63,17 @@ class Search:
             self.scene.poses[:] = grid.initial[0][:, :7]
             self.scene.place(0), self.scene.place(1)
             self._neighbours.excuse()
+
+    def is_like(self, other: Discretization) -> bool:
+        """Whether a model on the same mesh has the same contacts."""
+        ours, theirs = (model.components for model in (self.grid.model, other.model))
+        if any(
+            (ours[n].inputs, ours[n].outline) != (theirs[n].inputs, theirs[n].outline) for n in self.terms
+        ):
+            return False
+        rods = [other.model.rod(part.name) for part in self.skin.objects if isinstance(part, Rod)]
+        bodies = [theirs[self.grid.model.number_of(part)] for part in self.skin.objects[len(rods) :]]  # type: ignore[arg-type]
+        return Skin(other.grid, rods, cast(Any, bodies)).pieces.tobytes() == self.skin.pieces.tobytes()
 
     def _take_obstacles(self, components: Sequence[Component]) -> None:
         if all(components[n] is self._known.get(n) for n in self._obstacles):

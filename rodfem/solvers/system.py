@@ -104,6 +104,11 @@ class System:
         self.shift = np.ascontiguousarray(self._slack * self.softness() + self.unused())
         self.shift[node_map.owned :] = 0.0
 
+    def slacken(self, factor: float) -> None:
+        """Not collective: scale the slack."""
+        self._slack *= factor
+        self.shift[~self.unused()] *= factor
+
     def replace_contacts(self, groups: Sequence[Group]) -> None:
         """Swap the groups that follow the motion. Reconnect if they couple nodes that were apart."""
         self.assembler.groups, apart = [*self.assembler.fixed, *groups], 0.0
