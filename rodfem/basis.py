@@ -24,6 +24,12 @@ def lobatto(count: int) -> tuple[Array, Array]:
     return (points + 1) / 2, 1 / (count * (count - 1) * polynomial(points) ** 2)
 
 
+@cache
+def highest_coefficient(count: int) -> Array:
+    """Weights on values at so many Lobatto points for their polynomial's last Legendre coefficient."""
+    return np.linalg.inv(legendre.legvander(2 * lobatto(count)[0] - 1, count - 1))[-1]
+
+
 def locate(edges: Array, s: Any) -> tuple[Any, Array]:
     """The cell between edges that holds each s, and the position in it from 0 to 1."""
     cells = np.clip(np.searchsorted(edges, s, side="right") - 1, 0, len(edges) - 2)

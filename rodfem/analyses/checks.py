@@ -13,6 +13,7 @@ from rodfem.solvers.diagnosis import broken_constraint, misfits, unfinite_law
 _MOST_MISFIT = 1e-5  # rod lengths or radians
 _MOST_REMOVED = 0.01  # of the energy
 _MOST_DELAYS = 1e6
+_FAILURES, _CRAWL = 300, 1e-4  # so many within this share of a run
 
 
 def check_resisted(model: Model, inertial: bool) -> None:
@@ -42,6 +43,7 @@ class Checks:
     def __init__(self, integrator: Integrator, inertial: bool, fixed: bool) -> None:
         self.integrator, self._inertial, self._fixed = integrator, inertial, fixed
         self.broken, self._warned = "", False
+        self._window = (integrator.time, 0)
 
     def constraints(self, when: str) -> None:
         """Mass would need infinite work to jump. This spoils the outputs that the kernels have kept."""
@@ -75,17 +77,43 @@ class Checks:
         )
         if found := unfinite_law(self.integrator.system) or self.broken:
             return SolveError(f"{where}: {found}")
+        if (contacts := self.integrator.contacts).blocked:
+            return SolveError(
+                f"{where}, down to a length of {step:.3g}: {contacts.reason}. Check for a part that is "
+                "pushed through another"
+            )
         return SolveError(
             f"{where}, down to a length of {step:.3g}{unsettled}; the model may have no solution here. Check "
             "for an input that jumps on a massless or held part, or a mesh too coarse for the bending"
         )
 
+    def progress(self, horizon: float) -> None:
+        """Note a step that did not converge. Refuse to go on if so many do that the run would never end."""
+        (since, failures), now = self._window, self.integrator.time
+        self._window = (since, failures + 1) if failures < _FAILURES else (now, 0)
+        if failures == _FAILURES and 0 <= now - since < _CRAWL * horizon:
+            model, watched = self.integrator.system.model, self.integrator.contacts.watched
+            jumping = dict.fromkeys(
+                f"{law} in {model.label(n)}" for n, _, watch in watched for law in watch.switching
+            )
+            hint = (
+                f" Check {' and '.join(jumping)}: a law that jumps with the state, as sign(v) does, may "
+                "have no solution; round it, as tanh(v/v0) does"
+                if jumping
+                else ""
+            )
+            raise SolveError(
+                f"{_FAILURES} steps did not converge between t = {since:.9g} and {now:.9g}, so the run "
+                f"would not end.{hint}"
+            )
+
     def energy(self, books: Books) -> None:
-        """Warn, once, if the scheme has taken much of it. An impact is meant to lose some."""
+        """Warn, once, if the scheme has taken much of it. An impact or a catch is meant to lose some."""
         integrator = self.integrator
         if (
             self._warned
             or integrator.contacts.stored_energy
+            or any("holds" in part.inputs for part in integrator.system.model.components)
             or (share := books.share_removed()) < _MOST_REMOVED
         ):
             return

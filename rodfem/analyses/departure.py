@@ -26,18 +26,21 @@ class Departure:
     """Collective. Inputs move from the start's values, if it has its model, as `share` goes from 0 to 1.
 
     Whatever force or error in a constraint then remains at the start is cancelled there, and fades away.
+    With no start, the way is from the model's initial shape and no loads.
     """
 
-    def __init__(self, system: System, contacts: Contacts, start: Result, levels: Array, time: float) -> None:
-        self._system, self._levels, last = system, np.array([levels, levels]), start[-1]
-        self._then = float(last.times[0])
-        self._old: dict[int, Component] = {}
-        for number, other in _counterparts(system.model, start.model).items():
+    def __init__(
+        self, system: System, contacts: Contacts, start: Result | None, levels: Array, time: float
+    ) -> None:
+        self._system, self._levels = system, np.array([levels * (start is not None), levels])
+        self._then, self._old = float(start.times[-1]) if start else time, dict[int, Component]()
+        for number, other in _counterparts(system.model, start.model).items() if start else ():
+            assert start is not None
             old = start.model.components[other]
             if old.timed_inputs or old.inputs != system.model.components[number].inputs:
                 self._old[number] = old
             newest = old.stage == max(component.stage for component in start.model.components)
-            self._levels[0, number] = last.load_factors[0] if newest else 1.0
+            self._levels[0, number] = start.load_factors[-1] if newest else 1.0
         self._gaps: dict[int, Array] = {}
         self._force = np.zeros((system.grid.node_count, len(system.freedoms)))
         self.apply(0.0)

@@ -116,7 +116,7 @@ class Equilibrium:
         system, self.departure, self._gaps, self.progress, self.time = self.system, None, {}, 0.0, time
         check_sampling(system.grid, self.model.components, self.contacts.watched, np.array([time]))
         self.load(0.0)
-        if departing and self.start is not None:
+        if departing:
             self.departure = Departure(system, self.contacts, self.start, self.levels(stages), time)
         else:
             self._gaps = {number: gap for number, gap in misfits(system).items() if abs(gap).max() > 1e-12}

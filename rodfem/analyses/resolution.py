@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rodfem.basis import gauss, lagrange, lobatto
+from rodfem.basis import gauss, highest_coefficient, lagrange, lobatto
 from rodfem.fem.layout import Layout
 from rodfem.lie import Flags
 from rodfem.model.model import Model
@@ -19,11 +19,11 @@ def suspect(layout: Layout, shapes: np.ndarray) -> Flags:
     highest, whole = np.zeros((2, len(shapes)))
     for on in layout.rods.values():
         (xi, weights), h = gauss(on.degree + 1), np.diff(on.edges)
-        values = lagrange(lobatto(on.degree + 1)[0], xi) @ (
-            shapes[:, on.nodes] / np.repeat([1, on.length], 3)
+        nodal = shapes[:, on.nodes] / np.repeat([1, on.length], 3)
+        values = lagrange(lobatto(on.degree + 1)[0], xi) @ nodal
+        highest += (
+            (abs(highest_coefficient(on.degree + 1) @ nodal) ** 2).sum(axis=-1) @ h / (2 * on.degree + 1)
         )
-        legendre = np.polynomial.Legendre.basis(on.degree)(2 * xi - 1)
-        highest += (2 * on.degree + 1) * (abs((weights * legendre) @ values) ** 2).sum(axis=-1) @ h
         whole += (weights @ abs(values) ** 2).sum(axis=-1) @ h
     return highest > _SUSPECT * whole
 

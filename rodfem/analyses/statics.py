@@ -217,10 +217,19 @@ def raise_loads(
 ) -> LoadControl:
     if equilibrium.start is not None and (control := _continued(equilibrium, stages, time, switch)):
         return control
-    equilibrium.begin(stages, time, departing=False)
+    # A rope that is laid round something would spring off it before any load held it there.
+    laid = (
+        stages
+        and equilibrium.start is None
+        and equilibrium.contacts.active
+        and any(rod.initial for rod in equilibrium.model.rods)
+    )
+    equilibrium.begin(1 if laid else stages, time, departing=bool(laid))
     control = LoadControl(equilibrium, switch)
     for stage in range(stages):
         control.go(stage + 1.0, time)
+        if equilibrium.departure:
+            equilibrium.arrive(1)
     return control
 
 

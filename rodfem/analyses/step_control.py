@@ -83,7 +83,11 @@ class StepControl:
         self.proposed = min(longest, max(0.1 * step, 0.88 * fitting))
         return error <= 1
 
-    def toward(self, left: float, longest: float) -> float:
-        """The next step, evened out so that a few land on the end of the time that is left."""
-        step = min(self.proposed, longest / 1.05)
+    def toward(self, left: float, longest: float, on_rungs: bool) -> float:
+        """The next step, evened out so that a few land on the end of the time that is left.
+
+        Contacts amplify rounding. With steps `on_rungs` of a ladder, it seldom changes which are taken.
+        """
+        rung = self.horizon * 2 ** (round(6 * math.log2(self.proposed / self.horizon)) / 6)
+        step = min(rung if on_rungs else self.proposed, longest / 1.05)
         return left / math.ceil(left / (1.05 * step)) if left < 5 * step else step

@@ -206,6 +206,7 @@ class Stepper:
             if not self.attempt(end):
                 if at_floor:
                     raise self.checks.failure(step)
+                self.checks.progress(control.horizon)
                 control.proposed = step * self.contacts.cut
                 control.trusted = control.trusted if self.fixed_step else control.proposed
                 reason = self.contacts.reason + self.integrator.newton.unsettled
@@ -256,7 +257,9 @@ class Stepper:
             next_on_grid = (math.floor(self.time / self.fixed_step + 1e-6) + 1) * self.fixed_step
             step = min(self.control.proposed * (1 + 1e-6), longest, min(limit, next_on_grid) - self.time)
         else:
-            step = self.control.toward(limit - self.time, min(longest, self.pacing.longest_step(self.time)))
+            step = self.control.toward(
+                limit - self.time, min(longest, self.pacing.longest_step(self.time)), self.shifts
+            )
         return self.pacing.without_whole_turns(self.time, step)
 
     def attempt(self, end: float, from_rest: bool = False) -> bool:

@@ -13,6 +13,7 @@ from rodfem.fem.layout import RodLayout
 from rodfem.intervals import Interval, unseen
 from rodfem.lie import Array
 from rodfem.model.functions import Entry, jumps
+from rodfem.model.sampled import Sampled
 from rodfem.model.values import Profile
 
 #: Values, with the length and the node count of a rod that reads each, and that rod's mesh.
@@ -153,21 +154,37 @@ def _extent(value: Profile, length: float, s: Array, inside: Array, beside: Arra
 
 
 def _sampled_pulses(value: Profile, length: float, s: Array, times: Array, values: Array) -> list[Array]:
-    """The same for a function that intervals cannot go through. One that seems constant is suspect."""
-    if len(times) < _SAMPLES or np.ptp(values, axis=1).any():
+    """The same for a function that intervals cannot go through, by finer samples. One that seems constant
+    is suspect.
+    """
+    if len(times) < _SAMPLES or isinstance(value.function, Sampled):
         return []
-    if isinstance(value.function, Entry) and np.ptp(value.function.whole(s[0], times, length), axis=0).any():
+    constant = not np.ptp(values, axis=1).any()
+    if (
+        constant
+        and isinstance(value.function, Entry)
+        and np.ptp(value.function.whole(s[0], times, length), axis=0).any()
+    ):
         return []
-    fine = np.linspace(times[0], times[-1], 32 * len(times))
-    changes = (np.atleast_2d(value(s, fine, length)) != values[:, :1]).any(axis=0)
-    if not changes.any():
+    finer = 32 if constant else 8
+    fine = np.linspace(times[0], times[-1], finer * (len(times) - 1) + 1)
+    found = (value(s, fine[:-1], length) + 0 * s).reshape(len(s), -1, finer)
+    sides, steps = (
+        np.stack([values[:, :-1], values[:, 1:]])[..., None],
+        np.pad(abs(np.diff(values)), ((0, 0), (1, 1))),
+    )
+    margin = (
+        np.maximum(steps[:, :-2], steps[:, 2:])[..., None] + 0.01 * np.ptp(values) + 1e-9 * abs(values).max()
+    )
+    changes = (np.maximum(found - sides.max(axis=0), sides.min(axis=0) - found) > margin).any(axis=0).ravel()
+    if constant and not changes.any():
         warnings.warn(
             f"{value.name} is the same at every multiple of {fine[1] - fine[0]:.2g} in time, and its "
             "function cannot be searched for a briefer pulse; if it has one, write it as a formula",
             AccuracyWarning,
             stacklevel=2,
         )
-    edges = np.flatnonzero(np.diff(np.r_[False, changes, False])).reshape(-1, 2) + [-1, 0]
+    edges = np.flatnonzero(np.diff(np.r_[False, changes, False])).reshape(-1, 2) + [-3, 2]
     return [_window(fine[pair.clip(0, len(fine) - 1)]) for pair in edges]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rodfem import lie
-from rodfem.basis import gauss, lagrange, lagrange_slope, lobatto
+from rodfem.basis import gauss, highest_coefficient, lagrange, lagrange_slope, lobatto
 from rodfem.fem.layout import Layout
 from rodfem.lie import Array
 
@@ -158,9 +158,7 @@ class RodResult:
         missed = np.cumsum(h[:, None] * (weights @ twist.reshape(len(twist), len(h), -1, 6)), axis=1)
         moved = missed[..., 3:] + np.cross(missed[..., :3], ends - ends[0])
         # The stored shape itself is off by about its highest Legendre coefficient.
-        highest = np.linalg.inv(np.polynomial.legendre.legvander(2 * rules[0][0] - 1, on.shape.shape[1] - 1))[
-            -1
-        ]
+        highest = highest_coefficient(on.shape.shape[1])
         return (
             np.linalg.norm(moved, axis=-1).max(axis=1) + abs(highest @ on.shape[..., 4:]).max()
         ) / self.length
@@ -169,7 +167,7 @@ class RodResult:
         """The most of a field's range that lies in a cell's highest polynomial."""
         on = self._layout
         values = _rows(self._data[f"field {name}"], on.cell_node_rows(on.cells))
-        highest = np.linalg.inv(np.polynomial.legendre.legvander(2 * self._nodes - 1, on.degree))[-1]
+        highest = highest_coefficient(on.degree + 1)
         extent = max(np.ptp(values, axis=(0, 1, 2)).max(), 1e-6 * abs(values).max(), 1e-300)
         return float(abs(highest @ values).max() / extent)
 

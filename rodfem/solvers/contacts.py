@@ -23,7 +23,7 @@ from rodfem.solvers.watches import Lookout, watches
 #: which that does not matter; and what a solution that is to be differentiated aims for.
 _SLACK, _OPEN, _EXACT = 4.0, 8.0, 1e-3
 _PASSES = 6
-_LABEL = "touching "
+_LABEL, _UNCONVERGED = "touching ", "Newton's method does not converge"
 
 
 class Contacts:
@@ -61,6 +61,11 @@ class Contacts:
         for body in dict.fromkeys(body for part in touching for body in part.bodies_in(model)):
             energy += 2 * (skin := body.skin(model))["give"] * skin["contact_load"]
         return energy
+
+    @property
+    def blocked(self) -> bool:
+        """Whether the last step failed for a `reason` other than Newton's method."""
+        return self.reason not in ("", _UNCONVERGED)
 
     def shifts(self, time: float) -> Array:
         inputs = self.system.assembler.inputs
@@ -133,7 +138,7 @@ class Contacts:
 
     def solve(self, newton: Callable[[], bool], start: float, end: float) -> bool:
         """Run `newton` with the contacts of the present guess, until its solution has the same ones."""
-        self.cut, self.reason = 0.5, "Newton's method does not converge"
+        self.cut, self.reason = 0.5, _UNCONVERGED
         if not (self._solve(newton, start, end) if self.active else newton()):
             return False
         if (share := self._lookout.clear_share(start, end)) < 1:
@@ -152,12 +157,10 @@ class Contacts:
             pose = system.state.node_map.gather(system.state.stages[-1])
             pose[:, 4:] += first[:, 4:]
             rows, share = search.rows(pose)
-            misfit = self._misfit(rows) if done and share >= 1 else np.inf
-            share, misfit = largest(system.comm, np.array([-share, misfit])) * [-1, 1]
-            if share < 1:
+            if (share := -largest(system.comm, np.array([-share]))[0]) < 1:
                 self.cut, self.reason = min(0.8, max(0.05, share)), "it could pass through a contact"
                 return False
-            if misfit < (_EXACT if self.exact and done < _PASSES - 1 else _SLACK):
+            if done and self._misfit(rows) < (_EXACT if self.exact and done < _PASSES - 1 else _SLACK):
                 return True
             if done < _PASSES:
                 self.install(self._with_loaded(rows) if done > 1 else rows, self.loaded() if done else memory)
@@ -182,7 +185,7 @@ class Contacts:
         """The most that a piece's least gap is lower than those solved for around it, or the other way
         round.
         """
-        if not len(rows) and not self.installed:
+        if not len(rows) and not self.installed and self.system.comm.size == 1:
             return 0.0
         assembler, least = self.system.assembler, np.full((2, len(self.search.own) + 2), _OPEN)
         np.minimum.at(least[0], rows[:, column("key")].astype(int) + 1, rows[:, column("gap")])

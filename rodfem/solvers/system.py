@@ -13,6 +13,7 @@ from rodfem.kernels.compiler import compile_nodes
 from rodfem.kernels.group import Group, Memory
 from rodfem.kernels.state import State
 from rodfem.lie import Array, Flags
+from rodfem.model.fields import FIXING
 from rodfem.model.model import Model, require_model
 from rodfem.parallel import Comm, communicator, largest, together
 from rodfem.solvers.elimination import Elimination
@@ -102,6 +103,8 @@ class System:
         self.assembler.attach(self.state, elimination.vector, elimination.blocks)
         #: What Newton's matrix starts from on its diagonal.
         self.shift = np.ascontiguousarray(self._slack * self.softness() + self.unused())
+        extra = node_map.rows >= grid.first_extra  # rounding ties its idle freedoms to forces of any size
+        self.shift[extra] *= FIXING
         self.shift[node_map.owned :] = 0.0
 
     def slacken(self, factor: float) -> None:

@@ -148,6 +148,6 @@ def tangents(system: System) -> Tangents:
         (blocks.ravel(), tuple(index.ravel() for index in entries)), shape=(size, size)
     )
     B = sparse.vstack([sparse.csr_array((0, size)), *strips], "csr")
-    return Tangents(
-        geometric, B, tuple(block_diagonal([law[order] for law in laws]) for order in range(3)), states
-    )
+    used = sparse.diags_array(np.r_[~system.unused().ravel(), np.ones(size - shift.size)], format="csr")
+    whole_laws = tuple(block_diagonal([law[order] for law in laws]) for order in range(3))
+    return Tangents(used @ geometric @ used, B @ used, whole_laws, states)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from ufl import classes
+from ufl.corealg.traversal import unique_pre_traversal
 
 from rodfem.fem.discretization import Discretization
 from rodfem.fem.points import PROPERTIES
@@ -164,6 +165,12 @@ class Watch:
 
     def __init__(self, integrand: Integrand) -> None:
         self._parts = _parts(integrand)
+        #: The labels of the laws that hold a switch.
+        self.switching = [
+            label
+            for label, law in integrand.laws
+            if any(isinstance(x, classes.Conditional) for x in unique_pre_traversal(law))
+        ]
         self.in_space = _curved(self._parts, lambda role: role[0] == "origin")
         placed = {part for part in self._parts if any(role[0] == "origin" for role in part.reads or ())}
         self._unplaced = [part for part in self._parts if part not in placed]

@@ -11,10 +11,9 @@ from scripts.benchmarks import peer_models
 DEMOS = Path(rf.__file__).parent / "demos"
 
 
-def capstan(mu=0.3, radius=0.0005):
-    """The ratio of tensions in a rope that is drawn half way round a post, over exp(μπ).
-
-    That law is for a thin rope: friction on its surface lowers the exponent by radius over bend.
+def _round_a_post(mu, radius, pull, tension, *loads):
+    """A rope that lies half way round a post. The law is for a thin one: friction on its surface lowers the
+    exponent by radius over bend.
     """
     tail, bend = 0.15, 0.1 + radius
     length = 2 * tail + np.pi * bend
@@ -31,16 +30,20 @@ def capstan(mu=0.3, radius=0.0005):
         initial=laid,
         elements=24,
     )
-    draw = rf.Pin(rope.end, displacement=("-0.002 * t**2 / (0.2 + t)", 0, 0))
-    loads = [
-        rf.Peg((0, 0, 0), 0.1, friction=mu),
-        rf.PointLoad(rope.start, ("-min(1, 5*t)", 0, 0)),
-        rf.Drag(0.0, 0.5),
-    ]
-    run = rf.simulate(
-        rf.Model(rope, supports=draw, loads=loads, planar=True), 2.0, times=[2.0], tolerance=1e-3
-    )
-    return np.linalg.norm(run.reaction(draw)[-1, 3:]) / np.exp(mu * np.pi)
+    loads = [rf.Peg((0, 0, 0), 0.1, friction=mu), rf.PointLoad(rope.start, (tension, 0, 0)), *loads]
+    return rf.Model(rope, supports=rf.Pin(rope.end, displacement=(pull, 0, 0)), loads=loads, planar=True)
+
+
+def capstan(mu=0.3, radius=0.0005):
+    """The ratio of the tensions in a rope that is drawn round a post, over exp(μπ)."""
+    model = _round_a_post(mu, radius, "-0.002 * t**2 / (0.2 + t)", "-min(1, 5*t)", rf.Drag(0.0, 0.5))
+    run = rf.simulate(model, 2.0, times=[2.0], tolerance=1e-3)
+    return np.linalg.norm(run.reaction()[-1, 3:]) / np.exp(mu * np.pi)
+
+
+def static_capstan(mu=0.3, radius=0.0001):
+    run = rf.solve_static(_round_a_post(mu, radius, "-0.002 * t", -1.0), times=[0, 1], friction=True)
+    return np.linalg.norm(run.reaction()[-1, 3:]) / np.exp(mu * np.pi)
 
 
 def sidewinder(elements, step):
@@ -72,7 +75,10 @@ def knot():
 
 
 if __name__ == "__main__":
-    print(f"capstan: tension ratio over exp(μθ) is {capstan():.4f}", flush=True)
+    print(
+        f"capstan: tension ratio over exp(μθ) is {capstan():.4f}, and in statics {static_capstan():.4f}",
+        flush=True,
+    )
     for size in ((12, 0.01), (24, 0.005)):
         print(
             "sidewinder, {} elements, step {}: {:.5f} m/s, load over weight {:.4f}, lift {:.2f} r".format(

@@ -103,6 +103,9 @@ INSIDE = [
         "fields": rf.Field("a", spreading, {"k": w.draw(w.L**2 / w.T)}, fixed={arm.start: 0.0}, rod=arm),
     },
     lambda w, arm: {"actuators": rf.Tendon(w.rising(w.draw(3 * w.F)), friction=0.3, **w.beside())},
+    lambda w, arm: {
+        "actuators": rf.SegmentCurvature([w.rising(w.draw(1 / w.L)), 0.2 / w.L], (3, 2), rod=arm)
+    },
     lambda w, arm: {"laws": rf.StoredEnergy(stiffer, {"beta": w.draw(w.F * w.L**4)}, rod=arm)},
     lambda w, arm: {"laws": rf.Growth(rf.Formula("1 + a*(t/T)**2", {"a": w.draw(), "T": w.T}), rod=arm)},
     lambda w, arm: {"laws": rf.Creep(w.draw(0.1 * w.T), rod=arm)},
@@ -165,20 +168,23 @@ def drawn(seed, cut=False, **axes_and_units):
         rf.Rod.straight(length * w.L, start=w.vector((x, 0, 0), w.L), name=name, elements=count, **body)
         for name, x, length, count in pieces
     ]
-    arm, tip, (joint, support, carries) = rods[0], rods[-1].end, w.random.integers([4, 5, 2])
+    arm, tip, (joint, support, carries) = rods[0], rods[-1].end, w.random.integers([4, 6, 3])
+    motor = {"stiffness": w.F * w.L, "target": w.rising(0.01)} if joint == 3 and seed % 2 else {}
+    ball = {"shape": {"kind": "sphere", "radius": 0.03 * w.L}} if carries == 2 and outside < LEVEL else {}
     joined = [("rigid",), ("rigid",), ("ball",), ("hinge", w.vector((0, 0, 1)))][joint]
     supports = [[rf.Clamp(arm.start)]] * 3 + [
         [rf.Pin(arm.start)],
         [rf.Clamp(arm.start), rf.KnifeEdge(arm.end)],
+        [rf.Clamp(arm.start), rf.Pin(tip, holds=rf.Formula("table(t/T, [0.06, 0.06], [0, 1])", {"T": w.T}))],
     ]
     model = rf.Model(
         rods,
         joints=[
-            rf.Joint(arm.end, rods[1].start, *joined),
+            rf.Joint(arm.end, rods[1].start, *joined, **motor),
             *([rf.Joint(rods[1].end, rods[2].start)] if cut else []),
         ],
         supports=supports[support],
-        bodies=[rf.RigidBody(tip, 0.01 * w.M, np.full(3, 1e-5 * w.M * w.L**2))] * carries,
+        bodies=[rf.RigidBody(tip, 0.01 * w.M, np.full(3, 1e-5 * w.M * w.L**2), **ball)] * bool(carries),
         loads=[rf.Gravity(w.vector((0, 0, -1), w.L / w.T**2)), OUTSIDE[outside](w, tip)],
         **INSIDE[inside](w, arm),
     )
@@ -254,7 +260,9 @@ def faults(seed):
         for x in differences(seed, expected, way, answers(seed, **changes), 3e-5)
     ]
     found += differences(seed, expected, "resumed", resumed(seed), 1e-7)
-    if abs(expected["ledger"][0]) > 0.01:
+    if abs(expected["ledger"][0]) > 0.01 and not any(
+        getattr(x, "holds", None) for x in drawn(seed)[1].supports
+    ):  # a catch is an impact
         found.append(f"seed {seed} {kinds(seed)}: the ledger is open by {expected['ledger'][0]:.1e}")
     return found, expected
 

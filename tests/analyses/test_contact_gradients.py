@@ -11,7 +11,7 @@ VALUES = {"L": 1.0, "r": 0.02, "taper": 0.2, "x": 0.6, "mu": 0.2, "load": 1.0}
 
 
 def propped(p):
-    section = rf.Circle(rf.Formula("r*(1 - taper*s/L)", p))
+    section = rf.Circle(rf.Formula("r*(1 - taper*s/L)", {"r": p["r"], "taper": p["taper"]}))
     rod = rf.Rod.straight(p["L"], section, rf.Elastic(1e8, density=1e3, viscosity=1e6), elements=4)
     peg = rf.Peg((p["x"], 0, -0.08), 0.05, (0, 1, 0), friction=p["mu"])
     return rf.Model(rod, supports=rf.Clamp(rod.start), loads=[peg, rf.Gravity((0, 0, -p["load"]))])
@@ -21,16 +21,20 @@ def differences(build, values, objective, duration, found):
     held = {"steps": found.steps} if duration else {}
 
     def value(name, factor):
-        return rf.gradient(lambda _: build(values | {name: factor * values[name]}), {}, objective, duration, **held).value
+        return rf.gradient(
+            lambda _: build(values | {name: factor * values[name]}), {}, objective, duration, **held
+        ).value
 
-    return {name: (value(name, 1.0001) - value(name, 0.9999)) / (2e-4 * x) for name, x in values.items()}
+    return {name: (value(name, 1 + 1e-6) - value(name, 1 - 1e-6)) / (2e-6 * x) for name, x in values.items()}
 
 
 @pytest.mark.parametrize("duration", [None, 0.3])
 def test_a_rod_on_a_peg(duration):
     found = rf.gradient(propped, VALUES, "rod.end.z", duration, **({"tolerance": 1e-3} if duration else {}))
     assert not found.differenced
-    assert found.gradient == approx(differences(propped, VALUES, "rod.end.z", duration, found), rel=1e-2, abs=1e-6)
+    assert found.gradient == approx(
+        differences(propped, VALUES, "rod.end.z", duration, found), rel=1e-2, abs=1e-6
+    )
 
 
 def test_the_sag_of_a_cantilever_in_its_length():
@@ -60,4 +64,6 @@ def ball_slopes():
 def test_a_ball_on_a_rod_on_any_ranks():
     found = of_ball()
     assert not found.differenced and on_ranks(3, ball_slopes) == approx(found.gradient, rel=1e-3)
-    assert found.gradient == approx(differences(dropped, {"R": 0.05, "m": 0.1}, "body.start.z", 0.05, found), rel=2e-2)
+    assert found.gradient == approx(
+        differences(dropped, {"R": 0.05, "m": 0.1}, "body.start.z", 0.05, found), rel=2e-2
+    )

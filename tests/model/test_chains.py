@@ -27,7 +27,7 @@ def test_a_chain_follows_an_array_of_targets(links):
 
 
 def test_each_segment_takes_its_own_curvature():
-    rod = rf.Rod.straight(1.0, rf.Circle(0.01), rf.Elastic(1e7, viscosity=1e5), elements=4)
+    rod = rf.Rod.straight(1.0, rf.Circle(0.01), rf.Elastic(1e7, viscosity=1e5), elements=8)
     motors = rf.SegmentCurvature([0] * 4, axes=(3, 2))
     sim = rf.Simulation(rf.Model(rod, actuators=motors, supports=rf.Clamp(rod.start)))
     sim.set(motors, values=np.array([1.0, 2, -1, 0.5]))
@@ -44,7 +44,11 @@ def crawled():
     twin = copy.deepcopy(sim)
     for each in (sim, twin):
         each.advance(0.1)
-    return ["nodal earlier" in sim.snapshot(), *sim.observe()["center_of_mass"], *twin.observe()["center_of_mass"]]
+    return [
+        "nodal earlier" in sim.snapshot(),
+        *sim.observe()["center_of_mass"],
+        *twin.observe()["center_of_mass"],
+    ]
 
 
 def test_a_crawling_chain_goes_on_from_a_snapshot_and_on_any_ranks():
@@ -62,20 +66,28 @@ def test_a_support_catches_a_body_where_it_is_and_lets_it_go():
         sim.advance(1.0)
     run = sim.result()
     assert run.body(ball).position[:, 2] == approx([0, -0.5, -0.5, -1], abs=1e-4)
-    assert run.body(ball).frame[1:, 0, 0] == approx(np.cos(1), abs=1e-4) and run.reaction(hand)[2, 5] == approx(2)
+    assert run.body(ball).frame[1:, 0, 0] == approx(np.cos(1), abs=1e-4) and run.reaction(hand)[
+        2, 5
+    ] == approx(2)
 
 
 def caught(p):
     first = rf.FreeBody(shape=BALL, mass=1.0, name="first", velocity=(0, p["v"], 0))
     second = rf.FreeBody(shape=BALL, mass=1.0, name="second", position=(0.3, 0.2, 0))
-    return rf.Model(bodies=[first, second], joints=rf.Joint(first.at, second.at, holds="table(t, [0.1, 0.1], [0, 1])"))
+    return rf.Model(
+        bodies=[first, second], joints=rf.Joint(first.at, second.at, holds="table(t, [0.1, 0.1], [0, 1])")
+    )
 
 
 def test_a_joint_takes_hold_with_both_momenta_kept_and_has_a_gradient():
     run = rf.simulate(caught({"v": 1.0}), 0.3, times=[0, 0.2, 0.3])
     apart = np.linalg.norm(run.body("first").position - run.body("second").position, axis=1)
     assert apart[1:] == approx(np.hypot(0.3, 0.1), rel=1e-5)
-    assert run.momentum[-1] == approx([0, 1, 0], abs=1e-4) and run.angular_momentum[-1] == approx([0] * 3, abs=1e-4)
+    assert run.momentum[-1] == approx([0, 1, 0], abs=1e-4) and run.angular_momentum[-1] == approx(
+        [0] * 3, abs=1e-4
+    )
     slope = rf.gradient(caught, {"v": 1.0}, "second.start.y", 0.3)
-    ends = [rf.gradient(caught, {"v": v}, "second.start.y", 0.3, steps=slope.steps).value for v in (0.999, 1.001)]
+    ends = [
+        rf.gradient(caught, {"v": v}, "second.start.y", 0.3, steps=slope.steps).value for v in (0.999, 1.001)
+    ]
     assert not slope.differenced and slope.gradient["v"] == approx(np.diff(ends)[0] / 0.002, rel=1e-3)

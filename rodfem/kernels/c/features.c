@@ -171,12 +171,14 @@ static double to_line(const Line *line, long outline, long caps, const double *x
     XYZ f->t[i] = f->k[i] = 0;
     f->lean = 0;
   }
-  if (bore > size && distance < 0.5 * (bore + f->radius)) {
+  if (bore <= size) return distance - f->radius;
+  const double along = f->border ? distance * dot(n, f->t) : 0, middle = 0.5 * (bore + f->radius);
+  const double radial = sqrt(fmax(distance * distance - along * along, 0)), gap = hypot(along, radial - middle) - (middle - bore);
+  if (radial < middle) {
     XYZ n[i] = -n[i], f->k[i] = 0;
     f->radius = bore, f->sign = -1, f->lean = 0;
-    return f->border ? f->radius - distance * sqrt(fmax(1 - pow(dot(n, f->t), 2), 0)) : bore - distance;
   }
-  return distance - f->radius;
+  return gap;
 }
 
 static double to_segment(const double *from, const double *to, const double *x, Feature *f, double *n) {
