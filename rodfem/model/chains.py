@@ -9,6 +9,7 @@ import numpy as np
 from rodfem.errors import InputError
 from rodfem.model.actuators import ZERO
 from rodfem.model.bodies import FreeBody
+from rodfem.model.formula import Formula
 from rodfem.model.joints import Joint
 from rodfem.model.materials import Elastic
 from rodfem.model.rod import Place, Rod
@@ -16,7 +17,7 @@ from rodfem.model.sections import Circle
 from rodfem.model.values import assign, count, direction, items, positive, vector
 
 MAX_LINKS = 10_000
-_PER_HINGE = ("torque", "stiffness", "damping", "target", "max_torque", "rotor_inertia")
+PER_HINGE = ("torque", "stiffness", "damping", "target", "max_torque", "rotor_inertia")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Chain:
             raise InputError("axes is empty; give one or more, such as [(0, 0, 1)]")
         if sum(x is not None for x in (self.mass, self.density, self.material)) != 1:
             raise InputError("give a chain's links a mass or a density to be rigid, or else a material")
-        for name in (name for name in _PER_HINGE if isinstance(vars(self)[name], list | tuple | np.ndarray)):
+        for name in (name for name in PER_HINGE if isinstance(vars(self)[name], list | tuple | np.ndarray)):
             assign(
                 self,
                 **{name: tuple(items(vars(self)[name], f"{name}, with one for each hinge,", self.count - 1))},
@@ -91,7 +92,8 @@ class Chain:
         def hinge(i: int) -> Joint:
             (before, after), rigid = self.links[i : i + 2], self.material is None
             places: tuple[Place, Place] = (before.at, after.at) if rigid else (before.end, after.start)
-            motor = {name: x[i] if isinstance(x := vars(self)[name], tuple) else x for name in _PER_HINGE}
+            motor = {name: x[i] if isinstance(x := vars(self)[name], tuple) else x for name in PER_HINGE}
+            motor |= {name: Formula(x, {"j": i}) for name, x in motor.items() if isinstance(x, str)}
             axis, pivot = self.axes[i % len(self.axes)], (rigid * self.length / 2, 0, 0)
             return Joint(
                 *places,

@@ -1,6 +1,7 @@
 """The model of a scenario. A table's keys are the fields of the class that its kind names."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rodfem.errors import InputError, unknown_name
@@ -18,12 +19,13 @@ from rodfem.model import (
     stokes,
     supports,
 )
-from rodfem.model.chains import Chain
+from rodfem.model.chains import MAX_LINKS, PER_HINGE, Chain
 from rodfem.model.component import Component
 from rodfem.model.materials import Elastic
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
 from rodfem.model.thermal import ThermalBath
+from rodfem.model.values import count
 from rodfem.readers.delimited import naming
 from rodfem.scenario.rods import read_concentric, read_network, read_rod
 from rodfem.scenario.tables import Scope, Table, check_keys, keys_of, shown, table, tables, take_kind
@@ -153,6 +155,16 @@ def implied_length(rods: Sequence[Rod]) -> float | None:
     """What L means in a table that names no rod."""
     lengths = [rod.length for rod in rods if not rod._carries]
     return lengths[0] if len(lengths) == 1 else None
+
+
+def _read_chain(given: Table, scope: Scope) -> Chain:
+    check_keys(given, *keys_of(Chain))
+    ready = {"material": scope.make(Elastic, table(given.pop("material")))} if "material" in given else {}
+    hinges, known = count(scope.value("count", given["count"]), "count", 2, MAX_LINKS) - 1, scope.parameters
+    for key in (key for key in PER_HINGE if isinstance(given.get(key), str)):
+        text = given.pop(key)
+        ready[key] = [replace(scope, parameters={**known, "j": j}).value(key, text) for j in range(hinges)]
+    return scope.make(Chain, given, **ready)
 
 
 def read_model(document: Table, scope: Scope, planar: bool) -> Model:
