@@ -28,6 +28,7 @@ def curved():
         for number, shape in enumerate([line.shape, hook, ring])
     ]
     cone = rf.TriangleMesh(pyvista.Cone())
+    cone.nearest(np.ones((1, 3)))
     return rf.Model(rods, loads=cone)
 
 

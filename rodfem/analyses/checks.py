@@ -88,24 +88,26 @@ class Checks:
         )
 
     def progress(self, horizon: float) -> None:
-        """Note a step that did not converge. Refuse to go on if so many do that the run would never end."""
+        """Note a step that did not converge. Tell of very many, and refuse to go on if the run would never
+        end.
+        """
         (since, failures), now = self._window, self.integrator.time
         self._window = (since, failures + 1) if failures < _FAILURES else (now, 0)
-        if failures == _FAILURES and 0 <= now - since < _CRAWL * horizon:
-            model, watched = self.integrator.system.model, self.integrator.contacts.watched
-            jumping = dict.fromkeys(
-                f"{law} in {model.label(n)}" for n, _, watch in watched for law in watch.switching
-            )
-            hint = (
-                f" Check {' and '.join(jumping)}: a law that jumps with the state, as sign(v) does, may "
-                "have no solution; round it, as tanh(v/v0) does"
-                if jumping
-                else ""
-            )
-            raise SolveError(
-                f"{_FAILURES} steps did not converge between t = {since:.9g} and {now:.9g}, so the run "
-                f"would not end.{hint}"
-            )
+        if failures < _FAILURES or now < since:
+            return
+        model, watched = self.integrator.system.model, self.integrator.contacts.watched
+        jumping = dict.fromkeys(
+            f"{law} in {model.label(n)}" for n, _, watch in watched for law in watch.switching
+        )
+        words = f"{_FAILURES} steps did not converge between t = {since:.9g} and {now:.9g}"
+        if jumping:
+            words += f". Check {' and '.join(jumping)}: a law that jumps with the state, as sign(v) does, "
+            words += "may have no solution; round it, as tanh(v/v0) does"
+        if now - since < _CRAWL * horizon:
+            raise SolveError(f"the run would not end, as {words}")
+        if jumping and not self._warned:
+            self._warned = True
+            warnings.warn(words, AccuracyWarning, stacklevel=3)
 
     def energy(self, books: Books) -> None:
         """Warn, once, if the scheme has taken much of it. An impact or a catch is meant to lose some."""

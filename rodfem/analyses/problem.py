@@ -31,7 +31,7 @@ class Problem:
 
     def __init__(self, model: Model, step: float | None, start: Result | None, comm: Comm | None) -> None:
         self._system = system = System(model, comm, slack=0.0)
-        system.solver.entries = True
+        system.solver.entries, system.assembler.clock["secant"][:] = True, 0.0
         if start is not None:
             start_from(system, start)
         if step is None:

@@ -86,7 +86,7 @@ def normal_load(
     clearance = gap / give + damping + ufl.ln(1 + load.held / typical)
     # Deep in, Newton's slope is about the secant to the load that belongs there, so a new contact is stiff
     # at once.
-    depth = ufl.min_value(ufl.max_value(-clearance, 0.0), 100.0)
+    depth = section.integrand.clock("secant") * ufl.min_value(ufl.max_value(-clearance, 0.0), 100.0)
     clearance += (load.value - load.held) / ((typical + load.held) * (1 + depth / 2 + depth**2 / 6))
     touching = load.value + 1e-6 * typical >= typical * clearance
     section.integrand.require(

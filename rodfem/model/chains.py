@@ -24,9 +24,9 @@ PER_HINGE = ("torque", "stiffness", "damping", "target", "max_torque", "rotor_in
 class Chain:
     """`count` links along x from `start`, each `length` from hinge to hinge. Give it to a Model as a rod.
 
-    They are rigid capsules of some `mass` or `density`, or else rods of a `material`. The hinges take
-    `axes` in turn: yaw and then pitch. Each of a motor's values is one for all hinges, or a list with one
-    for each.
+    They are rigid capsules of some `mass` or `density`, or else rods of a `material`. The hinges take `axes`
+    in turn: yaw and then pitch. Each of a motor's values is a list with one for each hinge, or one for all,
+    which as text may use the hinge's number `j`, from 0.
     """
 
     count: int

@@ -196,13 +196,17 @@ class Formula:
         return self._compiled(s, t, L)
 
     @cached_property
-    def outline(self) -> Hashable:
-        """Equal for formulas that `at` can take together."""
+    def _outline(self) -> Hashable:
+        """Equal for formulas that `_together` can take."""
         return outline(self._tree)
 
+    def at(self, s: Any, length: float) -> Callable[[Any], Any]:
+        """A quicker function of t alone, for fixed arc lengths."""
+        return self._together([self], 0, s, length)
+
     @staticmethod
-    def at(formulas: Sequence["Formula"], which: Any, s: Any, length: float) -> Callable[[Any], Any]:
-        """A quicker function of t alone, for fixed arc lengths that each have one of some formulas."""
+    def _together(formulas: Sequence["Formula"], which: Any, s: Any, length: float) -> Callable[[Any], Any]:
+        """The same for arc lengths that each have one of some formulas."""
         with np.errstate(all="ignore"):
             return np.errstate(all="ignore")(in_time(stacked([x._tree for x in formulas], which), s, length))
 

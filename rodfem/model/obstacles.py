@@ -12,8 +12,10 @@ from rodfem.forms.contact import touch_each_other, touch_obstacle
 from rodfem.forms.friction import Coefficients
 from rodfem.forms.section import Section
 from rodfem.forms.term import Member, Mutual, Term, Touching
+from rodfem.lie import Array
 from rodfem.model.actuators import ZERO, Vector
 from rodfem.model.component import Component, Host, Input, OnRod, choice, sampled, time_slope, unsigned
+from rodfem.model.features import Feature, of_solid
 from rodfem.model.ground import LAWS
 from rodfem.model.rod import Rod, rod_names
 from rodfem.model.solids import Convex, box
@@ -104,6 +106,15 @@ class Obstacle(OnRod):
     def convex(self) -> list[Convex]:
         """Its solids, at the origin of its path."""
         raise NotImplementedError
+
+    def nearest(self, points: Array) -> Feature:
+        """The feature nearest to each of the points (n, 3), with the obstacle at the path's origin."""
+        return of_solid(self.convex()[0], points)
+
+    @property
+    def depth(self) -> float:
+        """How far a point may go beneath the surface with its nearest feature still right."""
+        return vars(self).get("radius", 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,6 +221,10 @@ class TriangleMesh(Obstacle):
     def convex(self) -> list[Convex]:
         corners = np.asarray(self.surface.points)[self.surface.regular_faces]
         return [Convex("triangle", corners.mean(axis=1), corners)]
+
+    def nearest(self, points: Array) -> Feature:
+        anchor = np.atleast_2d(self.surface.find_closest_cell(points, return_closest_point=True)[1])
+        return Feature(anchor, np.tile(np.eye(3), (len(points), 1, 1)))
 
 
 @dataclass(frozen=True, eq=False)

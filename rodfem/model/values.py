@@ -81,14 +81,14 @@ class Profile:
     @property
     def family(self) -> Hashable:
         """Equal for those that `at` can take together."""
-        return self.function.outline if isinstance(self.function, Formula) else self
+        return self.function._outline if isinstance(self.function, Formula) else self
 
     @staticmethod
     def at(values: Sequence["Profile"], which: Any, s: Any, length: float) -> Callable[[Any], Any]:
         """A function of t alone, for fixed arc lengths that each have one of some values."""
         if not isinstance(values[0].function, Formula):
             return lambda t: values[0](s, t, length)
-        quick = Formula.at([cast(Formula, value.function) for value in values], which, s, length)
+        quick = Formula._together([cast(Formula, value.function) for value in values], which, s, length)
 
         def checked(t: Any) -> Any:
             if not math.isfinite((found := quick(t)).sum()):

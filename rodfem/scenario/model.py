@@ -194,10 +194,7 @@ def read_model(document: Table, scope: Scope, planar: bool) -> Model:
         points[body.name] = body.at
     for where, given in tables(document, "chain"):
         with naming(where):
-            material = (
-                {"material": scope.make(Elastic, table(given.pop("material")))} if "material" in given else {}
-            )
-            parts = scope.make(Chain, given, **material).parts
+            parts = _read_chain(given, scope).parts
         rods += parts.get("rods", ())
         groups["bodies"] += parts.get("bodies", ())
         groups["joints"] += parts["joints"]

@@ -122,7 +122,7 @@ class Newton:
                 if left <= tolerance or (ratio > 0.5 and size < (_NOISE if fresh else 1e-3 * _NOISE)):
                     return True
             slow = len(sizes) > 1 and not fresh and size * ratio**4 > tolerance and ratio > 0.03
-            slow |= not fresh and change > _SETTLED and size < 1e-3 * _NOISE
+            slow = slow or (not fresh and change > _SETTLED and size < 1e-3 * _NOISE)
             fresh, previous = slow or size > 0.1 or change > 10 * _SETTLED, max(size, 1e-300)
             if self.slender and len(sizes) in (8, 13) and change > _SETTLED and size < 1e-4:
                 # The shape has settled and the forces have not: something is stiffer than their penalty.

@@ -50,6 +50,8 @@ def _of_rod(grid: Grid, rod: Rod) -> tuple[np.ndarray, Indices]:
         _powers(axes[..., 0, :]),
     )
     pieces["weight"], pieces["count"] = np.diff(pieces["s"])[:, 0], on.degree + 1
+    if grid.model.release == 1:  # each of its points stood for so many radii
+        pieces["weight"] = 0.6 * points["radius"][:, 2]
     for name in SKIN[:-1]:
         pieces[name] = np.broadcast_to(points[name], points.s.shape)[:, 2]
     pieces["ends"], pieces["previous"][1:] = MIDDLE, -1

@@ -133,7 +133,7 @@ class System:
             self.solver.vector[: node_map.owned] = self.extra_force[node_map.rows[: node_map.owned]]
         if fresh:
             self.solver.elimination.reset(self.shift)
-        self.assembler.assemble(fresh)
+        self.assembler.assemble(bool(fresh))
 
     def guess(self) -> None:
         """Not collective: start Newton's iterates beside the nodes from the last step's."""

@@ -9,7 +9,7 @@ CORNERS = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 5 5 5\n"
 
 def test_lines_and_points_are_no_part_of_a_surface(tmp_path):
     (path := tmp_path / "a.obj").write_text(CORNERS + "p 4\nl 1 4\nf 1 2 3\n", "utf-8-sig")
-    np.testing.assert_array_equal(rf.TriangleMesh(path).convex()[0].axes, [np.eye(3, k=-1)])
+    np.testing.assert_allclose(rf.TriangleMesh(path).nearest(np.full((1, 3), 5.0)).anchor, [(0.5, 0.5, 0)])
 
 
 def test_an_index_out_of_range_is_refused(tmp_path):

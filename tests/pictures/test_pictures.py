@@ -114,17 +114,7 @@ def test_scenery_is_drawn_without_a_model(throw):
 )
 def test_obstacles_are_drawn_where_the_solver_feels_them(throw, obstacle):
     points = Scene(with_scenery(throw, loads=obstacle), Style(), 1).parts[-1].at(0)
-    solid = obstacle.convex()[0]
-    if solid.kind == "triangle":
-        gaps = np.linalg.norm(points[:, None] - solid.axes.reshape(-1, 3), axis=-1).min(axis=1)
-    elif solid.kind == "box":
-        gaps = (abs((points - solid.center) @ solid.axes[0].T) - solid.half).max(axis=1)
-    else:
-        along = ((points - solid.center) @ solid.axes[0, 0]).clip(-solid.half[0, 0], solid.half[0, 0])
-        gaps = (
-            np.linalg.norm(points - solid.center - np.outer(along, solid.axes[0, 0]), axis=1) - solid.radius
-        )
-    assert_allclose(gaps, 0, atol=1e-6)
+    assert_allclose(obstacle.nearest(points).distance(points), 0, atol=1e-6)
     assert np.ptp(points, axis=0).min() > 0.1
 
 
