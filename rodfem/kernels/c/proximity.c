@@ -13,6 +13,7 @@
 enum { START_CAP = 1, END_CAP = 2, MIDDLE = 4 };
 enum { PIECE_SOLID, PIECE_PIECE, SOLID_BODY };
 enum { GIVE, SKIN = 7 };
+enum { SMOOTH_DIP = 1, KINK };
 
 /* Stress-free, in powers of v. `home` is the line that the nodes carry, from which the strand is `offset`. */
 typedef struct {
@@ -248,12 +249,12 @@ static double scan(Probe *probe, double margin, Touch *found, long *count) {
     if (!(at[n].slope < -1e-9 && at[n + 1].slope >= 0) || at[n].gap + at[n].slope * probe->line->spread > margin) continue;
     const double v = root(probe_along, probe, 0.5 * n - 1, at[n].slope, 0.5 * n - 0.5, at[n + 1].slope);
     least = fmin(least, probe->touch.gap);
-    if (found && probe->touch.gap < margin) found[*count] = probe->touch, found[*count].dropped = 0, found[(*count)++].dip = 1;
+    if (found && probe->touch.gap < margin) found[*count] = probe->touch, found[*count].dropped = 0, found[(*count)++].dip = SMOOTH_DIP;
   }
   if (found && probe->piece->previous && at[0].gap < margin && at[0].slope >= 0) { /* a dip where two pieces meet */
     Feature before;
     on_line(probe->line + probe->piece->previous, probe->piece->outline, 1, at[0].y, &before, NULL);
-    if (dot(at[0].n, before.t) - before.lean < 0) at[0].dip = 1, at[0].dropped = 0;
+    if (dot(at[0].n, before.t) - before.lean < 0) at[0].dip = at[0].slope > 1e-6 ? KINK : SMOOTH_DIP, at[0].dropped = 0;
   }
   if (found) FOR(n, intervals + 1) if (!at[n].dropped && at[n].gap < margin) found[(*count)++] = at[n];
   return least;

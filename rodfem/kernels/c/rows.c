@@ -113,6 +113,23 @@ static long outline_at(const Line *line, long outline, const Feature *f, const F
   return count;
 }
 
+/* The gap as the contact term will see it. A corner is not where its ball was, so its lines may have far to slide. */
+static double gap_after_slides(const Feature *a, const Feature *b, const double *n, const double *face) {
+  double away[3], t[3], u[3];
+  XYZ away[i] = a->p[i] - b->p[i];
+  const double height = face ? dot(away, face) : 0, span = a->radius + b->radius;
+  XYZ t[i] = face ? dot(a->t, face) * face[i] : a->t[i], u[i] = face ? dot(b->t, face) * face[i] : b->t[i];
+  if (face) XYZ away[i] = height * face[i];
+  const double bend_a = is_line(a) * dot(n, a->k), bend_b = -is_line(b) * dot(n, b->k), cosine = dot(t, u);
+  const double lean_a = is_line(a) * a->lean, lean_b = is_line(b) * b->lean;
+  const double along_b = fmax(dot(u, u) + span * bend_b, 0.03), pull = span * lean_b + dot(away, u);
+  const double along_a = fmax(dot(t, t) + span * bend_a - cosine * cosine / along_b, 0.03);
+  const double on_a = (span * lean_a - dot(away, t) + cosine * pull / along_b) / along_a, on_b = (pull + cosine * on_a) / along_b;
+  XYZ away[i] += on_a * t[i] - on_b * u[i];
+  if (b->sign * dot(away, n) < 0) return INFINITY;
+  return b->sign * (norm(away) - b->radius) - a->radius + on_a * (0.5 * on_a * bend_a - lean_a) + on_b * (0.5 * on_b * bend_b - lean_b);
+}
+
 /* Keep the slides that are well posed, and move a feature back so far that no iterate gets behind it.
  * Returns the gap. */
 static double settle(Feature *a, Feature *b, const double *n, long dip, double guard) {
@@ -128,15 +145,8 @@ static double settle(Feature *a, Feature *b, const double *n, long dip, double g
   const double span = a->radius + b->radius;
   if (plane == a && span * bends[1] < 0.1) XYZ b->t[i] = 0;
   const double both = plane ? 0 : dot(a->t, b->t), second = fmax(!plane + span * bends[1], 0.03);
-  if (!dip || b->sign < 0 || !plane + span * bends[0] - both * both / second < 0.1) XYZ a->t[i] = 0;
-  double away[3];
-  XYZ away[i] = a->p[i] - b->p[i];
-  if (plane) return way * dot(away, normal) - span;
-  const double cosine = dot(a->t, b->t), first = (cosine * dot(away, b->t) - dot(away, a->t)) / fmax(1 - cosine * cosine, 0.03);
-  XYZ away[i] += first * a->t[i];
-  const double along = dot(away, b->t);
-  XYZ away[i] -= along * b->t[i];
-  return b->sign * dot(away, n) < 0 ? INFINITY : b->sign * (norm(away) - b->radius) - a->radius;
+  if (dip != SMOOTH_DIP || b->sign < 0 || !plane + span * bends[0] - both * both / second < 0.1) XYZ a->t[i] = 0;
+  return gap_after_slides(a, b, n, plane ? normal : NULL);
 }
 
 /* A feature in the stress-free axes of the piece that carries it, or in the world's if that is -1. */
