@@ -16,7 +16,7 @@ from rodfem.analyses.starts import start_from
 from rodfem.fem.mesh import RodMesh, curved
 from rodfem.fem.weak_form import POSE, WeakForm
 from rodfem.forms.accounts import ACCOUNTS
-from rodfem.kernels.group import Group
+from rodfem.kernels.group import SiteGroup
 from rodfem.lie import Array, Indices
 from rodfem.model.component import flatten
 from rodfem.model.model import Model
@@ -72,7 +72,7 @@ class Problem:
         return dofs
 
     @staticmethod
-    def _dofs_of_points(form: WeakForm, group: Group) -> Indices:
+    def _dofs_of_points(form: WeakForm, group: SiteGroup) -> Indices:
         parts = [form.dofs(site.domain.label, form.cells_of(site)[1]) for site in group.sites]
         return np.concatenate(parts).reshape(-1, group.lanes.points, group.evolving.size)
 

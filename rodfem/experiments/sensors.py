@@ -188,7 +188,7 @@ class TendonSensor(Sensor):
 
 @dataclass(frozen=True, eq=False)
 class JointSensor(Sensor):
-    """The angle, rate and torque of a hinge, which is given as itself or by name; a row for each of a list."""
+    """The angle, rate and torque of a hinge, given as itself or by name; a row for each of a list."""
 
     joint: Any
 

@@ -56,7 +56,8 @@ MARK, ROW_SIZE = 9, ROW.itemsize // 8
 
 def column(name: str, side: int = 0) -> int:
     """Of a number or a vector in a row."""
-    if name in (sides := _SIDE.fields or {}):
+    sides: Any = _SIDE.fields
+    if name in sides:
         return column("side") + (side * _SIDE.itemsize + sides[name][1]) // 8
     return (ROW.fields or {})[name][1] // 8 + side * _MOST_NODES
 

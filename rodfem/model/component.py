@@ -170,7 +170,7 @@ class Component:
         return ()
 
     @cached_property
-    def structure(self) -> tuple[Hashable, ...]:
+    def structure(self) -> tuple[Any, ...]:
         """Equal for two components that can share compiled code."""
         sizes = tuple((name, len(v) if isinstance(v, tuple) else 0) for name, v in self.inputs.items())
         return type(self), sizes, self.options()

@@ -18,9 +18,8 @@ from rodfem.solvers.search import Search, moving_terms
 from rodfem.solvers.system import System
 from rodfem.solvers.watches import Lookout, watches
 
-#: In units of the contact's give: how far the gaps that were solved for may be from the true ones; the gap
-#: from
-#: which that does not matter; and what a solution that is to be differentiated aims for.
+#: In units of the contact's give: how far the gaps that were solved for may be from the true ones; the
+#: gap from which that does not matter; and what a solution that is to be differentiated aims for.
 _SLACK, _OPEN, _EXACT = 4.0, 8.0, 1e-3
 _PASSES = 6
 _LABEL, _UNCONVERGED = "touching ", "Newton's method does not converge"
@@ -175,8 +174,8 @@ class Contacts:
         for group in self.installed.values():
             old = group.rows[(group.loads() > 0) & ~group.rows[:, column("heading") :][:, :3].any(axis=1)]
             heirs = self.search.scene.heirs(old, rows)
-            old, heirs = old[heirs >= 0], rows[heirs[heirs >= 0]]
-            moved = np.linalg.norm((old - heirs)[:, column("place") :][:, :3], axis=1)
+            old, new = old[heirs >= 0], rows[heirs[heirs >= 0]]
+            moved = np.linalg.norm((old - new)[:, column("place") :][:, :3], axis=1)
             found.append(old[moved > 0.05 * old[:, column("scale")]])
         rows = np.vstack(found)
         return rows[rows[:, column("key")].argsort(kind="stable")]

@@ -46,7 +46,7 @@ def _spread(starts: Indices, which: Indices) -> tuple[Indices, Indices]:
 
 
 class Neighbours:
-    """`touched` has the objects of each component by its number, and `mutual` lists those with no obstacle."""
+    """`touched` has the objects of each component by its number, and `mutual` those with no obstacle."""
 
     def __init__(
         self,
@@ -70,10 +70,10 @@ class Neighbours:
             np.searchsorted(skin.solids["piece"], np.arange(len(pieces) + 1)),
         )
         shapes = [None if isinstance(part, Rod) else part.shape for part in skin.objects]
-        self._flat = np.array([bool(shape) and not shape.round for shape in shapes])[self._objects]
+        self._flat = np.array([shape is not None and not shape.round for shape in shapes])[self._objects]
         # Of two, the one with the lower rank gives the points: a sphere, a rod in a tube, the finer rod.
         firsts = skin.starts[:-1]
-        sphere = [bool(shape) and shape.kind == "sphere" for shape in shapes]
+        sphere = [shape is not None and shape.kind == "sphere" for shape in shapes]
         spacing = np.log2(np.add.reduceat(pieces["weight"], firsts) / np.diff(skin.starts)).round(3)
         keys = (
             spacing,

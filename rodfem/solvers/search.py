@@ -105,7 +105,7 @@ class Search:
         self._stale |= scene.place(0) or self._neighbours.obstacles_left()
 
     def rows(self, pose: Array) -> tuple[Array, float]:
-        """For a step that ends at these poses: its contacts, and the share of it that goes through nothing."""
+        """For a step that ends at these poses: its contacts, and the share that goes through nothing."""
         scene = self.scene
         scene.poses[1] = pose[:, :7]
         if scene.place(1) or self._stale:

@@ -45,8 +45,8 @@ class Twin:
         if self.contacts.active:
             self.contacts.take_as(contacts, whole, loaded, float(times[-1, 0]))
         own.solver.vector[:] = 0.0
-        for group in assembler.groups:
-            group.assemble(assembler.address, group.address, group not in assembler.fixed)
+        for each in assembler.groups:
+            each.assemble(assembler.address, each.address, each not in assembler.fixed)
         self.residual = own.solver.vector.copy()
         own.solver.vector[:] = 0.0
         assembler.update(1.0)

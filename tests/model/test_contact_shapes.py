@@ -21,7 +21,9 @@ def bar(section, height, **more):
 
 
 @pytest.mark.parametrize("floor", FLOORS)
-@pytest.mark.parametrize(("friction", "slope", "outcome"), [(1, 0.49, "stands"), (1, 0.51, "tips"), (0.3, 0.45, "slides")])
+@pytest.mark.parametrize(
+    ("friction", "slope", "outcome"), [(1, 0.49, "stands"), (1, 0.51, "tips"), (0.3, 0.45, "slides")]
+)
 def test_a_strip_on_its_side_stands_tips_or_slides(floor, friction, slope, outcome):
     strip = bar(rf.Rectangle(0.02, 0.01), 0.01, normal=(0, 0, 1))
     gravity = rf.Gravity((0, f"{slope} * sin(min(t, 2)*pi/4)**2", -1))
@@ -43,7 +45,9 @@ def test_a_ball_rests_on_the_face_of_a_strip_and_a_wire_in_a_tube():
     wire = rf.Rod.straight(0.1, rf.Circle(0.002), STIFF, start=(0.05, 0, 0.9871), elements=1, name="wire")
     ball = rf.FreeBody(shape={"kind": "sphere", "radius": 0.004}, density=1e3, position=(0.07, 0.047, 0.0091))
     clamps = [rf.Clamp(at) for rod in (strip, tube) for at in (rod.start, rod.end)]
-    model = rf.Model([strip, tube, wire], bodies=ball, supports=clamps, loads=[rf.Gravity((0, 0, -0.1)), rf.RodContact()])
+    model = rf.Model(
+        [strip, tube, wire], bodies=ball, supports=clamps, loads=[rf.Gravity((0, 0, -0.1)), rf.RodContact()]
+    )
     run = rf.simulate(model, 0.2)
     assert run.body(ball).position[-1] == approx([0.07, 0.047, 0.009], abs=1e-5)
     assert run.position(wire.end)[-1, 2] == approx(0.987, abs=1e-5)
@@ -65,7 +69,9 @@ def test_a_wire_slides_over_a_ridge_of_any_pitch(pitch):
     roof = rf.TriangleMesh(pyvista.PolyData(np.array(corners), [3, 0, 1, 2, 3, 1, 0, 3]))
     model = rf.Model(wire, supports=rf.Clamp(wire.start, displacement=("3*t", 0, "-t")), loads=roof)
     # A cantilever that is lifted by 0.7 at 27 from its clamp.
-    assert rf.solve_static(model, times=[0, 1]).position(wire.end)[-1, 2] == approx(0.7 * (1 + 1.5 * 13 / 27) - 1, abs=0.01)
+    assert rf.solve_static(model, times=[0, 1]).position(wire.end)[-1, 2] == approx(
+        0.7 * (1 + 1.5 * 13 / 27) - 1, abs=0.01
+    )
 
 
 def test_sliding_takes_few_steps_and_nothing_passes_through_a_sheet():
