@@ -77,9 +77,9 @@ class _Abort:
         self.world.Abort(1)
 
 
-def raise_together(comm: Comm, error: Exception | None) -> None:
+def raise_together(comm: Comm | None, error: Exception | None) -> None:
     """Collective: if any rank has an error, every rank raises."""
-    if comm.size > 1:
+    if comm and comm.size > 1:
         kind = type(error) if isinstance(error, RodfemError) and len(error.args) == 1 else RodfemError
         text = str(error) if isinstance(error, RodfemError) else f"{type(error).__name__}: {error}"
         reports = [report for report in comm.allgather(error and (kind, text)) if report]
@@ -90,7 +90,7 @@ def raise_together(comm: Comm, error: Exception | None) -> None:
 
 
 @contextmanager
-def together(comm: Comm) -> Iterator[None]:
+def together(comm: Comm | None) -> Iterator[None]:
     """Collective: an error in the block, which must not communicate, is raised on every rank."""
     try:
         yield

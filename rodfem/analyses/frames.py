@@ -1,7 +1,8 @@
-"""Frames: a system's state and outputs as whole arrays, and the way back for their derivatives."""
+"""Frames: a system's state and outputs as arrays by name, and the way back for their derivatives."""
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -11,40 +12,58 @@ from rodfem.kernels.group import Group
 from rodfem.lie import Array, Indices
 from rodfem.parallel import summed
 from rodfem.results.result import Frame
+from rodfem.slabs import Slab, cuts, delivered
 from rodfem.solvers.adjoint import Adjoint
 from rodfem.solvers.system import System
 
 
 class Frames:
-    """The arrays of a frame lie end to end, so that one sum over the ranks makes them whole."""
+    """The arrays of a frame lie end to end, and each rank adds its shares to them."""
 
     def __init__(self, system: System) -> None:
         self.system, grid, fields = system, system.grid, system.grid.layout.fields
         self._shapes = {
-            "pose": (grid.node_count, 7 + grid.field_count),
-            "twist": (grid.node_count, 6 + grid.field_count),
+            "pose": (grid.node_count, 7),
+            "twist": (grid.node_count, 6),
             "strain": (grid.point_count, 6),
             "stress": (grid.point_count, 6),
             "contact_force": (grid.cell_node_count, 3),
             "reactions": (len(system.model.supports), 6),
             **({"hinges": (len(grid.layout.hinges), 3)} if grid.layout.hinges else {}),
             **{
-                f"field {name}": (grid.cell_node_count, math.prod(f.shape))
+                f"{kind} {name}": (grid.cell_node_count, math.prod(f.shape))
                 for name, f in fields.items()
-                if not f.nodal
+                for kind in ("field", "rate")[: 1 + f.nodal]
             },
         }
         *firsts, self._size = np.cumsum([0, *map(math.prod, self._shapes.values())]).tolist()
-        self._offsets = dict(zip(self._shapes, firsts))
-        self.bytes = 8 * (self._size + 2 * grid.field_count * (grid.cell_node_count - grid.node_count))
+        self._offsets, self.bytes = dict(zip(self._shapes, firsts)), 8 * self._size
         self._routes: dict[Group, tuple[Indices, Indices, Array]] = {}
         self._last_two: dict[Group, Array] = {}
 
-    def _blank(self) -> tuple[Array, dict[str, Array]]:
-        flat = np.zeros(self._size)
-        return flat, {
+    def _arrays(self, flat: Array) -> dict[str, Array]:
+        return {
             name: flat[self._offsets[name] :][: a * b].reshape(a, b) for name, (a, b) in self._shapes.items()
         }
+
+    @cached_property
+    def _nodal(self) -> list[tuple[Indices, Indices]]:
+        """For the poses and for the twists of this rank's nodes: places in them, and those in a frame."""
+        grid, owned, found = self.system.grid, self.system.discretization.owned, []
+        local = np.full(grid.node_count if grid.columns else 0, -1, np.int32)
+        if grid.columns:
+            local[owned] = np.arange(len(owned))
+        for name, kind, size in (("pose", "field", 7), ("twist", "rate", 6)):
+            parts = [(name, np.arange(len(owned)), np.arange(size), owned)]
+            for field in grid.columns:
+                rows, span = np.flatnonzero(local[grid.field_rows] >= 0), grid.span(field, size)
+                parts.append((f"{kind} {field}", local[grid.field_rows[rows]], np.r_[span], rows))
+            sources = [(size + grid.field_count) * nodes[:, None] + own for _, nodes, own, _ in parts]
+            targets = [
+                self._offsets[x] + len(own) * rows[:, None] + np.arange(len(own)) for x, _, own, rows in parts
+            ]
+            found.append((np.concatenate(sources, axis=None), np.concatenate(targets, axis=None)))
+        return found
 
     def _route(self, group: Group) -> tuple[Indices, Indices, Array]:
         if group not in self.system.assembler.fixed:
@@ -63,60 +82,73 @@ class Frames:
                 [now if first or group not in self._last_two else self._last_two[group][1:], now]
             )
 
-    def take(self, pose: Array, twist: Array, weights: Array) -> Frame:
-        """Collective: the whole state, with a weighted sum over stages of the outputs that were kept."""
-        (flat, arrays), grid, node_map = self._blank(), self.system.grid, self.system.state.node_map
-        rows = node_map.rows[: node_map.owned]
-        arrays["pose"][rows], arrays["twist"][rows] = pose[: len(rows)], twist[: len(rows)]
+    def _shares(self, pose: Array, twist: Array, weights: Array) -> tuple[Indices, Array]:
+        places = [targets for _, targets in self._nodal]
+        values = [array.ravel()[sources] for array, (sources, _) in zip((pose, twist), self._nodal)]
         for group in self.system.assembler.groups:
             sources, targets, factors = self._route(group)
             if len(sources):
                 outputs = group.arrays["outputs"]
                 if len(weights) > len(outputs):
                     outputs = self._last_two[group] if group in self._last_two else outputs[[0, 0]]
-                np.add.at(
-                    flat,
-                    targets,
-                    factors * (weights @ outputs.reshape(len(weights), -1))[sources],
-                )
-        summed(self.system.comm, flat)
-        for name in grid.columns:
-            arrays[f"field {name}"] = arrays["pose"][grid.field_rows, grid.span(name, 7)]
-            arrays[f"rate {name}"] = arrays["twist"][grid.field_rows, grid.span(name, 6)]
-        return arrays | {"pose": arrays["pose"][:, :7], "twist": arrays["twist"][:, :6]}
+                places.append(targets)
+                values.append(factors * (weights @ outputs.reshape(len(weights), -1))[sources])
+        return np.concatenate(places), np.concatenate(values)
+
+    def take(self, pose: Array, twist: Array, weights: Array) -> Frame:
+        """Collective: the whole state, with a weighted sum over stages of the outputs that were kept."""
+        flat = np.bincount(*self._shares(pose, twist, weights), self._size).astype(float, copy=False)
+        return self._arrays(summed(self.system.comm, flat))
+
+    def take_slabs(self, pose: Array, twist: Array, weights: Array) -> dict[str, Slab]:
+        """Collective: the same, with each rank keeping a part."""
+        comm, (places, values) = self.system.comm, self._shares(pose, twist, weights)
+        rows = np.array([cuts(count, comm.size) for count, _ in self._shapes.values()])
+        widths = np.array([[width] for _, width in self._shapes.values()])
+        sizes = np.diff(rows) * widths  # by array and rank
+        starts, local = sizes.cumsum() - sizes.ravel(), sizes.cumsum(axis=0) - sizes
+        part = np.searchsorted(starts, places, side="right") - 1
+        places += (local.ravel() - starts)[part]
+        flat = delivered(comm, part % comm.size, places, values, int(sizes[:, comm.rank].sum()))
+        return {
+            name: Slab(
+                flat[at[comm.rank] :][: size[comm.rank]].reshape(-1, width), int(first[comm.rank]), count
+            )
+            for (name, (count, width)), at, size, first in zip(self._shapes.items(), local, sizes, rows)
+        }
 
     def pull_back(self, bars: Mapping[str, Array], adjoint: Adjoint, stage: int) -> None:
         """The transpose of taking a frame, and its totals, at one stage."""
-        (flat, arrays), grid, node_map = self._blank(), self.system.grid, self.system.state.node_map
+        flat, grid, node_map = np.zeros(self._size), self.system.grid, self.system.state.node_map
+        arrays = self._arrays(flat)
+        nodal = {name: np.zeros((grid.node_count, 6 + grid.field_count)) for name in ("pose", "twist")}
         for name, bar in bars.items():
             kind, _, field = name.partition(" ")
             if name in TOTALS:
                 adjoint.seed[stage, TOTAL_PLACES[name] :][: TOTALS[name]] += bar
-            elif field in grid.columns:
-                np.add.at(
-                    arrays["pose" if kind == "field" else "twist"][:, grid.span(field, 6)],
-                    grid.field_rows,
-                    bar,
-                )
+            elif kind in ("field", "rate") and field in grid.columns:
+                whole = nodal["pose" if kind == "field" else "twist"]
+                np.add.at(whole[:, grid.span(field, 6)], grid.field_rows, bar)
             else:
-                arrays[name][: len(bar), : bar.shape[1]] += bar
+                (nodal if name in nodal else arrays)[name][: len(bar), : bar.shape[1]] += bar
         rows = node_map.rows[: node_map.owned]
-        adjoint.pose[stage, : len(rows)] += arrays["pose"][rows, :-1]
-        adjoint.twist[stage, : len(rows)] += arrays["twist"][rows]
+        adjoint.pose[stage, : len(rows)] += nodal["pose"][rows]
+        adjoint.twist[stage, : len(rows)] += nodal["twist"][rows]
         for group, outputs in zip(self.system.assembler.fixed, adjoint.outputs):
             sources, targets, factors = self._route(group)
             np.add.at(outputs[stage].reshape(-1), sources, factors * flat[targets])
 
     def check_stretch(self, frame: Frame, at: float, measure: str = "t =") -> None:
-        for name in (name for name, values in frame.items() if not math.isfinite(values.sum())):
+        """Not collective: of a whole frame, or of this rank's slabs."""
+        arrays = {name: own.values if isinstance(own, Slab) else own for name, own in frame.items()}
+        for name in (name for name, values in arrays.items() if not math.isfinite(values.sum())):
             raise SolveError(
                 f"the {name.replace('_', ' ')} is not finite at {measure} {at:.6g}; check the laws and inputs"
             )
-        stretch = frame["strain"][:, 3]
-        if stretch.min() <= -1:
-            rod = [name for name, on in self.system.grid.rods.items() if on.first_point <= stretch.argmin()][
-                -1
-            ]
+        stretch = arrays["strain"][:, 3]
+        if stretch.min(initial=0.0) <= -1:
+            row = stretch.argmin() + getattr(frame["strain"], "first", 0)
+            rod = [name for name, on in self.system.grid.rods.items() if on.first_point <= row][-1]
             raise SolveError(
                 f"rod {rod!r} is squeezed inside out at {measure} {at:.6g}: its stretch is "
                 f"{1 + stretch.min():.3g}; lower the load, raise EA, or give it a stored energy that "

@@ -48,9 +48,9 @@ class Integrator:
     def follow(self, other: "Integrator") -> None:
         """Go on from where another of the same model stands."""
         system, theirs = self.system, other.system.state
-        self.contacts.recall({})
+        self.contacts.forget()
         self.contacts.memory, self.last_step = other.contacts.memory, 0.0
-        system.state.begin_at(*map(theirs.node_map.gather, (theirs.start, theirs.velocity)))
+        system.state.begin_as(theirs)
         system.assembler.reload(lambda key: key.member is not None or key.foreign is not None)
         for group, before in zip(system.assembler.fixed, other.system.assembler.fixed):
             group.follow(before)

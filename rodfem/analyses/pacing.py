@@ -8,6 +8,7 @@ from rodfem.analyses.survey import Survey, Timed
 from rodfem.fem.grid import Grid
 from rodfem.model.component import Component
 from rodfem.model.rod import Rod
+from rodfem.parallel import Comm
 from rodfem.solvers.watches import Watch
 
 
@@ -15,9 +16,13 @@ class Pacing:
     """The model's own inputs are surveyed apart from those that are set during the run."""
 
     def __init__(
-        self, grid: Grid, components: Sequence[Component], watched: Sequence[tuple[int, Rod, Watch]]
+        self,
+        grid: Grid,
+        components: Sequence[Component],
+        watched: Sequence[tuple[int, Rod, Watch]],
+        comm: Comm | None = None,
     ) -> None:
-        self._watched = watched
+        self._watched, self._comm = watched, comm
         self._grid, self._own = grid, Survey({}, fleeting=False)
         self._built_with = self._timed(grid.model.components)
         self.take(components)
@@ -41,7 +46,7 @@ class Pacing:
         timed = self._timed(components)
         own = {key: on for key, on in timed.items() if key in self._built_with}
         if own.keys() != self._own.timed.keys():
-            self._own = Survey(own, fleeting=False)
+            self._own = Survey(own, False, self._comm)
         self._set = Survey({key: on for key, on in timed.items() if key not in own}, fleeting=True)
         self._turning = [
             (value, self._grid.model.rod(support.places()[0].rod).length)

@@ -1,6 +1,7 @@
 """A dynamic run that writes its frames and checkpoints as it goes, and its continuation."""
 
 import itertools
+import logging
 import time as clock
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,99 +17,86 @@ from rodfem.errors import InputError, RodfemError, SolveError
 from rodfem.fem.layout import Layout
 from rodfem.model.model import Model, require_model
 from rodfem.model.values import non_negative
-from rodfem.parallel import Comm, communicator, largest, raise_together, together
+from rodfem.parallel import Comm, by_one_rank, communicator, largest, together
 from rodfem.results.result import Result, check_resolution
-from rodfem.storage.durable import FilePath, as_path, remove_leftovers
+from rodfem.storage.durable import FilePath, as_path, in_words, remove_leftovers, require_room
 from rodfem.storage.provenance import describe
-from rodfem.storage.result_file import ResultWriter, read_contents
+from rodfem.storage.result_file import read_contents
+from rodfem.storage.result_writer import ResultWriter
 from rodfem.storage.results import Source, description_of, load_result, result_from, result_path
-from rodfem.storage.sealed import Arrays
 from rodfem.storage.signals import deferred_signals, stop_for
 
 Progress = Callable[[float], object] | None
+#: Collective: it is told the layout, the frames and the bytes of a file, and may refuse them.
+Announce = Callable[[Layout, int, float], object]
+_log = logging.getLogger(__name__)
 
 
 class _Recording:
-    """Collective. Only the first rank has a `writer`."""
+    """Collective."""
 
     def __init__(self, run: Run, path: Path, interval: float) -> None:
         self.run, self.path, self.comm = run, path, run.stepper.system.comm
-        self.interval = non_negative(interval, "checkpoint_interval")
-        self.writer: Any = None
-        #: The last checkpoint, with the number of frames before it and its time.
-        self.snapshot: Arrays = run.snapshot()
-        self.resume_from, self.saved_time = 0, run.stepper.time
+        self.interval, run.whole = non_negative(interval, "checkpoint_interval"), False
+        self.writer: ResultWriter
 
-    def record(self, status: str, **facts: Any) -> dict[str, Any]:
-        facts |= {"status": status, "checkpoint_time": self.saved_time}
-        return {"facts": self.run.facts() | facts, "resume_from": self.resume_from}
+    def record(self, status: str, frames: int) -> dict[str, Any]:
+        facts = self.run.facts() | {"status": status, "checkpoint_time": self.run.stepper.time}
+        return {"facts": facts, "resume_from": frames}
 
-    def _checkpoint(self, status: str) -> None:
-        snapshot, before = self.run.snapshot(), (self.snapshot, self.resume_from, self.saved_time)
-        with together(self.comm):
-            if self.writer:
-                self.snapshot, self.resume_from = snapshot, self.writer.count
-                self.saved_time = self.run.stepper.time
-                try:
-                    self.writer.flush()
-                    self.writer.commit(self.record(status), snapshot)
-                except BaseException:
-                    self.snapshot, self.resume_from, self.saved_time = before
-                    raise
+    def checkpoint(self) -> None:
+        self.writer.flush()
+        self.writer.commit(self.record("unfinished", self.writer.count), self.run.own_part())
 
     def _keep_frames(self, error: Exception) -> None:
-        """Not collective. The state that failed is no place to go on from, so the checkpoint stays."""
+        """The state that failed is no place to go on from, so the checkpoint stays."""
+        if isinstance(error, SolveError) or self.comm.size == 1:  # any other may be this rank's alone
+            with suppress(RodfemError):
+                self.writer.flush()
         with suppress(RodfemError):
-            self.writer.flush()
-        with suppress(RodfemError):
-            self.writer.commit(self.record("failed", error=str(error)[:250]), self.snapshot)
+            self.writer.amend(self.run.facts() | {"status": "failed", "error": str(error)[:250]})
 
     def _step_through(self, progress: Progress) -> None:
         due_at = clock.monotonic() + self.interval
         with deferred_signals() as received:
             for frames in self.run.steps():
-                error = None
                 try:
-                    if self.writer:
-                        self.writer.append(frames)
+                    self.writer.append(frames)
                 except RodfemError as failure:
-                    error = RodfemError(f"{failure}. It can be resumed from t = {self.saved_time:.6g}")
+                    saved = self.writer.record["facts"]["checkpoint_time"]
+                    raise RodfemError(f"{failure}. It can be resumed from t = {saved:.6g}") from None
                 if progress is not None:
                     progress(self.run.stepper.time)
-                news = [error is not None, max(received, default=0), clock.monotonic() >= due_at]
-                failed, number, due = largest(self.comm, np.array(news, dtype=float))
-                if failed:
-                    raise_together(self.comm, error)
+                news = [max(received, default=0), clock.monotonic() >= due_at]
+                number, due = largest(self.comm, np.array(news, dtype=float))
                 if number or due:
-                    self._checkpoint("unfinished")
+                    self.checkpoint()
                     due_at = clock.monotonic() + self.interval
                 if number:
                     where = f"stopped at t = {self.run.stepper.time:.6g}"
                     raise stop_for(int(number), f"{where}; continue with `rodfem resume {self.path}`")
-            self._checkpoint("finished")
+            self.writer.flush()
+            self.writer.commit(self.record("finished", self.writer.count))
 
     def _load(self) -> Result:
         self.comm.Barrier()
         with together(self.comm):
             result = load_result(self.path, comm=self.comm)
-        return replace(result, model=self.run.stepper.system.model)
+        return replace(result, layout=self.run.layout, model=self.run.stepper.system.model)
 
     def finish(self, progress: Progress) -> Result:
         try:
             self._step_through(progress)
-            if self.writer:
-                self.writer.trim()
+            self.writer.trim()
             result = self._load()
             check_resolution(result)
         except Exception as error:
-            if self.writer:
-                self._keep_frames(error)
+            self._keep_frames(error)
             if isinstance(error, SolveError):
                 error.partial = self._load() or None
             raise
         finally:
-            if self.writer:
-                self.writer.close()
+            self.writer.close()
         return result
 
 
@@ -119,15 +107,27 @@ def record(
     checkpoint_interval: float,
     progress: Progress,
     scenario: Source | None = None,
+    announce: Announce | None = None,
 ) -> Result:
     """Collective: takes a new run to its end."""
-    recording, template = _Recording(run, as_path(path).absolute(), checkpoint_interval), run.stepper.frame()
-    with together(recording.comm):
-        if recording.comm.rank == 0:
+    recording, description = _Recording(run, as_path(path).absolute(), checkpoint_interval), {}
+    comm, count, template = recording.comm, run.expected_frames(), run.stepper.frame(whole=False)
+    with together(comm):
+        if comm.rank == 0:
             description = description_of(run.layout, {}, run.stepper.system.model, run.duration, scenario)
-            description["run"] = {"settings": run.settings, "expected_frames": run.expected_frames()}
-            recording.writer = ResultWriter(recording.path, description, template, run.expected_frames())
-            recording.writer.create(recording.record("unfinished"), recording.snapshot, overwrite)
+            description["run"] = {"settings": run.settings, "expected_frames": count}
+    recording.writer, part = ResultWriter(recording.path, description, template, count, comm), run.own_part()
+    size = count * recording.writer.frame_bytes + 2 * comm.allreduce(sum(x.nbytes for x in part.values()))
+    _log.info("%s will take up to %s, for %d frames", recording.path, in_words(size), count)
+    by_one_rank(lambda: require_room(recording.path, size, f"{count:,} frames"), comm)
+    if announce:
+        announce(run.layout, count, size)
+    try:
+        recording.writer.create(recording.record("unfinished", 0), part, overwrite)
+    except BaseException:
+        recording.writer.close()
+        raise
+    del part, template, description
     return recording.finish(progress)
 
 
@@ -172,6 +172,8 @@ def take_up(
             raise InputError(
                 f"{file} has no checkpoint; only the file that a dynamic run wrote can be resumed"
             )
+        if not finished and contents.version > 1 and not contents.record["parts"][0][0]:
+            raise SolveError(f"{file} has reached its end, and failed there: {stored.facts['error']}")
         if not finished and model is None:
             if "scenario" not in stored.facts:
                 raise InputError(f"{file} was written from Python; continue it with resume(path, model)")
@@ -179,20 +181,19 @@ def take_up(
     if finished or model is None:
         remove_leftovers(file)
         return replace(stored, model=model)
-    run = Run(as_begun(model, contents.snapshot), **contents.description["run"]["settings"], comm=comm)
-    _check_mesh(stored.layout, run.layout, file)
-    run.restore(contents.snapshot)
-    recording = _Recording(run, file, checkpoint_interval)
     with together(comm):
-        if comm.rank == 0:
-            writer, now = ResultWriter.reopen(file)
-            try:
-                if now.record["number"] != contents.record["number"]:
-                    raise InputError(f"another run has just written to {file}; try again")
-                recording.writer, recording.resume_from = writer, writer.count
-                # Frames after the checkpoint are disowned before they are written again.
-                writer.commit(recording.record("unfinished"), recording.snapshot)
-            except BaseException:
-                writer.close()
-                raise
+        parts = contents.checkpoint()[0]
+    run = Run(as_begun(model, parts[0]), **contents.description["run"]["settings"], comm=comm)
+    _check_mesh(stored.layout, run.layout, file)
+    recording = _Recording(run, file, checkpoint_interval)
+    left = max(0, run.expected_frames() - len(stored))
+    by_one_rank(lambda: require_room(file, left * run.frame_bytes, f"the other {left:,} frames"), comm)
+    run.restore(parts)
+    recording.writer = ResultWriter.reopen(contents, comm)
+    try:
+        recording.checkpoint()  # frames after it are disowned before they are written again
+    except BaseException:
+        recording.writer.close()
+        raise
+    del parts, contents, stored
     return recording.finish(progress)

@@ -2,7 +2,7 @@
 
 import math
 import time as clock
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,14 @@ from rodfem.results.result import Frame
 MAX_STEPS = 1e9
 MAX_FRAMES = 10_000_000
 _TIMING = ("setup_seconds", "solve_seconds", "cpu_seconds")
-_USUAL_FRAMES, _USUAL_BYTES = 400, 2e8
+_FEWEST_FRAMES, _USUAL_FRAMES, _USUAL_BYTES = 2, 400, 1e8
 
 
 class Run:
     """Collective. Steps land on `times`; frames at `frame_rate` are interpolated within steps.
 
-    With neither, frames are taken at the ends of steps, a few hundred at most.
+    With neither, frames are taken at the ends of steps, a few hundred at most. With no `frame_rate`, there
+    may be `frames` at even intervals. A large model has fewer of either.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class Run:
         *,
         times: Sequence[float] | None = None,
         frame_rate: float | None = None,
+        frames: int | None = None,
         **settings: Any,
     ) -> None:
         launched = clock.perf_counter()
@@ -57,11 +59,15 @@ class Run:
                 f"step = {settings['step']:g} needs over {MAX_STEPS:.0e} steps; raise it, or leave it out"
             )
         self.stepper = Stepper(model, self.duration, **settings)
+        self.layout, self.frame_bytes = self.stepper.system.grid.layout, self.stepper.frames.bytes
+        self._usual = int(min(_USUAL_FRAMES, max(_FEWEST_FRAMES, _USUAL_BYTES // self.frame_bytes)))
+        if frames and frame_rate is None:
+            self.frame_rate = min(frames, self._usual) / self.duration
+        #: Whether every rank gets all of each frame.
+        self.whole = True
         #: The arguments, but for the model and its start, that build the same run again.
         self.settings = {name: value for name, value in settings.items() if name not in ("start", "comm")}
         self.settings |= {"duration": self.duration, "times": self.times, "frame_rate": self.frame_rate}
-        self.layout = self.stepper.system.grid.layout
-        self.frame_bytes = self.stepper.frames.bytes
         #: The time of the last frame given out.
         self.recorded = -math.inf
         self.setup_seconds, self.solve_seconds, self.cpu_seconds = clock.perf_counter() - launched, 0.0, 0.0
@@ -76,8 +82,7 @@ class Run:
                 else:
                     landing = True
         elif self.times is None:
-            usual = min(_USUAL_FRAMES, max(1.0, _USUAL_BYTES / self.frame_bytes))
-            landing |= now - self.recorded >= self.duration / usual
+            landing |= now - self.recorded >= self.duration / self._usual
         if landing and now > self.recorded:
             yield now
 
@@ -89,7 +94,7 @@ class Run:
                 wall, cpu = clock.perf_counter(), clock.process_time()
                 if stepper.time < stop:
                     stepper.advance(stop)
-                due = [stepper.frame(time) for time in list(self._due(stepper.time in wanted))]
+                due = [stepper.frame(time, self.whole) for time in list(self._due(stepper.time in wanted))]
                 self.recorded = due[-1]["time"] if due else self.recorded
                 self.solve_seconds += clock.perf_counter() - wall
                 self.cpu_seconds += clock.process_time() - cpu
@@ -106,18 +111,19 @@ class Run:
     def expected_frames(self) -> int:
         """Exact with `times` or `frame_rate`, and otherwise the most that there can be."""
         if not self.frame_rate:
-            return len(self.times) if self.times else _USUAL_FRAMES + 2
+            return len(self.times) if self.times else self._usual + 2
         ticks = [time * self.frame_rate for time in self.times or [self.duration]]
         between = sum(abs(tick - round(tick)) > 1e-9 for tick in ticks)
         return math.floor(self.duration * self.frame_rate + 1e-9) + 1 + between
 
-    def snapshot(self) -> dict[str, Any]:
+    def own_part(self) -> dict[str, Any]:
+        """Not collective: of a checkpoint."""
         own = [self.recorded, *(getattr(self, name) for name in _TIMING)]
-        return self.stepper.snapshot() | {"run": np.array(own)}
+        return self.stepper.own_part() | {"run": np.array(own)}
 
-    def restore(self, arrays: dict[str, Any]) -> None:
-        self.stepper.restore(arrays)
-        self.recorded, setup, self.solve_seconds, self.cpu_seconds = arrays["run"].tolist()
+    def restore(self, parts: Sequence[Mapping[str, Any]]) -> None:
+        self.stepper.restore_parts(parts)
+        self.recorded, setup, self.solve_seconds, self.cpu_seconds = parts[0]["run"].tolist()
         self.setup_seconds += setup
         # Inputs sampled from the start, as in an unbroken run, lead to the same steps.
         self.stepper.pacing.survey(0.0, self.stepper.time, self.duration)

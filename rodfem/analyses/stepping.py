@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from rodfem.lie import Array
 from rodfem.model.component import Component, choice, flatten
 from rodfem.model.model import Model
 from rodfem.model.values import positive
-from rodfem.parallel import Comm, summed
+from rodfem.parallel import Comm, summed, together
 from rodfem.results.result import Frame, Result
 from rodfem.solvers.contacts import Contacts
 from rodfem.solvers.system import System
@@ -79,7 +79,7 @@ class Stepper:
             and _suits_multistep(system)
         )
         self.contacts.check_start(0.0)
-        self.pacing = Pacing(system.grid, system.assembler.inputs.components, self.contacts.watched)
+        self.pacing = self._new_pacing()
         check_sampling(system.grid, model.components, self.contacts.watched, horizon * _MOMENTS)
         self.checks = Checks(self.integrator, inertial, bool(self.fixed_step))
         self._driven = any(part.constrains and part.timed_inputs for part in model.components)
@@ -98,6 +98,10 @@ class Stepper:
     @property
     def contacts(self) -> Contacts:
         return self.integrator.contacts
+
+    def _new_pacing(self) -> Pacing:
+        system = self.system
+        return Pacing(system.grid, system.assembler.inputs.components, self.contacts.watched, system.comm)
 
     def _engage(self, scheme: Scheme) -> None:
         if scheme not in self._gears:
@@ -118,7 +122,9 @@ class Stepper:
         return totals
 
     def _strain(self, stage: Array) -> Array:
-        return self.frames.take(self.system.state.start, self.system.state.velocity, stage)["strain"]
+        state = self.system.state
+        strain = self.frames.take_slabs(state.start, state.velocity, stage)["strain"]
+        return strain.fetch(self.system.comm, self.delays.rows)
 
     def _take_initial_state(self, start: Result | None) -> None:
         assembler = self.system.assembler
@@ -298,8 +304,11 @@ class Stepper:
         )
         self._outputs_kept, self.checks.broken = True, ""
 
-    def frame(self, time: float | None = None) -> Frame:
-        """The state now or, from the collocation polynomial, at a time within the last step."""
+    def frame(self, time: float | None = None, whole: bool = True) -> Frame:
+        """The state now or, from the collocation polynomial, at a time within the last step.
+
+        Unless it is `whole`, each of several ranks gets slabs of the long arrays.
+        """
         scheme, step, time = (
             self.integrator.scheme,
             self.integrator.last_step,
@@ -311,16 +320,27 @@ class Stepper:
         if scheme.conserving or not self._outputs_kept:
             self.system.assembler.begin()
             totals, outputs = self._totals(at_start=True, keep=True)[0].copy(), self._stage[0]
-        frame = self.frames.take(*self.integrator.motion(back), outputs)
-        self.frames.check_stretch(frame, time)
+        if whole or self.system.comm.size == 1:
+            self.frames.check_stretch(frame := self.frames.take(*self.integrator.motion(back), outputs), time)
+        else:
+            frame = self.frames.take_slabs(*self.integrator.motion(back), outputs)
+            with together(self.system.comm):
+                self.frames.check_stretch(frame, time)
         return frame | self.books.at(totals, scheme, step, back) | {"time": time, "load_factor": 1.0}
 
     def snapshot(self) -> dict[str, Array]:
-        return snapshots.snapshot(self.integrator, self.control, self.books)
+        return snapshots.joined(self.own_part(), self.system)
+
+    def own_part(self) -> dict[str, Array]:
+        """Not collective: of a snapshot."""
+        return snapshots.own_part(self.integrator, self.control, self.books)
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
-        self._engage(BDF2 if "nodal earlier" in arrays else self._method)
+        self.restore_parts([arrays])
+
+    def restore_parts(self, parts: Sequence[Mapping[str, Array]]) -> None:
+        self._engage(BDF2 if "nodal earlier" in parts[0] else self._method)
         if len(self._gears) > 1:
             self.system.assembler.reload(lambda key: key.member is not None)
-        self.books, self._outputs_kept = snapshots.restore(arrays, self.integrator, self.control), False
-        self.pacing = Pacing(self.system.grid, self.system.assembler.inputs.components, self.contacts.watched)
+        self.books, self._outputs_kept = snapshots.restore(parts, self.integrator, self.control), False
+        self.pacing = self._new_pacing()

@@ -4,6 +4,7 @@ import bisect
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -15,27 +16,31 @@ from rodfem.lie import Array
 from rodfem.model.functions import Entry, jumps
 from rodfem.model.sampled import Sampled
 from rodfem.model.values import Profile
+from rodfem.parallel import Comm, largest, together
 
 #: Values, with the length and the node count of a rod that reads each, and that rod's mesh.
 Timed = Mapping[tuple[Profile, float, int], RodLayout]
+#: The change in each interval, the breaks, and each pulse's times and change.
+_Found = tuple[Array, set[float], list[tuple[Array, Array]]]
 _SAMPLES = 2048
 _FEWEST_SAMPLES = 64
-_MOST_STATIONS = 256
+_STATIONS, _ALL_STATIONS = (12, 256), 8192  # the fewest and the most of one input, and about those of all
 _PULSE_STATIONS = (0.03, 0.29, 0.52, 0.77, 0.98)  # of the rod
 _PULSE_SAMPLES, _MOST_PULSES = 257, 8  # the most between two samples
+_MANY = 32  # inputs, which are then dealt out among the ranks
 _MOST_CHANGE = 0.45  # of an input's range, in one step
 _ORDER = 6  # of the differences in which a small pulse stands out from a large, slow input
 
 
-def _stations(value: Profile, on: RodLayout) -> Array:
+def _stations(value: Profile, on: RodLayout, most: int) -> Array:
     """A column of the arc lengths at which the laws read a value; on a fine mesh, a spread of them."""
     if not value.uses_arc_length:
         return np.zeros((1, 1))
     points = on.arc_length(on.cells, gauss(on.degree)[0])
     s = np.union1d(points, on.node_arc_lengths)
-    if len(s) > _MOST_STATIONS:
+    if len(s) > most:
         breaks = np.array([0.0, *value.arc_breaks(on.length), on.length])
-        s = np.union1d(s[:: -(-len(s) // _MOST_STATIONS)], (breaks[1:] + breaks[:-1]) / 2)
+        s = np.union1d(s[:: -(-len(s) // most)], (breaks[1:] + breaks[:-1]) / 2)
     return s[:, None]
 
 
@@ -194,13 +199,10 @@ class Survey:
     `fleeting` inputs may soon be replaced, so they are first sampled only a little way ahead.
     """
 
-    def __init__(self, timed: Timed, fleeting: bool) -> None:
+    def __init__(self, timed: Timed, fleeting: bool, comm: Comm | None = None) -> None:
         self.timed, self._fleeting = timed, fleeting
-        self._inputs = [
-            (value, length, _stations(value, on), value.time_breaks(length))
-            for (value, length, _), on in timed.items()
-            if not value.held
-        ]
+        self._inputs = [(value, length, on) for (value, length, _), on in timed.items() if not value.held]
+        self._comm = comm if comm and comm.size > 1 and len(self._inputs) > _MANY else None
         self._held = [value.held for value, _, _ in timed if value.held]
         self._breaks: list[float] = []
         self._times, self._variation = np.array([0.0, -math.inf]), np.zeros(2)
@@ -222,9 +224,11 @@ class Survey:
             except InputError:
                 self._sample(np.linspace(start, end, count + 1))
 
-    def _sample(self, times: Array) -> None:
+    def _found_in(self, inputs: Sequence[tuple[Profile, float, RodLayout]], times: Array) -> _Found:
         change, breaks, pulses = np.zeros(len(times) - 1), set[float](), []
-        for value, length, stations, known in self._inputs:
+        most = int(np.clip(_ALL_STATIONS // len(self._inputs), *_STATIONS))
+        for value, length, on in inputs:
+            stations, known = _stations(value, on, most), value.time_breaks(length)
             own_change, own_breaks = _features(value, length, stations, known, times)
             change = np.maximum(change, own_change)
             breaks.update(own_breaks)
@@ -232,6 +236,22 @@ class Survey:
                 own_change, own_breaks = _features(value, length, stations, known, window)
                 breaks.update([window[0], *own_breaks, window[-1]])
                 pulses.append((window, own_change))
+        return change, breaks, pulses
+
+    def _found_together(self, comm: Comm, times: Array) -> _Found:
+        first, last = (len(self._inputs) * rank // comm.size for rank in (comm.rank, comm.rank + 1))
+        with together(comm), warnings.catch_warnings(record=True) as caught:
+            change, *own = self._found_in(self._inputs[first:last], times)
+        breaks, pulses, warned = zip(*comm.allgather((*own, [warning.message for warning in caught])))
+        for message in chain(*warned):
+            warnings.warn(message, stacklevel=2)
+        return largest(comm, change), set().union(*breaks), [*chain(*pulses)]
+
+    def _sample(self, times: Array) -> None:
+        comm = self._comm
+        change, breaks, pulses = (
+            self._found_together(comm, times) if comm else self._found_in(self._inputs, times)
+        )
         self._times, self._breaks = (
             np.unique(np.concatenate([times, *(w for w, _ in pulses)])),
             sorted(breaks),

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    from rodfem.parallel import by_one_rank
+    from rodfem.parallel import by_one_rank, several_ranks
     from rodfem.pictures.paraview import write_paraview
     from rodfem.storage.durable import refuse_existing
     from rodfem.storage.results import load_result
@@ -25,15 +25,15 @@ def execute(options: argparse.Namespace) -> None:
     if not (result := load_result(options.file)):
         raise InputError(f"{options.file} has no frames yet; resume the run first")
 
-    def series() -> None:
+    def check_series() -> None:
         for path in (out, *out.with_suffix("").glob("rod*_*.vtp")):
             refuse_existing(path, options.overwrite)
-        write_paraview(result, out)
 
     if kind == ".csv":
         export_csv(result, out, overwrite=options.overwrite)
     else:
-        by_one_rank(series)
+        by_one_rank(check_series)
+        write_paraview(result, out, comm=several_ranks())
     if result.facts["status"] != "finished":
         console.note(f"warning: the run did not finish; its frames end at t = {result.times[-1]:.6g}")
     console.say(f"wrote {out}")

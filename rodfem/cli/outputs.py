@@ -6,16 +6,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rodfem.cli import console
 from rodfem.errors import InputError
 from rodfem.parallel import by_one_rank, communicator
-from rodfem.storage.durable import replacing
+from rodfem.storage.durable import in_words, replacing, require_room
 
 if TYPE_CHECKING:
+    from rodfem.fem.layout import Layout
     from rodfem.results.result import Result
 
 RESULT, SUMMARY, SERIES = "result.h5", "summary.json", "series.pvd"
 #: All that a run may leave behind, as patterns. Nothing else in the directory is ever touched.
 RESULTS = (RESULT, SUMMARY, SERIES, "series/*_[0-9][0-9][0-9][0-9]*.vtp")
+_WORTH_SAYING = 2e7  # bytes
 
 
 def on_first_rank(action: Callable[[], object]) -> None:
@@ -56,11 +59,27 @@ def remove_derived(directory: Path) -> None:
 
 
 def write(directory: Path, result: "Result", summary: dict[str, Any] | None) -> None:
-    """The series and the summary, which comes last to show that all is there. A failed run has none."""
+    """Collective: the series, and last the summary, to show that all is there. A failed run has none."""
     from rodfem.pictures.paraview import write_paraview
 
-    remove_derived(directory)
-    write_paraview(result, directory / SERIES)
+    on_first_rank(lambda: remove_derived(directory))
+    write_paraview(result, directory / SERIES, comm=communicator())
     if summary is not None:
-        with replacing(directory / SUMMARY, overwrite=True) as scratch:
-            scratch.write_text(as_json(summary) + "\n")
+        on_first_rank(lambda: _write_summary(directory / SUMMARY, summary))
+
+
+def _write_summary(path: Path, summary: dict[str, Any]) -> None:
+    with replacing(path, overwrite=True) as scratch:
+        scratch.write_text(as_json(summary) + "\n")
+
+
+def announce(directory: Path, layout: "Layout", frames: int, size: float) -> None:
+    """Collective: says how much a large run will write, or refuses what the disk cannot hold."""
+    from rodfem.pictures.paraview import frame_bytes
+
+    size += frames * frame_bytes(layout)
+    on_first_rank(
+        lambda: require_room(directory / RESULT, size, f"{frames:,} frames and their ParaView series")
+    )
+    if size > _WORTH_SAYING:
+        console.note(f"this run will write about {in_words(size)} in {directory}, for {frames:,} frames")

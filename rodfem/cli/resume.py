@@ -35,7 +35,7 @@ def execute(options: argparse.Namespace) -> None:
         result = resume(file, progress=progress, **interval)
     summary = scenario.summary(result)
     if derive:
-        outputs.on_first_rank(lambda: outputs.write(file.parent, result, summary))
+        outputs.write(file.parent, result, summary)
     if facts["status"] == "finished":
         console.note(f"{file} had finished already")
     console.say(outputs.as_json(summary) if options.json else run.readable(summary))

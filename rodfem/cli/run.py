@@ -1,6 +1,7 @@
 """Run a scenario file."""
 
 import argparse
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -72,7 +73,7 @@ def keeping_frames(out: Path) -> Iterator[None]:
     except SolveError as error:
         if (partial := error.partial) is None:
             raise
-        outputs.on_first_rank(lambda: outputs.write(out, partial, None))
+        outputs.write(out, partial, None)
         where = f"{out / outputs.RESULT} and {out / outputs.SERIES}"
         raise SolveError(f"{error}. The frames so far are in {where}") from None
 
@@ -98,10 +99,12 @@ def run_scenario(
             if draw:
                 draw(time)
 
-        path = out / outputs.RESULT
-        outcome = record_scenario(scenario, path, overwrite, inputs.FRAMES, checkpoint_interval, progress)
+        path, announce = out / outputs.RESULT, functools.partial(outputs.announce, out)
+        outcome = record_scenario(
+            scenario, path, overwrite, inputs.FRAMES, checkpoint_interval, progress, announce
+        )
     summary = scenario.summary(outcome)
-    outputs.on_first_rank(lambda: outputs.write(out, result_of(outcome), summary))
+    outputs.write(out, result_of(outcome), summary)
     return outcome, summary
 
 

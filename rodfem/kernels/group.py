@@ -218,9 +218,10 @@ class SiteGroup(Group):
         """Take what is known of these patches; the others keep what they have."""
         rows = self._remembered()
         for site, start in zip(self.sites, self.lanes.starts):
-            ids, values = memory.get(site.domain.label, (site.ids[:0], rows[:0]))
-            _, here, there = np.intersect1d(site.ids, ids, return_indices=True)
-            rows[start + here] = values[there]
+            if site.domain.label in memory:
+                ids, values = memory[site.domain.label]
+                _, here, there = np.intersect1d(site.ids, ids, return_indices=True)
+                rows[start + here] = values[there]
         lanes, unknowns = self.lanes.pack(rows), len(self.evolving)
         self.arrays["a0"][:] = lanes[:, :, :unknowns]
         self._last_y[:] = np.stack(np.split(lanes[:, :, unknowns:], len(self._y), axis=2)).reshape(

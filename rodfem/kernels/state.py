@@ -1,13 +1,15 @@
 """The nodal unknowns that a rank holds, and their motion on the Lie group."""
 
 import ctypes
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from rodfem.fem.grid import Grid
 from rodfem.fem.nodes import NodeMap
 from rodfem.kernels.compiler import Library
-from rodfem.lie import Array
+from rodfem.lie import Array, Indices
 
 
 class State:
@@ -53,13 +55,37 @@ class State:
         """Collective: the arrays, by a frame's rows."""
         return {name: self.node_map.gather(values) for name, values in self._named().items()}
 
-    def take(self, whole: dict[str, Array]) -> None:
+    def own(self) -> dict[str, Array]:
+        """Copies of the arrays at the nodes that this rank owns."""
+        return {name: values[..., : self.node_map.owned, :].copy() for name, values in self._named().items()}
+
+    def take(self, arrays: Mapping[str, Array], rows: Indices | None = None) -> None:
+        """Take what arrays over some of a frame's rows, or over all, have of this rank's nodes."""
+        here: Any = slice(None)
+        there = self.node_map.rows
+        if rows is not None:
+            _, here, there = np.intersect1d(there, rows, assume_unique=True, return_indices=True)
         for name, values in self._named().items():
-            values[:] = whole[name][..., self.node_map.rows, :]
+            values[..., here, :] = arrays[name][..., there, :]
+
+    def follow(self, other: "State") -> None:
+        """Collective: take the arrays of a state with the same nodes of its own, and other ghosts."""
+        owned = self.node_map.owned
+        for values, before in zip(self._named().values(), other._named().values()):
+            values[..., :owned, :] = before[..., :owned, :]
+            self.node_map.update_ghosts(np.moveaxis(values, -2, 0))
 
     def begin_at(self, pose: Array, twist: Array) -> None:
         """Take those of all nodes, for a run that has made no step."""
         self.start[:], self.velocity[:] = pose[self.node_map.rows], twist[self.node_map.rows]
+        self.stand_still()
+        self.history[:] = self.stages[0]
+
+    def begin_as(self, other: "State") -> None:
+        """Collective: the same, from the start of another with the same nodes of its own."""
+        for values, before in ((self.start, other.start), (self.velocity, other.velocity)):
+            values[: self.node_map.owned] = before[: self.node_map.owned]
+            self.node_map.update_ghosts(values)
         self.stand_still()
         self.history[:] = self.stages[0]
 

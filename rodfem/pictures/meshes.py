@@ -7,7 +7,7 @@ import numpy as np
 
 from rodfem.errors import InputError
 from rodfem.lie import Array
-from rodfem.pictures.surfaces import Skin, stations
+from rodfem.pictures.surfaces import Skin, radii, stations
 from rodfem.results.result import Result
 from rodfem.results.rod import RodResult
 
@@ -39,7 +39,7 @@ def rod_meshes(result: Result, name: str, surface: bool) -> Iterator[Any]:
             if mesh is None:
                 line = np.arange(len(s))[None]
                 mesh = as_mesh(points.copy(), skin.triangles if surface else line, lines=not surface)
-                now |= {} if surface else {"radius": np.linalg.norm(skin.outline, axis=-1).max(axis=1)}
+                now |= {} if surface else {"radius": radii(layout, s)}
                 mesh.point_data.update(now)
                 views = {field: mesh.point_data[field] for field in fields} | {"": mesh.points}
             for field, view in views.items():  # in place, which is several times quicker

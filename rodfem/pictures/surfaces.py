@@ -24,6 +24,13 @@ def _outline(layout: RodLayout, s: Array) -> Array:
     return np.stack([np.interp(s, layout.outline_at, c) for c in columns], axis=-1).reshape(len(s), -1, 2)
 
 
+def radii(layout: RodLayout, s: Array) -> Array:
+    """Of the least circles about the centre line that hold the outline."""
+    if not len(layout.outline_at):
+        return np.full(len(s), _NO_SECTION * layout.length)
+    return np.interp(s, layout.outline_at, np.sqrt((layout.outline**2).sum(axis=-1).max(axis=1)))
+
+
 def _corners(ring: Array) -> Array:
     """The points of a ring, with each sharp one twice so that shading keeps the edge."""
     unit = ring / abs(ring).max(axis=0)

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,8 @@ from rodfem.errors import AccuracyWarning, InputError, SolveError, unknown_name
 from rodfem.fem.layout import Layout
 from rodfem.lie import Array
 from rodfem.parallel import Comm
+from rodfem.results.lazy import Selection
+from rodfem.results.mesh_error import mesh_errors
 from rodfem.results.rod import RodResult
 
 if TYPE_CHECKING:
@@ -56,42 +58,6 @@ class BodyMotion:
     angular_velocity: Array
 
 
-class LazyFrames(Mapping[str, Any]):
-    """Arrays by name, of which some frames can be read without the rest."""
-
-    def __init__(self, data: Mapping[str, Any]) -> None:
-        self._data = data
-
-    def rows(self, name: str, frames: Any) -> Array:
-        return np.asarray(self[name][frames])
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._data
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._data)
-
-    def __len__(self) -> int:
-        return len(self._data)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
-
-class _Selection(LazyFrames):
-    """Some frames of stored arrays, read when asked for."""
-
-    def __init__(self, data: Mapping[str, Any], frames: Any) -> None:
-        self._data, self._frames = data, frames
-        self._read: dict[str, Array] = {}
-
-    def __getitem__(self, name: str) -> Array:
-        if name not in self._read:
-            data, frames = self._data, self._frames
-            self._read[name] = data.rows(name, frames) if isinstance(data, LazyFrames) else data[name][frames]
-        return self._read[name]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """Every array has one entry for each frame; `result[i]` or `result[a:b]` keeps only some.
@@ -119,7 +85,9 @@ class Result:
         return cls(layout, data, facts, model, comm)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"comm": None}  # a communicator means nothing in another process
+        return {name: vars(self)[name] for name in self.__dataclass_fields__} | {
+            "comm": None
+        }  # a communicator means nothing in another process
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Result":
         return replace(type(self)(**copy.deepcopy(self.__getstate__(), memo)), comm=self.comm)
@@ -128,7 +96,7 @@ class Result:
         return len(self.data["time"])
 
     def __getitem__(self, frames: Any) -> "Result":
-        return replace(self, data=_Selection(self.data, np.atleast_1d(np.arange(len(self))[frames])))
+        return replace(self, data=Selection(self.data, np.atleast_1d(np.arange(len(self))[frames])))
 
     def __repr__(self) -> str:
         return f"<Result of {len(self.layout.rods)} rod(s) in {len(self)} frame(s)>"
@@ -270,8 +238,13 @@ class Result:
 
     def spatial_error(self) -> float:
         """An estimate of the largest position error that the mesh causes, over rod length."""
-        sampled = self._sampled()
-        return max(float(sampled.rod(name).spatial_error().max()) for name in self.layout.rods)
+        return float(self._mesh_errors(None)[0].max())
+
+    def _mesh_errors(self, comm: Comm | None) -> Array:
+        """(2, rods): each one's estimated error, and its most turning in a cell, over a sample of frames."""
+        if "_known_errors" not in vars(self):
+            vars(self)["_known_errors"] = mesh_errors(self.layout, self._sampled().data, comm).max(axis=1)
+        return vars(self)["_known_errors"]
 
     def _sampled(self) -> "Result":
         count = min(len(self), max(1, min(12, 20_000 // len(self.layout.reference))))
@@ -335,10 +308,11 @@ def _check_fields(sampled: Result) -> None:
 
 
 def check_resolution(result: Result) -> None:
-    """Refuse a result that the mesh cannot represent, and warn of one that it barely does."""
+    """Collective: refuse a result that the mesh cannot represent, and warn of one that it barely does."""
     sampled, worst = result._sampled(), (0.0, "")
-    for name, layout in result.layout.rods.items():
-        error, turning = (float(values.max()) for values in sampled.rod(name)._resolution())
+    for (name, layout), error, turning in zip(
+        result.layout.rods.items(), *result._mesh_errors(result.comm).tolist()
+    ):
         worst = max(worst, (error, name))
         if turning > np.pi and error > _COARSE / 2:
             enough = int(np.ceil(len(layout.nodes) * turning / 1.5))

@@ -1,6 +1,7 @@
 """One rod's fields at any arc length, interpolated as the solver does. Needs only NumPy."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,23 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rodfem import lie
-from rodfem.basis import gauss, highest_coefficient, lagrange, lagrange_slope, lobatto
-from rodfem.fem.layout import Layout
+from rodfem.basis import gauss, highest_coefficient, lagrange, lobatto
+from rodfem.fem.layout import Layout, RodLayout
 from rodfem.lie import Array
-
-
-def _rows(array: Any, rows: Any) -> Array:
-    """array[:, rows], reading no more of a stored array than the span of the rows."""
-    low = int(rows.min())
-    return np.asarray(array[:, low : int(rows.max()) + 1])[:, rows - low]
+from rodfem.results.bundles import nodal_displacements
+from rodfem.results.lazy import lazy
+from rodfem.results.mesh_error import mesh_errors
 
 
 class RodResult:
     """Each method takes arc lengths s and returns (frames, *s.shape, ...). With no s, at `self.s`."""
 
-    def __init__(self, whole: Layout, name: str, data: Mapping[str, Any]) -> None:
-        layout = whole.rods[name]
-        self._whole, self._layout, self._reference, self._data = whole, layout, whole.reference, data
+    def __init__(
+        self, whole: Layout, name: str, data: Mapping[str, Any], on: RodLayout | None = None
+    ) -> None:
+        layout = on or whole.rods[name]
+        self._whole, self._layout, self._reference, self._data = whole, layout, whole.reference, lazy(data)
         self.name, self.length = layout.name, layout.length
         self._nodes = lobatto(layout.degree + 1)[0]
 
@@ -40,13 +40,8 @@ class RodResult:
         return values.reshape(len(values), *at.shape, *values.shape[2:])
 
     def _nodal(self, cells: Any) -> tuple[list[Array], Array, Array]:
-        """The cells' nodal dual quaternions, between points measured from each cell's first node."""
         nodes = self._layout.nodes[cells]
-        pose, home = _rows(self._data["pose"], nodes), self._reference[nodes]
-        arm = home - home[:, :1]
-        moved = arm + (pose[..., 4:] - pose[:, :, :1, 4:])
-        Q = lie.displacement(lie.split(pose[..., :4]), lie.split(arm), lie.split(moved))
-        return Q, moved, home[:, 0] + pose[:, :, 0, 4:]
+        return nodal_displacements(self._data.rows_of("pose", nodes), self._reference[nodes])
 
     def _arm(self, cells: Any, xi: Array) -> list[Array]:
         return lie.split(
@@ -66,7 +61,7 @@ class RodResult:
 
     def _twist(self, cells: Any, xi: Array) -> Array:
         nodal, moved, _ = self._nodal(cells)
-        twists = lie.split(_rows(self._data["twist"], self._layout.nodes[cells]))
+        twists = lie.split(self._data.rows_of("twist", self._layout.nodes[cells]))
         basis = lagrange(self._nodes, xi)
         Q = _interpolated(nodal, basis)
         body = self._body_rate(Q, _interpolated(lie.push(twists, lie.split(moved), nodal), basis), cells, xi)
@@ -80,7 +75,7 @@ class RodResult:
             if name in ("strain", "stress")
             else (on.cell_node_rows, self._nodes)
         )
-        return np.einsum("pn,fpnc->fpc", lagrange(points, xi), _rows(self._data[name], rows(cells)))
+        return np.einsum("pn,fpnc->fpc", lagrange(points, xi), self._data.rows_of(name, rows(cells)))
 
     def _pointwise(self, name: str, s: ArrayLike | None) -> Array:
         return self._at(s, partial(self._stored, name))
@@ -117,63 +112,18 @@ class RodResult:
         shape, values = self._whole.field_on(self.name, name).shape, self._pointwise(f"field {name}", s)
         return values if shape else values[..., 0]
 
-    def _shape_strain(self, xi: Array) -> Array:
-        """The strain of the interpolated shape itself, (frames, cells, points, 6), times cell length."""
-        count = len(self._layout.nodes)
-        cells, at = np.arange(count).repeat(len(xi)), np.tile(xi, count)
-        nodal = self._nodal(cells)[0]
-        fields = (
-            _interpolated(nodal, np.tile(f(self._nodes, xi), (count, 1))) for f in (lagrange, lagrange_slope)
-        )
-        return lie.join(self._body_rate(next(fields), next(fields), cells, at)).reshape(-1, count, len(xi), 6)
-
-    def _resolution(self) -> tuple[Array, Array]:
-        """For each frame: the estimated position error over length, and the most turning in a cell."""
-        k, h = self._layout.degree, np.diff(self._layout.edges)
-        (points, weights), (fine, fine_weights) = gauss(k), lobatto(k + 3)
-        strain = self._shape_strain(np.concatenate([points, fine]))
-        unseen = strain[:, :, k:] - lagrange(points, fine) @ strain[:, :, :k]
-        # What the Gauss points miss: its mean adds up along the rod, and the rest stays in its cell.
-        drift = np.linalg.norm(fine_weights @ unseen[..., :3], axis=-1).sum(axis=1)
-        inside = np.linalg.norm(unseen[..., 3:], axis=-1).max(axis=(1, 2)) / (2 * (2 * k + 1) * self.length)
-        ends = lagrange(points, [0.0, 1.0]) @ (strain[:, :, :k, :3] / h[:, None, None])
-        jumps = np.linalg.norm(ends[:, 1:, 0] - ends[:, :-1, 1], axis=-1) * np.minimum(h[1:], h[:-1]) ** 2
-        # The median ignores the true jumps at joints, point loads and changes of section.
-        rough = np.median(jumps, axis=1) * (len(h) if k == 1 else 1) ** 0.5 if len(h) > 3 else 0.0
-        turning = (np.linalg.norm(strain[:, :, :k, :3], axis=-1) @ weights).max(axis=1)
-        rough = rough / (4 * (2 * k + 1) * self.length)
-        return drift / 2 + inside + rough + self._winding_error(), turning
-
-    def _winding_error(self) -> Array | float:
-        """What the Gauss points miss of a stress-free shape that winds within a cell, over rod length."""
-        on, h = self._layout, np.diff(self._layout.edges)
-        if not np.ptp(on.shape[..., :4], axis=1).max() > 1e-3:
-            return 0.0
-        rules, ends = (lobatto(on.shape.shape[1]), gauss(on.degree)), on.shape[:, -1, 4:]
-        xi, weights = np.r_[rules[0][0], rules[1][0]], np.r_[rules[0][1], -rules[1][1]]
-        cells, at = on.cells.repeat(len(xi)), np.tile(xi, len(h))
-        (turn, position), strain = on.stress_free(cells, at), self._stored("strain", cells, at)
-        bend, slope = (lie.rotate(turn, part) for part in np.split(strain, 2, axis=-1))
-        twist = np.concatenate([bend, slope + np.cross(position - ends[0], bend)], axis=-1)
-        missed = np.cumsum(h[:, None] * (weights @ twist.reshape(len(twist), len(h), -1, 6)), axis=1)
-        moved = missed[..., 3:] + np.cross(missed[..., :3], ends - ends[0])
-        # The stored shape itself is off by about its highest Legendre coefficient.
-        highest = highest_coefficient(on.shape.shape[1])
-        return (
-            np.linalg.norm(moved, axis=-1).max(axis=1) + abs(highest @ on.shape[..., 4:]).max()
-        ) / self.length
-
     def _field_roughness(self, name: str) -> float:
         """The most of a field's range that lies in a cell's highest polynomial."""
         on = self._layout
-        values = _rows(self._data[f"field {name}"], on.cell_node_rows(on.cells))
+        values = self._data.rows_of(f"field {name}", on.cell_node_rows(on.cells))
         highest = highest_coefficient(on.degree + 1)
         extent = max(np.ptp(values, axis=(0, 1, 2)).max(), 1e-6 * abs(values).max(), 1e-300)
         return float(abs(highest @ values).max() / extent)
 
     def spatial_error(self) -> Array:
         """An estimate, for each frame, of the position error that the mesh causes, over rod length."""
-        return self._resolution()[0]
+        one = replace(self._whole, rods={self.name: self._layout})
+        return mesh_errors(one, self._data, None)[0, :, 0]
 
 
 def _interpolated(nodal: list[Array], basis: Array) -> list[Array]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rodfem.analyses.recording import Progress, record
+from rodfem.analyses.recording import Announce, Progress, record
 from rodfem.analyses.run import Run
 from rodfem.analyses.statics import solve_static
 from rodfem.errors import SolveError
@@ -20,6 +20,7 @@ def record_scenario(
     frames: int,
     checkpoint_interval: float | None,
     progress: Progress,
+    announce: Announce,
 ) -> Outcome:
     """Collective: the outcome of `scenario.run`. Only a plain dynamic run is written as it goes."""
     analysis = scenario.analysis
@@ -34,10 +35,9 @@ def record_scenario(
             facts = {**partial.facts, "status": "failed", "error": str(error)}
             save_result(replace(partial, facts=facts), path, overwrite=overwrite, scenario=scenario)
         raise
-    settings = {"frame_rate": frames / analysis.duration, **analysis.settings}
-    run = Run(scenario.model, start=start, **settings)
+    run = Run(scenario.model, start=start, frames=frames, **analysis.settings)
     if start is not None:
         run.setup_seconds += start.facts["setup_seconds"]
         run.solve_seconds += start.facts["solve_seconds"]
     interval = CHECKPOINT_INTERVAL if checkpoint_interval is None else checkpoint_interval
-    return record(run, path, overwrite, interval, progress, scenario)
+    return record(run, path, overwrite, interval, progress, scenario, announce)

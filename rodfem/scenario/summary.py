@@ -6,8 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rodfem import lie
+from rodfem.basis import locate
 from rodfem.errors import SolveError
+from rodfem.lie import Array
+from rodfem.results.bundles import bundles
 from rodfem.results.result import Result, result_of
+from rodfem.results.rod import RodResult
 from rodfem.storage.outcomes import Outcome, findings
 
 SUMMARY_FORMAT = 1
@@ -18,6 +23,18 @@ def _plain(value: ArrayLike, name: str) -> Any:
     if not np.isfinite(array).all():
         raise SolveError(f"the result's {name} is not finite; check the sizes and units of the inputs")
     return (array + 0.0).tolist()
+
+
+def _rods(result: Result, stations: Array) -> dict[str, dict[str, Array]]:
+    layout, found = result.layout, {}
+    for bundle in bundles(layout):
+        cells, xi = zip(*(locate(on.edges, on.length * stations) for on in bundle.rods))
+        rows = np.array(cells) + len(bundle.rods[0].nodes) * np.arange(len(bundle.rods))[:, None]
+        poses = RodResult(layout, "", result.data, bundle.on)._pose(rows.ravel(), np.ravel(xi))
+        poses = poses.reshape(len(poses), len(bundle.rods), -1, 7).swapaxes(0, 1)
+        for on, positions, frames in zip(bundle.rods, poses[..., 4:], lie.axes(poses[..., :4])):
+            found[on.name] = {"positions": positions, "frames": frames}
+    return {name: found[name] for name in layout.true_rods}
 
 
 def _samples(result: Result, stations: Sequence[float]) -> list[dict[str, Any]]:
@@ -31,14 +48,8 @@ def _samples(result: Result, stations: Sequence[float]) -> list[dict[str, Any]]:
     }
     if "load_factor" in result.data:
         columns["load_factor"] = result.load_factors
-    rods = {}
-    for name in result.layout.true_rods:
-        rod = result.rod(name)
-        s = rod.length * np.array(stations)
-        rods[name] = {"positions": rod.position(s), "frames": rod.frame(s)}
-    reactions = {}
-    for number, name in enumerate(result.layout.supports):
-        wrench = result.reaction(number)
+    rods, reactions = _rods(result, np.array(stations)), {}
+    for name, wrench in zip(result.layout.supports, result.data["reactions"].swapaxes(0, 1)):
         reactions[name] = {"force": wrench[:, 3:], "moment": wrench[:, :3]}
 
     def at(frame: int, group: dict[str, Any]) -> dict[str, Any]:

@@ -123,17 +123,22 @@ class Contacts:
             kind: np.vstack([part[kind] for part in parts if kind in part]) for kind in set().union(*parts)
         }
 
-    def whole_memory(self) -> Memory:
-        own = {k: x[self.search.own[x[:, column("key")].astype(int)]] for k, x in self.memory.items()}
-        parts = self.system.comm.allgather(own)
-        found = {k: np.vstack([part[k] for part in parts if k in part]) for k in sorted(set().union(*parts))}
-        return {f"{_LABEL}{kind}": (np.arange(len(rows)), rows) for kind, rows in found.items()}
+    def own_memory(self) -> Memory:
+        """Not collective."""
+        own = {k: x[self.search.own[x[:, column("key")].astype(int)]] for k, x in sorted(self.memory.items())}
+        return {f"{_LABEL}{kind}": (np.arange(len(rows)), rows) for kind, rows in own.items()}
+
+    def forget(self) -> None:
+        """Go on with no loads, and no contacts in the equations."""
+        self.memory, self.installed = {}, {}
+        self.system.replace_contacts([])
 
     def recall(self, memory: Memory) -> None:
-        """Go on from a state that has these loads, and none of its contacts in the equations."""
-        self.memory = {int(x.removeprefix(_LABEL)): memory[x][1] for x in memory if x.startswith(_LABEL)}
-        self.installed = {}
-        self.system.replace_contacts([])
+        """Not collective: add these loads to those that the next step starts from."""
+        for label, (_, rows) in memory.items():
+            if label.startswith(_LABEL):
+                kind = int(label.removeprefix(_LABEL))
+                self.memory[kind] = np.vstack([self.memory.get(kind, rows[:0]), rows])
 
     def solve(self, newton: Callable[[], bool], start: float, end: float) -> bool:
         """Run `newton` with the contacts of the present guess, until its solution has the same ones."""

@@ -121,9 +121,9 @@ class System:
         except LookupError:
             apart = 1.0
         if largest(self.comm, np.array([apart]))[0]:
-            whole = self.state.whole()
+            before = self.state
             self._connect()
-            self.state.take(whole)
+            self.state.follow(before)
 
     def assemble(self, fresh: bool) -> None:
         """Not collective: minus the residual into the solver's vector and, if `fresh`, its matrix."""
@@ -165,9 +165,5 @@ class System:
             group.accept()
 
     def memory(self) -> Memory:
-        """What the points remember, from all ranks."""
-        own = [item for group in self.assembler.fixed for item in group.memory().items()]
-        parts: dict[str, list[tuple[Array, ...]]] = {}
-        for label, part in (item for items in self.comm.allgather(own) for item in items):
-            parts.setdefault(label, []).append(part)
-        return {label: tuple(map(np.concatenate, zip(*found))) for label, found in parts.items()}  # type: ignore[misc]
+        """Not collective: what this rank's points remember."""
+        return {label: part for group in self.assembler.fixed for label, part in group.memory().items()}

@@ -1,42 +1,60 @@
-"""Stored frames, each compared with its checksum when it is first read."""
+"""Stored frames, each block of which is compared with its checksum when it is first read."""
 
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rodfem.errors import InputError
-from rodfem.results.result import LazyFrames
+from rodfem.results.lazy import LazyFrames
+from rodfem.slabs import BLOCK
 from rodfem.storage.sealed import Arrays
 
 
-def checksum(row: np.ndarray, frame: int) -> int:
-    """It starts from the frame's number, so that a row in the wrong place fails too."""
-    return zlib.crc32(row.tobytes(), frame)
+def checksum(rows: np.ndarray, frame: int, block: int) -> int:
+    """It starts from the numbers of the frame and the block, so that rows in the wrong place fail too."""
+    return zlib.crc32(rows.ravel().data, (frame + (block << 20)) & 0xFFFFFFFF)
 
 
 class CheckedFrames(LazyFrames):
-    """`checksums` has a row for each frame and a column for each array."""
+    """`checksums` has, for each array, a row for each frame and a column for each block."""
 
-    def __init__(self, arrays: Arrays, checksums: np.ndarray, path: Path) -> None:
+    def __init__(self, arrays: Arrays, checksums: Arrays, path: Path) -> None:
         super().__init__(arrays)
-        self._path, self._checksums = path, dict(zip(arrays, checksums.T))
-        self._whole: set[str] = set()
+        self._path, self._checksums = path, checksums
+        self._seen = {name: np.zeros(sums.shape, bool) for name, sums in checksums.items()}
 
-    def _check(self, name: str, frames: np.ndarray | range) -> None:
-        array, checksums = self._data[name], self._checksums[name]
-        for frame in () if name in self._whole else map(int, frames):
-            if checksum(array[frame : frame + 1], frame) != checksums[frame]:
+    def _check(self, name: str, frames: Any = slice(None), blocks: Any = slice(None)) -> None:
+        array, seen = self._data[name], self._seen[name]
+        if seen[frames][:, blocks].all():
+            return
+        array = array if array.ndim > 1 else array[:, None]
+        frames, blocks = (np.arange(count)[own] for count, own in zip(seen.shape, (frames, blocks)))
+        i, j = np.nonzero(~seen[frames][:, blocks])
+        for frame, block in zip(frames[i].tolist(), blocks[j].tolist()):
+            if (
+                checksum(array[frame, BLOCK * block :][:BLOCK], frame, block)
+                != self._checksums[name][frame, block]
+            ):
                 raise InputError(
                     f"{self._path} is damaged (the checksum of {name} in frame {frame} is wrong); copy it "
                     "again from where it was written"
                 )
+            seen[frame, block] = True
 
     def __getitem__(self, name: str) -> np.ndarray:
-        self._check(name, range(len(self._data[name])))
-        self._whole.add(name)
+        self._check(name)
         return self._data[name]
 
-    def rows(self, name: str, frames: np.ndarray) -> np.ndarray:
+    def frames_of(self, name: str, frames: np.ndarray) -> np.ndarray:
         self._check(name, frames)
         return self._data[name][frames]
+
+    def rows_of(self, name: str, rows: np.ndarray, frames: np.ndarray | None = None) -> np.ndarray:
+        self._check(
+            name,
+            slice(None) if frames is None else frames,
+            np.flatnonzero(np.bincount(rows.ravel() // BLOCK)),
+        )
+        return LazyFrames(self._data).rows_of(name, rows, frames)

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from rodfem.errors import InputError, RodfemError
 
@@ -60,8 +61,22 @@ def writing(path: Path) -> Iterator[None]:
         ) from None
 
 
-def write_at(descriptor: int, data: bytes, offset: int) -> None:
-    left = memoryview(data)
+def require_room(path: Path, size: float, what: str) -> None:
+    """Refuses to begin what the disk of a path cannot hold."""
+    folder = next(folder for folder in Path(os.path.realpath(path)).parents if folder.exists())
+    if size > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{what} would take {in_words(size)}, and the disk of {path} has {in_words(free)} free; lower "
+            "frame_rate, free some space, or write elsewhere"
+        )
+
+
+def in_words(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"
+
+
+def write_at(descriptor: int, data: Any, offset: int) -> None:
+    left = memoryview(data).cast("B")
     while left:
         done = os.pwrite(descriptor, left, offset)
         left, offset = left[done:], offset + done

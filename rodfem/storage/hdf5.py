@@ -1,7 +1,9 @@
 """rodfem's HDF5 files: made in memory so that the library never meets a full disk, and opened with care."""
 
 import io
+import itertools
 import json
+import math
 import os
 import zlib
 from collections.abc import Iterator, Mapping
@@ -18,7 +20,8 @@ from rodfem.errors import InputError, RodfemError
 from rodfem.storage.durable import write_at
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
-_DATASET = "$dataset"
+_DATASET, _PACKED = "$dataset", "$packed"
+_MOST_DATASETS = 256  # each takes half a millisecond to write or to read
 
 
 class Image(io.RawIOBase):
@@ -79,7 +82,11 @@ def reserve(file: h5py.File, name: str, shape: tuple[int, ...], dtype: DTypeLike
 
 
 def write_tree(file: h5py.File, name: str, tree: Mapping[str, Any]) -> None:
-    """Nested plain data as JSON. Each array in it becomes a dataset, at the path of its keys."""
+    """Nested plain data as JSON. Each array in it becomes a dataset, at the path of its keys.
+
+    If there are very many, the later ones lie end to end in one.
+    """
+    packed, count = bytearray(), itertools.count()
 
     def plain(value: object, where: str) -> object:
         if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
@@ -87,6 +94,11 @@ def write_tree(file: h5py.File, name: str, tree: Mapping[str, Any]) -> None:
         if isinstance(value, list | tuple):
             return [plain(entry, f"{where}/{i}") for i, entry in enumerate(value)]
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+            if next(count) >= _MOST_DATASETS:
+                packed.extend(bytes(-len(packed) % 8))
+                entry = [len(packed), value.dtype.str, value.shape]
+                packed.extend(value.tobytes())
+                return {_PACKED: entry}
             _write_checked(file, where, value)
             return {_DATASET: where}
         value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
@@ -95,21 +107,28 @@ def write_tree(file: h5py.File, name: str, tree: Mapping[str, Any]) -> None:
         return value
 
     _write_checked(file, name, np.array(json.dumps(plain(tree, "")).encode()))
+    if next(count) > _MOST_DATASETS:
+        _write_checked(file, "packed", np.frombuffer(packed, np.uint8))
 
 
 def _write_checked(file: h5py.File, name: str, array: np.ndarray) -> None:
-    file.create_dataset(name, data=array).attrs["crc32"] = np.uint32(zlib.crc32(array.tobytes()))
+    file.create_dataset(name, data=array).attrs["crc32"] = np.uint32(zlib.crc32(array.ravel().data))
 
 
 def _read_checked(file: h5py.File, name: str) -> np.ndarray:
     dataset = own_dataset(file, name)
-    if zlib.crc32((array := dataset[...]).tobytes()) != dataset.attrs["crc32"]:
+    if zlib.crc32((array := dataset[...]).ravel().data) != dataset.attrs["crc32"]:
         raise ValueError(f"the checksum of {name} is wrong")
     return array
 
 
 def read_tree(file: h5py.File, name: str) -> dict[str, Any]:
+    packed = _read_checked(file, "packed") if "packed" in file else np.zeros(0, np.uint8)
+
     def restored(entry: dict[str, Any]) -> Any:
+        if entry.keys() == {_PACKED}:
+            at, kind, shape = entry[_PACKED]
+            return np.frombuffer(packed.data, np.dtype(kind), math.prod(shape), at).reshape(shape)
         return _read_checked(file, entry[_DATASET]) if entry.keys() == {_DATASET} else entry
 
     return json.loads(_read_checked(file, name).item(), object_hook=restored)

@@ -14,10 +14,11 @@ from rodfem.errors import InputError
 from rodfem.fem.layout import BodyLayout, FieldLayout, Layout, RodLayout
 from rodfem.parallel import Comm, by_one_rank
 from rodfem.results.result import Result, result_of
-from rodfem.storage.durable import FilePath, as_path, refuse_existing, replacing
+from rodfem.storage.durable import FilePath, as_path, refuse_existing, require_room
 from rodfem.storage.outcomes import Outcome, findings, kind_with
 from rodfem.storage.provenance import describe
-from rodfem.storage.result_file import Contents, ResultWriter, read_contents
+from rodfem.storage.result_file import Contents, read_contents
+from rodfem.storage.result_writer import ResultWriter
 
 if TYPE_CHECKING:
     from rodfem.model.model import Model
@@ -123,13 +124,10 @@ def save_result(
         refuse_existing(target, overwrite)
         facts, data = {"status": "finished", **frames.facts, **findings(result)}, dict(frames.data)
         description = description_of(frames.layout, facts, frames.model, float(frames.times.max()), scenario)
-        with replacing(target, overwrite) as scratch:
-            first = {name: data[name][0] for name in data}
-            with closing(ResultWriter(scratch, description, first, len(frames))) as writer:
-                writer.create({"facts": {}}, {}, overwrite=True)
-                for i in range(len(frames)):
-                    writer.append([{name: data[name][i] for name in data}])
-                writer.flush()
-                writer.commit({"facts": {}}, {})
+        first = {name: array[0] for name, array in data.items()}
+        with closing(ResultWriter(target, description, first, len(frames))) as writer:
+            require_room(target, len(frames) * writer.frame_bytes, f"{len(frames):,} frames")
+            rows = ({name: array[i] for name, array in data.items()} for i in range(len(frames)))
+            writer.create({"facts": {}}, None, overwrite, rows)
 
     by_one_rank(save, comm or frames.comm)

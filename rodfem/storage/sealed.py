@@ -5,6 +5,7 @@ import math
 import struct
 import zlib
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,12 @@ def seal(values: Mapping[str, Any], arrays: Mapping[str, Any]) -> bytes:
     arrays = {name: storable(array, name) for name, array in arrays.items()}
     index = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
     text = json.dumps({**values, "arrays": index}).encode()
-    raw = b"".join(array.tobytes() for array in arrays.values())
-    body = _HEAD.pack(0, len(text), len(raw))[4:] + text + raw
-    return struct.pack("<I", zlib.crc32(body)) + body
+    body = [_HEAD.pack(0, len(text), sum(array.nbytes for array in arrays.values()))[4:], text]
+    body += [array.tobytes() for array in arrays.values()]
+    return b"".join([struct.pack("<I", reduce(lambda crc, part: zlib.crc32(part, crc), body, 0)), *body])
 
 
-def unseal(data: bytes) -> tuple[dict[str, Any], Arrays] | None:
+def unseal(data: bytes | memoryview) -> tuple[dict[str, Any], Arrays] | None:
     """None unless `data` starts with a whole record."""
     if len(data) < _HEAD.size:
         return None
@@ -39,7 +40,7 @@ def unseal(data: bytes) -> tuple[dict[str, Any], Arrays] | None:
     at = _HEAD.size + text_size
     if not text_size or at + raw_size > len(data) or zlib.crc32(data[4 : at + raw_size]) != checksum:
         return None
-    values, arrays = json.loads(data[_HEAD.size : at]), {}
+    values, arrays = json.loads(bytes(data[_HEAD.size : at])), {}
     for name, kind, shape in values.pop("arrays"):
         arrays[name] = np.frombuffer(data, np.dtype(kind), math.prod(shape), at).reshape(shape).copy()
         at += arrays[name].nbytes

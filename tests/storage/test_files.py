@@ -18,7 +18,7 @@ import rodfem as rf
 from rodfem.cli import main
 from rodfem.scenario.stored import stored_scenario
 from rodfem.storage.provenance import describe
-from rodfem.storage.result_file import ResultWriter
+from rodfem.storage.result_writer import ResultWriter
 from scripts.validation import kill_and_resume
 
 FORMAT_1 = Path(__file__).with_name("format_1.h5")

@@ -12,7 +12,7 @@ import pytest
 
 import rodfem as rf
 from rodfem.cli import main
-from rodfem.storage import result_file
+from rodfem.storage import result_file, result_writer
 from scripts.validation import kill_and_resume as killing
 
 #: Far under the solver's tolerance, so that a forgotten piece of state shows.
@@ -102,16 +102,16 @@ def test_full_disk(snake, unbroken, tmp_path, moment):
 
 
 def test_a_torn_record_leaves_the_one_before(snake, unbroken, tmp_path, monkeypatch):
-    write_at = result_file.write_at
+    write_at = result_writer.write_at
 
     def tearing(descriptor, data, offset):
-        if b'"number": 30,' in data:
+        if b'"number": 30,' in bytes(data):
             write_at(descriptor, data[: len(data) // 2], offset)
             raise SystemExit
         write_at(descriptor, data, offset)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(result_file, "write_at", tearing)
+        patch.setattr(result_writer, "write_at", tearing)
         recorded(snake, tmp_path / "run.h5")
     assert result_file.read_contents(tmp_path / "run.h5").record["number"] == 29
     assert_whole(rf.resume(tmp_path / "run.h5", snake.model), unbroken)
