@@ -22,7 +22,7 @@ class Integrator:
         self.system, self.scheme, self._fixed = system, scheme, fixed
         self.newton: Newton = Newton(system)
         self.contacts: Contacts = Contacts(system, scheme.nodes, like.contacts if like else None)
-        self.newton.lenient = bool(self.contacts.stored_energy)
+        self.newton.lenient = bool(self.contacts.stored_energy) and system.model.release > 1
         if like:
             self.newton.effort = like.newton.effort
         self.time = self.last_step = self.earlier_step = 0.0

@@ -1,48 +1,96 @@
 """An order in which to eliminate nodes, with little fill."""
 
-from collections import deque
-from collections.abc import Iterable
-from itertools import chain
+import ctypes
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from petsc4py import PETSc
 
-from rodfem.lie import Indices
+from rodfem.kernels.compiler import compile_files
+from rodfem.lie import Flags, Indices
 
-_WIDEST_FRONT = 32  # nodes; a wider one may belong to a network, whose loops would fill it in
-
-
-def neighbours_in(patches: Iterable[Indices]) -> dict[int, set[int]]:
-    neighbours: dict[int, set[int]] = {}
-    for row in chain.from_iterable(part.tolist() for part in patches):
-        for node in row:
-            neighbours.setdefault(node, set()).update(row)
-    return neighbours
+_SOME_FILL = 1.3  # times the couplings, from which a network is worth a better order
+_MUCH_WORK = 2e5  # products of blocks, from which nested dissection is worth its own cost
 
 
-def toward(seeds: list[int], neighbours: dict[int, set[int]], kept: set[int]) -> list[int]:
-    """The nodes not kept, farthest from the seeds first: no fill on a chain or a tree."""
-    seen, order, widest = set(kept), [], 0
-    for seed in [*seeds, *sorted(neighbours.keys() - kept)]:
-        queue = deque([seed] if seed in kept or seed not in seen else [])
-        if seed not in seen:
-            seen.add(seed)
-            order.append(seed)
-        while queue:
-            found = sorted(neighbours[queue.popleft()] - seen)
-            seen.update(found)
-            order += found
-            queue += found
-            widest = max(widest, len(queue))
-    return order[::-1] if widest <= _WIDEST_FRONT else _by_minimum_degree(order, neighbours)
+class Order(NamedTuple):
+    """`later[first[k] : first[k + 1]]` has the later places that the k-th node touches, with fill."""
+
+    nodes: Indices
+    first: Indices
+    later: Indices
+
+    def work(self, interior: int) -> float:
+        return float((np.diff(self.first[: interior + 1]).astype(float) ** 2).sum())
 
 
-def _by_minimum_degree(nodes: list[int], neighbours: dict[int, set[int]]) -> list[int]:
-    """An order with little fill on a network. SciPy gives it only as part of a factorisation."""
-    from scipy.sparse import csc_array, linalg
+@cache
+def _code() -> tuple[Any, Any]:
+    code = compile_files("graph.c")
+    return code.function("search", "pplppp", ctypes.c_long), code.function("fill", "llpppplpp", ctypes.c_long)
 
-    place = {node: k for k, node in enumerate(nodes)}
-    pairs = [(k, place[j]) for i, k in place.items() for j in neighbours[i] if j in place]
-    rows, columns = np.transpose(pairs)
-    pattern = csc_array((np.where(rows == columns, len(nodes), 1.0), (rows, columns)))
-    factors = linalg.splu(pattern, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    return [nodes[k] for k in np.argsort(factors.perm_c)]
+
+class _Graph:
+    def __init__(self, count: int, patches: Sequence[Indices]) -> None:
+        pairs = [own[:, :, None].astype(np.int64) * count + own[:, None, :] for own in patches]
+        keys = np.sort(np.concatenate([np.arange(count) * (count + 1), *pairs], axis=None))
+        self.count, keys = count, keys[np.diff(keys, prepend=-1) > 0]
+        self.first = np.searchsorted(keys, count * np.arange(count + 1)).astype(np.int32)
+        self.touched = (keys % max(count, 1)).astype(np.int32)
+
+    def toward(self, seeds: Indices, last: Flags) -> Indices:
+        """The nodes that are not `last`, farthest from the seeds first: no fill on a chain or a tree."""
+        seeds, seen = np.r_[seeds, np.flatnonzero(~last)].astype(np.int32), 2 * last.astype(np.int8)
+        order, (first, touched) = np.empty(self.count, np.int32), (self.first, self.touched)
+        found = _code()[0](
+            first.ctypes.data,
+            touched.ctypes.data,
+            len(seeds),
+            seeds.ctypes.data,
+            seen.ctypes.data,
+            order.ctypes.data,
+        )
+        return order[:found][::-1]
+
+    def by_petsc(self, kind: str, last: Flags) -> Indices:
+        rows, number = np.arange(self.count).repeat(np.diff(self.first)), np.cumsum(~last) - 1
+        inside, nodes = ~last[rows] & ~last[self.touched], np.flatnonzero(~last)
+        csr = np.searchsorted(number[rows[inside]], np.arange(len(nodes) + 1)), number[self.touched[inside]]
+        matrix = PETSc.Mat().createAIJ(
+            len(nodes), csr=[x.astype(PETSc.IntType) for x in csr], comm=PETSc.COMM_SELF
+        )
+        return nodes[matrix.getOrdering(kind)[0].getIndices()]
+
+    def filled(self, nodes: Indices, interior: int, most: float) -> Order | None:
+        """None if it has more couplings than so many."""
+        nodes, place, first = nodes.astype(np.int32), *np.empty((2, self.count + 1), np.int32)
+        place[nodes], room = np.arange(self.count), len(self.touched)
+        while True:
+            later = np.empty(room := int(min(room, most)), np.int32)
+            given = (array.ctypes.data for array in (self.first, self.touched, nodes, place))
+            found = _code()[1](self.count, interior, *given, room, first.ctypes.data, later.ctypes.data)
+            if found >= 0 or room >= int(min(most, 2**31)):
+                return Order(nodes, first, later[:found].copy()) if found >= 0 else None
+            room *= 4
+
+
+def ordered(patches: Sequence[Indices], kept: Flags, late: Flags) -> Order:
+    """Each row of the `patches` couples its nodes. Those `kept` come last, after other `late` ones."""
+    graph, interior, last = _Graph(len(kept), patches), int((~kept).sum()), kept | late
+    rest, couplings = (
+        np.r_[np.flatnonzero(late & ~kept), np.flatnonzero(kept)],
+        (len(graph.touched) - len(kept)) / 2,
+    )
+    nodes = np.r_[graph.toward(np.flatnonzero(kept & ~late), last), rest]
+    best = graph.filled(nodes, interior, np.inf if last.all() else 16 * couplings)
+    if best and (len(best.later) <= _SOME_FILL * couplings or last.all()):
+        return best
+    for kind in ("amd", "metisnd"):
+        other = graph.filled(np.r_[graph.by_petsc(kind, last), rest], interior, np.inf)
+        best = min(filter(None, (best, other)), key=lambda order: order.work(interior))
+        if best.work(interior) < _MUCH_WORK:
+            break
+    assert best
+    return best

@@ -34,7 +34,7 @@ def lattice(n):
 
 def sparsity():
     solver = System(lattice(12)).solver.elimination
-    return len(solver.blocks) / len(solver.order), solver.interface and len(solver.interface.right)
+    return len(solver.blocks) / len(solver.order), len(solver.kept)
 
 
 def test_a_network_is_eliminated_with_little_fill_and_cut_at_few_nodes():
