@@ -40,10 +40,9 @@ class Multistep(Integrator):
         """Its last step's start and last inner stage serve as the past."""
         super().follow(other)
         state, back = self.system.state, 1 - other.scheme.nodes[-2]
-        gather, rows = other.system.state.node_map.gather, state.node_map.rows
-        state.history[:] = gather(other.system.state.history)[[0, -1]][:, rows]
+        state.copy_owned(other.system.state.history[[0, -1]], state.history)
         assert state.earlier is not None
-        state.earlier[:] = gather(other.motion(-back)[1])[rows]
+        state.copy_owned(other.motion(-back)[1], state.earlier)
         self.earlier_step, self.last_step = (1 - back) * other.last_step, back * other.last_step
 
     def weights(self, step: float) -> Array:

@@ -9,7 +9,7 @@ from rodfem.basis import gauss
 from rodfem.errors import AccuracyWarning, InputError
 from rodfem.fem.grid import Grid
 from rodfem.lie import Array
-from rodfem.model.component import Component, flatten
+from rodfem.model.component import Component
 from rodfem.model.rod import Rod
 from rodfem.model.sampled import Sampled
 from rodfem.model.values import Profile
@@ -34,7 +34,7 @@ def _missed(value: Profile, edges: Array, degree: int, times: Array) -> float:
 
 def _check_ranges(components: Sequence[Component], length: float, end: float) -> None:
     """Samples that lie mostly off the rods, or wholly after the run, are often in other units."""
-    for value in (value for component in components for value in flatten(component.inputs)):
+    for value in (value for component in components for value in component.varying_inputs):
         if isinstance(data := value.function, Sampled):
             if data.s is not None and data.s[-1] > 2 * length:
                 words = f"reach s = {data.s[-1]:g}, but no rod is over {length:g} long; check their units"
@@ -57,7 +57,7 @@ def check_sampling(
     found = [
         (value, rod)
         for component in components
-        for value in flatten(component.inputs)
+        for value in component.varying_inputs
         if value.uses_arc_length and not value.held
         for rod in model.rods_of(component)
     ]

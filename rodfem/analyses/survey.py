@@ -3,7 +3,7 @@
 import bisect
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -201,7 +201,11 @@ class Survey:
 
     def __init__(self, timed: Timed, fleeting: bool, comm: Comm | None = None) -> None:
         self.timed, self._fleeting = timed, fleeting
-        self._inputs = [(value, length, on) for (value, length, _), on in timed.items() if not value.held]
+        families: dict[Hashable, list[tuple[Profile, float, RodLayout]]] = {}
+        for (value, length, nodes), on in timed.items():
+            if not value.held:
+                families.setdefault((value.family, length, nodes), []).append((value, length, on))
+        self._inputs = [own[i] for own in families.values() for i in Profile.typical([x[0] for x in own])]
         self._comm = comm if comm and comm.size > 1 and len(self._inputs) > _MANY else None
         self._held = [value.held for value, _, _ in timed if value.held]
         self._breaks: list[float] = []

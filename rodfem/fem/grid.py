@@ -12,13 +12,14 @@ from rodfem import lie
 from rodfem.basis import lobatto
 from rodfem.errors import InputError
 from rodfem.fem.layout import BodyLayout, FieldLayout, Layout, RodLayout
-from rodfem.fem.meshing import cut, rod_layouts, united
-from rodfem.forms.integrand import Shape
+from rodfem.fem.meshing import cut, like_rods, rod_layouts, united
+from rodfem.forms import integrand
 from rodfem.lie import Array, Flags, Indices
 from rodfem.model.component import flatten
 from rodfem.model.fields import MAX_COMPONENTS, Field
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
+from rodfem.model.shapes import Shape
 from rodfem.model.values import along
 
 
@@ -37,11 +38,12 @@ class Grid:
         self.node_count = self.first_extra + len(extra)
         self.reference, self.length = np.zeros((self.node_count, 3)), np.zeros(self.node_count)
         self.length[self.first_extra :] = [self.rods[name].length for name in extra]
-        for rod, on in zip(reversed(model.rods), reversed(self.rods.values())):
-            self.reference[on.nodes], self.length[on.nodes] = (
-                rod.shape.poses(on.node_arc_lengths)[0],
-                rod.length,
-            )
+        #: Sets of rods that differ only in name and place, each with its nodes (rods, cells, degree + 1).
+        self.alike = [
+            ([rod.name for rod in rods], np.array([self.rods[rod.name].nodes for rod in rods]))
+            for rods in like_rods(model, {name: on.edges for name, on in self.rods.items()})
+        ]
+        self._place_nodes()
         *firsts, self.field_count = np.cumsum([0, *(math.prod(f.shape) for f in model.fields)]).tolist()
         self.columns = dict(zip((field.name for field in model.fields), firsts))
         if self.field_count > MAX_COMPONENTS:
@@ -58,6 +60,20 @@ class Grid:
             body.name: BodyLayout(body.at.rod, body.at.s, body.center) for body in model.bodies if body.name
         }
         self.layout = Layout(self.rods, self.reference, supports, self._field_layouts(), hinges, bodies)
+
+    def _place_nodes(self) -> None:
+        """Where rods share a node, the first of them gives it."""
+        number, homes = {name: i for i, name in enumerate(self.rods)}, []
+        for names, nodes in self.alike:
+            on, shapes = self.rods[names[0]], [self.model.rod(name).shape for name in names]
+            rods = np.array([number[name] for name in names]).repeat(on.nodes.size)
+            homes.append(
+                (nodes.ravel(), rods, Shape._poses_of(shapes, on.node_arc_lengths)[0].reshape(-1, 3))
+            )
+        nodes, rods, positions = map(np.concatenate, zip(*homes))
+        order = np.argsort(-rods, kind="stable")
+        self.reference[nodes[order]] = positions[order]
+        self.length[nodes[order]] = np.array([rod.length for rod in self.model.rods])[rods[order]]
 
     def _field_layouts(self) -> dict[str, FieldLayout]:
         model = self.model
@@ -90,7 +106,7 @@ class Grid:
 
         return {(i, name): f"{owner(i)}.{name}" if name in shared else name for i, name in keys}
 
-    def fields_on(self, rod: str) -> tuple[tuple[str, Shape], ...]:
+    def fields_on(self, rod: str) -> tuple[tuple[str, integrand.Shape], ...]:
         return tuple((f.name, f.shape) for f in self.model.fields if f.rod is None or rod in f.rod)
 
     @cached_property
@@ -187,12 +203,20 @@ class Grid:
             own[row] = [x(0.0, 0.0, self.rods[at.rod].length) for x in flatten({"": fixed})]
         return own
 
+    def _starts_apart(self) -> bool:
+        """From rest in its stress-free shape."""
+        rods = set(self.model.typical.values())
+        return any(
+            rod.initial or any(x.constant != 0 for x in (*rod.velocity, *rod.angular_velocity))
+            for rod in rods
+        )
+
     @cached_property
     def initial(self) -> tuple[Array, Array]:
         """Each node's displacement (quaternion, shift) and fields at the start, and their rates."""
         pose, twist = np.zeros((self.node_count, 7)), np.zeros((self.node_count, 6))
         pose[:, 0], seen = 1.0, np.zeros(self.node_count, dtype=bool)
-        for rod, on in zip(self.model.rods, self.rods.values()):
+        for rod, on in zip(self.model.rods, self.rods.values()) if self._starts_apart() else ():
             own, velocity = _initial_state(rod, on, self.reference[on.nodes])
             known = seen[on.nodes]
             if (own[known] * pose[on.nodes][known])[:, :4].sum() < 0:

@@ -33,6 +33,11 @@ class Key:
     member: int | None = None
     foreign: object = None
 
+    @property
+    def of_rods(self) -> bool:
+        """Whether the rods themselves give it, once and for all."""
+        return isinstance(self.owner, int) and self.name != "delayed_strain"
+
     @classmethod
     def of(cls, role: Sequence[Any], foreign: Sequence[object]) -> "Key":
         owner, name, index, orders = role
@@ -87,10 +92,10 @@ class Inputs:
 
 def profile_at(whole: Profile | tuple[Profile, ...], key: Key, points: Stations) -> Any:
     value = whole[key.index[0]] if isinstance(whole, tuple) else whole
+    if value.constant is not None:
+        return 0.0 if key.in_s or key.in_t else value.constant
     if (key.in_s and not value.uses_arc_length) or (key.in_t and not value.uses_time):
         return 0.0
-    if value.constant is not None:
-        return value.constant
     if not value.uses_time:
         return points.derivative(lambda p: value(p.s, 0.0, p.length), key.in_s)
     if not key.in_s and not key.in_t:

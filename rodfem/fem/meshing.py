@@ -1,6 +1,7 @@
 """Cutting a model's rods into cells, and naming their nodes in a way that no partition changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from rodfem.fem.layout import RodLayout
 from rodfem.lie import Array, Indices
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
+from rodfem.model.shapes import Shape
 
 _SAME_PLACE = 1e-7  # of the rod's length: a shorter element would cost more digits than it gains
 #: The stress-free shape is kept at this many more points in a cell than the solution has.
 _EXTRA_SAMPLES = 6
 
 
-def _edges(rod: Rod, required: list[float], fewest: int) -> Array:
+def _edges(rod: Rod, required: Iterable[float], fewest: int) -> Array:
     """Cells as even as the required nodes allow."""
     marks = [0.0]
     for s in sorted([*required, *rod.all_breaks]):
@@ -82,7 +84,11 @@ def cut(model: Model) -> tuple[dict[str, Array], Indices]:
             required[rod.name] += component.echoes(rod.length) if model.release > 1 else []
     # No two cells of a mesh may share both vertices. So a loop needs three, and of twins one is halved.
     looped = {j.first.rod for j in model.joints if j.shares_node and j.first.rod == j.second.rod}
-    edges = {rod.name: _edges(rod, required[rod.name], 3 if rod.name in looped else 1) for rod in model.rods}
+    known = cache(_edges)  # like rods get one array
+    edges = {
+        name: known(rod, frozenset(required[name]), 3 if name in looped else 1)
+        for name, rod in model.typical.items()
+    }
     cells = _vertices(model, edges)
     twin = np.full(len(cells), bool(model.joints))
     if model.joints:
@@ -90,7 +96,7 @@ def cut(model: Model) -> tuple[dict[str, Array], Indices]:
     if not twin.any():
         return edges, cells
     for (name, e), own in zip(edges.items(), np.split(twin, np.cumsum([len(e) - 1 for e in edges.values()]))):
-        edges[name] = np.union1d(e, (e[1:] + e[:-1])[own] / 2)
+        edges[name] = np.union1d(e, (e[1:] + e[:-1])[own] / 2) if own.any() else e
     return edges, _vertices(model, edges)
 
 
@@ -103,23 +109,41 @@ def _outline(rod: Rod) -> tuple[Array, Array]:
     return (at, outline) if np.ptp(outline, axis=0).any() else (at[[0, -1]], outline[[0, -1]])
 
 
+def like_rods(model: Model, edges: Mapping[str, Array]) -> list[list[Rod]]:
+    """The rods, in sets that differ only in name and place, and that `cut` has cut alike."""
+    found: dict[tuple[Rod, int], list[Rod]] = {}
+    for rod in model.rods:
+        found.setdefault((model.typical[rod.name], id(edges[rod.name])), []).append(rod)
+    return list(found.values())
+
+
+def _node_numbers(cells: Indices, degrees: Indices) -> Indices:
+    """Of all cells' nodes, end to end."""
+    ends = np.cumsum(degrees + 1)
+    labels = cells.max() + 1 + np.arange(ends[-1])
+    labels[ends - degrees - 1], labels[ends - 1] = cells.T
+    return first_seen(labels)
+
+
 def rod_layouts(model: Model) -> dict[str, RodLayout]:
     """Nodes are named in the order in which the rods' cells first reach them."""
-    edges, cells = cut(model)
-    labels, unused = [], int(cells.max()) + 1
-    for rod, ends in zip(model.rods, np.split(cells, np.cumsum([len(e) - 1 for e in edges.values()]))):
-        inner = unused + np.arange(len(ends) * (rod.degree - 1)).reshape(len(ends), rod.degree - 1)
-        labels.append(np.hstack([ends[:, :1], inner, ends[:, 1:]]))
-        unused += inner.size
-    numbers = first_seen(np.concatenate([part.ravel() for part in labels]))
-    rods, points, cell_nodes = {}, 0, 0
-    for rod, part in zip(model.rods, labels):
-        e, xi = edges[rod.name], lobatto(rod.degree + 1 + _EXTRA_SAMPLES)[0]
-        positions, quaternions = rod.shape.poses(e[:-1, None] * (1 - xi) + e[1:, None] * xi)
-        nodes, shape = (
-            numbers[cell_nodes:][: part.size].reshape(part.shape),
-            np.concatenate([quaternions, positions], axis=-1),
+    (edges, cells), drawn = cut(model), {}
+    numbers = _node_numbers(
+        cells, np.repeat([rod.degree for rod in model.rods], [len(e) - 1 for e in edges.values()])
+    )
+    for alike in like_rods(model, edges):
+        e, xi, outline = (
+            edges[alike[0].name],
+            lobatto(alike[0].degree + 1 + _EXTRA_SAMPLES)[0],
+            _outline(alike[0]),
         )
-        rods[rod.name] = RodLayout(rod.name, e, nodes, points, cell_nodes, shape, *_outline(rod))
-        points, cell_nodes = points + len(part) * rod.degree, cell_nodes + part.size
+        poses = Shape._poses_of([rod.shape for rod in alike], e[:-1, None] * (1 - xi) + e[1:, None] * xi)
+        drawn.update(
+            {rod.name: (shape, *outline) for rod, shape in zip(alike, np.concatenate(poses[::-1], axis=-1))}
+        )
+    rods, points, cell_nodes = {}, 0, 0
+    for rod, e in zip(model.rods, edges.values()):
+        nodes = numbers[cell_nodes:][: (len(e) - 1) * (rod.degree + 1)].reshape(len(e) - 1, -1)
+        rods[rod.name] = RodLayout(rod.name, e, nodes, points, cell_nodes, *drawn[rod.name])
+        points, cell_nodes = points + len(nodes) * rod.degree, cell_nodes + nodes.size
     return rods

@@ -46,7 +46,7 @@ class Site:
 
     @cached_property
     def nodes(self) -> Indices:
-        return np.hstack([side.nodes for side in self.sides])
+        return np.concatenate([side.nodes for side in self.sides], axis=1)
 
     @cached_property
     def shares_table(self) -> bool:
@@ -140,19 +140,16 @@ def _cells(domain: Cells, terms: tuple[Term, ...], grid: Grid, cells: Indices, e
     on = grid.rods[domain.rod]
     xi, weights = gauss(on.degree + domain.more)
     points = Points(on, cells, xi[None], grid)
-    site = Site(domain, terms, cells, (points,), points.cell_length * weights)
-    reports = {name: Report(name, on.point_rows(cells)[..., None]) for name in ("strain", "stress")}
-    yield (
-        site
-        if domain.more
-        else replace(site, reports=reports, states=_to_cell_nodes(points, np.arange(len(xi))))
-    )
+    rows = on.point_rows(cells)[..., None]
+    reports = {} if domain.more else {name: Report(name, rows) for name in ("strain", "stress")}
+    states = _to_cell_nodes(points, np.arange(len(xi))) if reports and grid.state_labels else None
+    yield Site(domain, terms, cells, (points,), points.cell_length * weights, reports, states)
 
 
 @sites_of.register
 def _nodes(domain: Nodes, terms: tuple[Term, ...], grid: Grid, cells: Indices, extra: int) -> Iterator[Site]:
     on = grid.rods[domain.rod]
-    xi, weights = (np.tile(values, len(cells))[:, None] for values in lobatto(on.degree + 1))
+    xi, weights = (values[None].repeat(len(cells), 0).reshape(-1, 1) for values in lobatto(on.degree + 1))
     points = Points(on, cells.repeat(on.degree + 1), xi, grid, on.nodes[cells].reshape(-1, 1))
     report = Report("contact_force", on.cell_node_rows(cells).reshape(-1, 1, 1))
     ids = report.rows.ravel() - on.first_cell_node

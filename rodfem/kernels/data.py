@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rodfem.fem.alike import LikeSites, like_sites
 from rodfem.fem.inputs import Inputs, Key
 from rodfem.fem.sites import Site
 from rodfem.kernels.processor import LANES
@@ -105,12 +106,14 @@ class Data:
         self._uniform_address = self._uniform.ctypes.data
         #: For each component's number, the data that come from it.
         self.readers: dict[int | None, set[int]] = {}
-        for d, key in enumerate(keys):
-            for site in sites if key.member is not None else ():
-                self.readers.setdefault(site.terms[key.member or 0].number, set()).add(d)
+        for member in {key.member for key in keys if key.member is not None}:
+            own = {d for d, key in enumerate(keys) if key.member == member}
+            for number in {site.terms[member].number for site in sites}:
+                self.readers[number] = self.readers[number] | own if number in self.readers else own
         self.load(range(len(keys)))
 
     def load(self, numbers: Iterable[int]) -> None:
+        alike: list[LikeSites] = []
         for d in numbers:
             key = self.keys[d]
             self._varying.pop(d, None)
@@ -118,24 +121,48 @@ class Data:
                 self._point_at(d, self._clock[key.name], 1, 0)
             elif key.owner == "start":
                 self._point_at(d, self._start[:, :, key.index[0]], 0, self._start.shape[2])
+            elif key.of_rods:
+                self._store_given(d, key, alike := alike or like_sites(self._sites))
             else:
                 self._store(d, [self._inputs.of(site, key) for site in self._sites])
 
     def _point_at(self, d: int, buffer: Array, per_stage: int, per_point: int) -> None:
         self._buffers[d], self.table[d] = buffer, (buffer.ctypes.data, per_stage, per_point)
 
+    def _store_given(self, d: int, key: Key, alike: list[LikeSites]) -> None:
+        starts = self._lanes.starts
+        dense = np.empty((starts[-1], self._lanes.points))
+        for sites in alike:
+            first = sites.numbers[0]
+            rows = starts[sites.numbers, None] + np.arange(starts[first + 1] - starts[first])
+            dense[rows] = sites.given(key.owner, key.name, key.index, key.in_s)
+        self._store_dense(d, dense)
+
     def _store(self, d: int, values: list[Any]) -> None:
-        first, starts = values[0], self._lanes.starts
-        if not all(isinstance(value, float) and value == first for value in values):
-            dense = np.zeros((starts[-1], self._lanes.points))
-            for value, start, end in zip(values, starts, starts[1:]):
-                dense[start:end] = 0.0 if callable(value) else value
-            first = dense[0, 0]
-            if any(map(callable, values)):
-                return self._store_varying(d, values, dense)
-            if (dense != first).any():
-                return self._point_at(d, self._lanes.pack(dense), 0, 1)
-        self._uniform[d] = first
+        starts = self._lanes.starts
+        if all(isinstance(value, float) for value in values):
+            if len(set(values)) == 1:
+                return self._store_uniform(d, values[0])
+            return self._store_dense(
+                d, np.repeat(values, np.diff(starts) * self._lanes.points).reshape(starts[-1], -1)
+            )
+        dense = np.zeros((starts[-1], self._lanes.points))
+        for value, start, end in zip(values, starts.tolist(), starts[1:].tolist()):
+            if not callable(value):
+                dense[start:end] = value
+        return (
+            self._store_varying(d, values, dense)
+            if any(map(callable, values))
+            else self._store_dense(d, dense)
+        )
+
+    def _store_dense(self, d: int, dense: Array) -> None:
+        if (dense != dense[0, 0]).any():
+            return self._point_at(d, self._lanes.pack(dense), 0, 1)
+        return self._store_uniform(d, dense[0, 0])
+
+    def _store_uniform(self, d: int, value: float) -> None:
+        self._uniform[d] = value
         self._buffers[d], self.table[d] = self._uniform[d], (self._uniform_address + 8 * LANES * d, 0, 0)
 
     def _store_varying(self, d: int, values: list[Any], dense: Array) -> None:

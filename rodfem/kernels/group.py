@@ -230,21 +230,22 @@ class SiteGroup(Group):
         self._y[:] = self._last_y
 
     def routes(self, offsets: Mapping[str, int]) -> tuple[Indices, Indices, Array]:
-        routes: list[Any] = []
-        outputs = self.facts["outputs"]
-        for site, start in zip(self.sites, self.lanes.starts):
-            point, lane = np.divmod(self.lanes.places[start : start + len(site.ids), :, None, None], LANES)
+        outputs, alike, routes = self.facts["outputs"], dict[Any, list[Any]](), []
+        for site, start in zip(self.sites, self.lanes.starts.tolist()):
             for name, (array, rows, factors) in site.reported().items():
                 if name in outputs:
-                    entries = np.arange(outputs[name])
-                    source = (
-                        point * sum(outputs.values()) + self.first_output(name) + entries
-                    ) * LANES + lane
-                    target = offsets[array] + outputs[name] * rows[..., None] + entries
-                    routes.append(
-                        [
-                            a.ravel()
-                            for a in np.broadcast_arrays(source, target, np.asarray(factors)[..., None])
-                        ]
-                    )
+                    shapes = name, len(site.ids), rows.shape, np.shape(factors)
+                    alike.setdefault(shapes, []).append((start, offsets[array], rows, factors))
+        for (name, count, *_), found in alike.items():
+            start, offset, rows, factors = map(np.array, zip(*found))
+            places = self.lanes.places[start[:, None] + np.arange(count), :, None, None]
+            (point, lane), entries = np.divmod(places, LANES), np.arange(outputs[name])
+            source = (point * sum(outputs.values()) + self.first_output(name) + entries) * LANES + lane
+            target = _by_site(offset) + outputs[name] * _by_site(rows) + entries
+            routes.append([a.ravel() for a in np.broadcast_arrays(source, target, _by_site(factors))])
         return self._joined(routes)
+
+
+def _by_site(values: Array) -> Array:
+    """(sites, ...) as (sites, patches, points, rows, 1)."""
+    return values.reshape(len(values), *[1] * (4 - values.ndim), *values.shape[1:], 1)

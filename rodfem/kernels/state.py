@@ -68,12 +68,15 @@ class State:
         for name, values in self._named().items():
             values[..., here, :] = arrays[name][..., there, :]
 
+    def copy_owned(self, source: Array, target: Array) -> None:
+        """Collective: from an array (..., nodes, n) with the same owned nodes as these, and other ghosts."""
+        target[..., : self.node_map.owned, :] = source[..., : self.node_map.owned, :]
+        self.node_map.update_ghosts(target.swapaxes(0, -2))
+
     def follow(self, other: "State") -> None:
-        """Collective: take the arrays of a state with the same nodes of its own, and other ghosts."""
-        owned = self.node_map.owned
+        """Collective: take all its arrays."""
         for values, before in zip(self._named().values(), other._named().values()):
-            values[..., :owned, :] = before[..., :owned, :]
-            self.node_map.update_ghosts(np.moveaxis(values, -2, 0))
+            self.copy_owned(before, values)
 
     def begin_at(self, pose: Array, twist: Array) -> None:
         """Take those of all nodes, for a run that has made no step."""
@@ -82,10 +85,9 @@ class State:
         self.history[:] = self.stages[0]
 
     def begin_as(self, other: "State") -> None:
-        """Collective: the same, from the start of another with the same nodes of its own."""
-        for values, before in ((self.start, other.start), (self.velocity, other.velocity)):
-            values[: self.node_map.owned] = before[: self.node_map.owned]
-            self.node_map.update_ghosts(values)
+        """Collective: the same, from the start of another."""
+        self.copy_owned(other.start, self.start)
+        self.copy_owned(other.velocity, self.velocity)
         self.stand_still()
         self.history[:] = self.stages[0]
 

@@ -6,7 +6,7 @@ import math
 import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -67,6 +67,11 @@ def place(value: Any, name: str) -> None:
 
 def flatten(inputs: Mapping[str, Input]) -> list[Profile]:
     return [one for value in inputs.values() for one in (value if isinstance(value, tuple) else (value,))]
+
+
+@cache
+def _field_names(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
 
 
 class Host(Protocol):
@@ -151,11 +156,12 @@ class Component:
 
     @cached_property
     def inputs(self) -> dict[str, Input]:
-        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         return {
             name: value
-            for name, value in values.items()
-            if isinstance(value[0] if isinstance(value, tuple) and value else value, Profile)
+            for name in _field_names(type(self))
+            if isinstance(
+                value[0] if isinstance(value := getattr(self, name), tuple) and value else value, Profile
+            )
         } | self.derived_inputs()
 
     def derived_inputs(self) -> dict[str, Input]:
@@ -176,8 +182,12 @@ class Component:
         return type(self), sizes, self.options()
 
     @cached_property
+    def varying_inputs(self) -> list[Profile]:
+        return [value for value in flatten(self.inputs) if value.function is not None]
+
+    @cached_property
     def timed_inputs(self) -> list[Profile]:
-        return [value for value in flatten(self.inputs) if value.uses_time]
+        return [value for value in self.varying_inputs if value.uses_time]
 
     def can_replace(self, other: "Component") -> bool:
         """Whether the two differ only in the values of their inputs."""
@@ -202,6 +212,8 @@ class Component:
             )
 
         twin, values = copy.copy(self), map(mixed, flatten(old.inputs), flatten(self.inputs))
+        for derived in ("varying_inputs", "timed_inputs"):
+            vars(twin).pop(derived, None)
         vars(twin)["inputs"] = {
             name: tuple(next(values) for _ in whole) if isinstance(whole, tuple) else next(values)
             for name, whole in self.inputs.items()
@@ -263,8 +275,8 @@ class Component:
         return ()
 
     def rods_in(self, model: Host) -> tuple[Rod, ...]:
-        rods = model.rods if self.rod_names is None else map(model.rod, self.rod_names)
-        return tuple(rod for rod in rods if self.on_mass or not rod._carries)
+        rods = model.rods if (names := self.rod_names) is None else map(model.rod, names)
+        return tuple([rod for rod in rods if self.on_mass or not rod._carries])
 
     def bodies_in(self, model: Host) -> list[Any]:
         """The bodies with a shape that it acts on: those of its rods, or that it names."""
@@ -273,7 +285,7 @@ class Component:
 
     def breaks(self, length: float) -> list[float]:
         """Arc lengths at which it has a kink or a jump, on a rod that it is spread along."""
-        return [s for value in flatten(self.inputs) for s in value.arc_breaks(length)]
+        return [s for value in self.varying_inputs for s in value.arc_breaks(length)]
 
     def reseeded(self, seed: int) -> Self:
         """With the noise, if it has any, that belongs to a simulation of this seed."""

@@ -49,7 +49,7 @@ class Placed:
     """A centre line turned about the origin, then moved."""
 
     line: Centerline
-    start: tuple[float, ...]
+    start: tuple[float, ...] | Array
     turn: Array
 
     def __call__(self, s: Array) -> Poses:

@@ -165,6 +165,23 @@ def stacked(trees: Sequence[Any], which: Any) -> Any:
     )
 
 
+def varied_numbers(trees: Sequence[Any]) -> list[Any] | None:
+    """For trees of one outline, each number that differs, in all of them.
+
+    None if one could move or sharpen a pulse or a jump in time, as only sums, products and waves cannot.
+    """
+    first = trees[0]
+    if all(tree == first for tree in trees):
+        return []
+    if not isinstance(first, Node):
+        return [trees]
+    parts = [varied_numbers(own) for own in zip(*(tree.arguments for tree in trees))]
+    gentle = first.kind in ("+", "-", "*", "sin", "cos") or not _uses_time(first)
+    if None in parts or not (gentle or (first.kind == "/" and not _uses_time(first.arguments[1]))):
+        return None
+    return [numbers for part in parts for numbers in part or ()]
+
+
 def in_time(tree: Tree, s: Array, length: float) -> Callable[[Any], Any]:
     """The tree at fixed points as a function of t, with all that does not change worked out once."""
     if not isinstance(tree, Node) or not _uses_time(tree):

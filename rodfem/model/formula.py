@@ -27,6 +27,7 @@ from rodfem.model.expressions import (
     kinks,
     outline,
     stacked,
+    varied_numbers,
 )
 from rodfem.model.frozen import FrozenDict
 
@@ -209,6 +210,14 @@ class Formula:
         """The same for arc lengths that each have one of some formulas."""
         with np.errstate(all="ignore"):
             return np.errstate(all="ignore")(in_time(stacked([x._tree for x in formulas], which), s, length))
+
+    @staticmethod
+    def _typical(formulas: Sequence["Formula"]) -> list[int]:
+        """Of formulas with one outline, the places of some that have all their features in time."""
+        if (numbers := varied_numbers([x._tree for x in formulas])) is None:
+            return list(range(len(formulas)))
+        ends = {int(pick(own)) for x in numbers for own in (x, np.abs(x)) for pick in (np.argmin, np.argmax)}
+        return sorted(ends | {int(len(formulas) * (0.618034 * i % 1)) for i in range(12)})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Formula, (self.text, dict(self.parameters))

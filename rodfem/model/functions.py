@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import FunctionType, SimpleNamespace
 from typing import Any, ClassVar
 
@@ -54,7 +54,7 @@ def _with_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
 class Function:
     """A function, the variables it takes, and the shape of what it returns at one point."""
 
-    function: Callable[..., Any]
+    function: Callable[..., Any] = field(hash=False)  # one such as numpy.poly1d has none
     name: str
     variables: tuple[str, ...]
     positional: bool

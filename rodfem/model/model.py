@@ -104,9 +104,15 @@ class Model:
     def release(self) -> int:
         return self._release
 
+    @cached_property
+    def typical(self) -> dict[str, Rod]:
+        """For each rod's name, the first rod that differs from it only in name and place."""
+        firsts: dict[Any, Rod] = {}
+        return {rod.name: firsts.setdefault(rod._likeness, rod) for rod in self.rods}
+
     def is_slender(self, rod: Rod) -> bool:
         """Whether its forces are unknowns of their own."""
-        return rod._by_compliance and self._release > 1
+        return self.typical[rod.name]._by_compliance and self._release > 1
 
     def outline_of(self, rod: Rod) -> str:
         """With which it touches."""
@@ -140,15 +146,15 @@ class Model:
 
     def terms(self) -> Iterator[Term]:
         """The whole weak form: that of each rod, and what each component adds."""
-        for rod in self.rods:
+        for name, rod in self.typical.items():
             yield Term(
-                stress_points(rod.name),
+                stress_points(name),
                 cosserat.passive_stress,
                 options=(rod.viscous, self.is_slender(rod)),
                 order=-1,
             )
             if rod.massive:
-                yield Term(nodes(rod.name), cosserat.inertia, order=9)
+                yield Term(nodes(name), cosserat.inertia, order=9)
         for number, component in enumerate(self.components):
             yield from component.terms(self, number)
 

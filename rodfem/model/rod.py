@@ -1,6 +1,7 @@
 """A rod: its stress-free shape, what it is made of, its mesh and how it starts."""
 
 import reprlib
+from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -182,6 +183,26 @@ class Rod:
     def _properties(self) -> list[Profile]:
         parts = (self.section, self.material, self.stiffness, self.inertia)
         return leaves((*parts, self.velocity, self.angular_velocity))
+
+    @property
+    def _likeness(self) -> Hashable:
+        """Equal for rods that differ only in their names and in where they are placed."""
+        parts = (
+            self.section,
+            self.material,
+            self.stiffness,
+            self.inertia,
+            self.velocity,
+            self.angular_velocity,
+        )
+        return (
+            self.shape._unplaced,
+            parts,
+            self.elements,
+            self.degree,
+            self.breaks,
+            self.initial and self.name,
+        )
 
     @cached_property
     def all_breaks(self) -> tuple[float, ...]:

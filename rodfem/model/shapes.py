@@ -1,9 +1,9 @@
 """Centre lines with their section axes, by arc length."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,6 +54,22 @@ class Shape:
         if not inside.all():
             raise InputError(f"s must be from 0 to {self.length:.12g}, not {arc[~inside].flat[0]:.12g}")
         return self._line(arc)
+
+    @property
+    def _unplaced(self) -> Hashable:
+        """Equal for shapes that `_poses_of` can take together."""
+        placed = isinstance(self._line, curves.Placed) and isinstance(self._line.line, curves.Helix)
+        return (cast(curves.Placed, self._line).line, self.length) if placed else self
+
+    @staticmethod
+    def _poses_of(shapes: Sequence["Shape"], s: Array) -> tuple[Array, Array]:
+        """`poses`, with a first axis for shapes that differ only in where they are placed."""
+        if all(shape is shapes[0] for shape in shapes):
+            positions, turns = (np.broadcast_to(x, (len(shapes), *x.shape)) for x in shapes[0].poses(s))
+            return positions, turns
+        lines, each = [cast(curves.Placed, shape._line) for shape in shapes], (len(shapes), *[1] * s.ndim, -1)
+        starts, turns = (np.reshape([vars(line)[name] for line in lines], each) for name in ("start", "turn"))
+        return curves.Placed(lines[0].line, starts, turns)(s)
 
     def with_length(self, length: float) -> "Shape":
         """The same line with its arc length relabelled, to absorb a small error in length."""

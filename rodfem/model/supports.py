@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,6 +32,11 @@ class AtPlace(Component):
 
     def places(self) -> tuple[Place, ...]:
         return (self.at,)
+
+
+@cache
+def _held(fixed: tuple[str, ...]) -> tuple[Profile, ...]:
+    return profiles([float(freedom in fixed) for freedom in FREEDOMS], "fixed", 6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +74,7 @@ class Support(AtPlace):
                     raise InputError(f"{value.name} drives the freedom {freedom!r}; add it to `fixed`")
 
     def derived_inputs(self) -> dict[str, Input]:
-        return {"held": profiles([float(freedom in self.fixed) for freedom in FREEDOMS], "fixed", 6)}
+        return {"held": _held(self.fixed)}
 
     def options(self) -> Hashable:
         return self.frame

@@ -98,6 +98,13 @@ class Profile:
 
         return checked
 
+    @staticmethod
+    def typical(values: Sequence["Profile"]) -> list[int]:
+        """Of a `family`, the places of some that have all its features in time."""
+        if len(values) < 20 or not isinstance(values[0].function, Formula):
+            return list(range(len(values)))
+        return Formula._typical([cast(Formula, value.function) for value in values])
+
     def __repr__(self) -> str:
         return repr(self.source)
 

@@ -10,6 +10,7 @@ from rodfem import lie
 from rodfem.basis import gauss, lagrange
 from rodfem.errors import InputError
 from rodfem.fem.layout import Layout
+from rodfem.fem.meshing import like_rods
 from rodfem.fem.points import PROPERTIES, Stations
 from rodfem.lie import Array
 from rodfem.model.model import Model
@@ -56,10 +57,11 @@ def gauss_points(
 
 def sections_of(layout: Layout, model: Model) -> Sections:
     """What a file keeps, so that a functional can be integrated without the model."""
-    found: dict[str, dict[str, Array]] = {rod.name: {} for rod in model.rods}
-    for rod in model.rods:
-        points = gauss_points(layout, rod.name, rod, {})[0]
+    found: dict[str, dict[str, Array]] = {}
+    for rod, *others in like_rods(model, {name: on.edges for name, on in layout.rods.items()}):
+        points, own = gauss_points(layout, rod.name, rod, {})[0], {}
         for name in ("stiffness", "mass", "radius")[: 2 + (rod.section is not None)]:
             values = PROPERTIES[name](rod, points.s.reshape(-1, rod.degree))
-            found[rod.name][name] = values if np.ptp(values, axis=(0, 1)).any() else values[:1, :1]
+            own[name] = values if np.ptp(values, axis=(0, 1)).any() else values[:1, :1]
+        found |= {alike.name: own for alike in (rod, *others)}
     return found

@@ -39,6 +39,7 @@ class Scenario:
     parameters: Mapping[str, float] = field(init=False)
     model: Model = field(init=False, repr=False)
     analysis: Analysis = field(init=False, repr=False)
+    _files: tuple[str, ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str) or len(self.text) > MAX_BYTES:
@@ -46,6 +47,7 @@ class Scenario:
         if not isinstance(self.overrides, Mapping):
             raise InputError(f"parameters must be a dict such as {{'a': 2.0}}, not {shown(self.overrides)}")
         document = parse_toml(self.text)
+        assign(self, _files=tuple(named_files(document)))
         version = document.get("format", SCENARIO_FORMAT)
         if isinstance(version, bool) or version != SCENARIO_FORMAT:
             raise InputError(
@@ -130,10 +132,7 @@ class Scenario:
 
     def _source(self) -> dict[str, Any]:
         """What a result file keeps, so that it needs neither the scenario's file nor those that it names."""
-        files = {
-            name: np.frombuffer((self.directory / name).read_bytes(), np.uint8)
-            for name in named_files(parse_toml(self.text))
-        }
+        files = {name: np.frombuffer((self.directory / name).read_bytes(), np.uint8) for name in self._files}
         values = {"overrides": dict(self.overrides), "parameters": dict(self.parameters)}
         return {"text": self.text, **values, "files": files}
 

@@ -75,9 +75,10 @@ class System:
         freedoms.
         """
         softness = np.zeros((self.grid.node_count, 6 + self.grid.field_count))
-        for rod, on in zip(self.model.rods, self.grid.rods.values()):
-            softness[on.nodes, :6] = (
-                rod.softest_bending / on.nodes.size * np.repeat([1 / rod.length, 1 / rod.length**3], 3)
+        for names, nodes in self.grid.alike:
+            rod = self.model.rod(names[0])
+            softness[nodes, :6] = (
+                rod.softest_bending / nodes[0].size * np.repeat([1 / rod.length, 1 / rod.length**3], 3)
             )
         return softness[self.state.node_map.rows][:, self.freedoms]
 

@@ -8,6 +8,7 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -69,6 +70,7 @@ def creating(image: Image, content: str, version: int) -> Iterator[h5py.File]:
         yield file
 
 
+@lru_cache(64)
 def link_name(name: str) -> str:
     return quote(name, safe=" ") if name.strip(".") else "%" + name
 
@@ -86,19 +88,22 @@ def write_tree(file: h5py.File, name: str, tree: Mapping[str, Any]) -> None:
 
     If there are very many, the later ones lie end to end in one.
     """
-    packed, count = bytearray(), itertools.count()
+    packed, places, count = bytearray(), dict[bytes, int](), itertools.count()
 
     def plain(value: object, where: str) -> object:
+        if type(value) in (str, int, float):
+            return value
         if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
             return {key: plain(entry, f"{where}/{link_name(key)}") for key, entry in value.items()}
         if isinstance(value, list | tuple):
             return [plain(entry, f"{where}/{i}") for i, entry in enumerate(value)]
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
             if next(count) >= _MOST_DATASETS:
-                packed.extend(bytes(-len(packed) % 8))
-                entry = [len(packed), value.dtype.str, value.shape]
-                packed.extend(value.tobytes())
-                return {_PACKED: entry}
+                if (data := value.tobytes()) not in places:  # like rods have much in common
+                    packed.extend(bytes(-len(packed) % 8))
+                    places[data] = len(packed)
+                    packed.extend(data)
+                return {_PACKED: [places[data], value.dtype.str, value.shape]}
             _write_checked(file, where, value)
             return {_DATASET: where}
         value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
