@@ -38,13 +38,14 @@ class Frames:
         }
         *firsts, self._size = np.cumsum([0, *map(math.prod, self._shapes.values())]).tolist()
         self._offsets, self.bytes = dict(zip(self._shapes, firsts)), 8 * self._size
+        self._spans = [
+            (x, slice(at, at + a * b), (a, b)) for (x, (a, b)), at in zip(self._shapes.items(), firsts)
+        ]
         self._routes: dict[Group, tuple[Indices, Indices, Array]] = {}
         self._last_two: dict[Group, Array] = {}
 
     def _arrays(self, flat: Array) -> dict[str, Array]:
-        return {
-            name: flat[self._offsets[name] :][: a * b].reshape(a, b) for name, (a, b) in self._shapes.items()
-        }
+        return {name: flat[span].reshape(shape) for name, span, shape in self._spans}
 
     @cached_property
     def _nodal(self) -> list[tuple[Indices, Indices]]:
@@ -92,7 +93,7 @@ class Frames:
                 if len(weights) > len(outputs):
                     outputs = self._last_two[group] if group in self._last_two else outputs[[0, 0]]
                 places.append(targets)
-                values.append(factors * (weights @ outputs.reshape(len(weights), -1))[sources])
+                values.append(factors * weights.dot(outputs.reshape(len(weights), -1))[sources])
         return np.concatenate(places), np.concatenate(values)
 
     def take(self, pose: Array, twist: Array, weights: Array) -> Frame:
@@ -141,7 +142,9 @@ class Frames:
     def check_stretch(self, frame: Frame, at: float, measure: str = "t =") -> None:
         """Not collective: of a whole frame, or of this rank's slabs."""
         arrays = {name: own.values if isinstance(own, Slab) else own for name, own in frame.items()}
-        for name in (name for name, values in arrays.items() if not math.isfinite(values.sum())):
+        flat = arrays["pose"].base  # they are all parts of one
+        suspects = () if math.isfinite(flat.sum()) else arrays.items()
+        for name in (name for name, values in suspects if not np.isfinite(values).all()):
             raise SolveError(
                 f"the {name.replace('_', ' ')} is not finite at {measure} {at:.6g}; check the laws and inputs"
             )

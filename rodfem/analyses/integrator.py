@@ -67,8 +67,8 @@ class Integrator:
     def prepare(self, end: float) -> None:
         """Set the rates' coefficients and the inputs for the step that ends at `end`."""
         assembler, scheme, step = self.system.assembler, self.scheme, end - self.time
-        (first, second), span = scheme.coefficients, self._span(step)
-        assembler.coefficients[:] = (first + second / span) / span
+        span = self._span(step)
+        np.dot((1 / span, 1 / span**2), scheme.coefficients, out=assembler.coefficients)
         assembler.clock["step"].fill(step)
         assembler.clock["per_step"].fill(1 / step)
         assembler.set_time(scheme.input_times(self.time, end), end if scheme.conserving else None)
@@ -79,7 +79,7 @@ class Integrator:
     def _guess(self, step: float, still: bool) -> None:
         state, scheme = self.system.state, self.scheme
         if step < 6 * self.last_step and not still and not self._adrift:
-            state.extrapolate(scheme.past(step / self.last_step * scheme.fractions))
+            state.predict(scheme.tables, step / self.last_step)
         else:
             self._coast(0.0 if still else step)
         self.system.guess()
@@ -107,6 +107,9 @@ class Integrator:
         state = self.system.state
         return state.rates(state.stages, self.scheme.slopes[-1] / step, state.stages[-1])
 
+    def _take_end_velocity(self, step: float) -> None:
+        self.system.state.take_end_velocity(self.scheme.tables, step)
+
     def _spun_up(self, step: float) -> bool:
         """Whether a section gained half a turn per step, as on the false roots of a long step."""
         if self.scheme.conserving:
@@ -120,15 +123,16 @@ class Integrator:
         The step's polynomial misses the known velocity at its start by O(step^stages).
         """
         state, scheme = self.system.state, self.scheme
-        seen, known = state.rates(state.stages, scheme.slopes[0] / step, state.start), state.velocity
         if scheme.conserving and self.last_step:
             # Against the trend of the last step, which leaves the third derivative.
+            seen, known = state.rates(state.stages, scheme.slopes[0] / step, state.start), state.velocity
             before = state.rates(state.history, scheme.past_slope(0.0) / self.last_step, state.start)
-            known = known + (known - before) * (step / self.last_step)
-        found = np.array(
-            [state.distance(seen, known, _TURN_WEIGHT), abs(state.velocity[:, :3]).max(initial=0.0)]
-        )
-        estimate, turn = (step * largest(self.system.comm, found)).tolist()
+            defect = state.distance(seen, known + (known - before) * (step / self.last_step), _TURN_WEIGHT)
+        else:
+            defect = state.start_defect(scheme.tables, step, _TURN_WEIGHT)
+        estimate, turn = step * defect, step * state.spin()
+        if self.system.parallel:
+            estimate, turn = largest(self.system.comm, np.array([estimate, turn])).tolist()
         # A motion that nothing resists keeps its guess, and extrapolation would then amplify its rounding.
         self._adrift = self.newton.correction < 1e-2 * estimate
         return estimate, turn
@@ -153,7 +157,7 @@ class Integrator:
             # The trapezoidal rate would ring for ever where no acceleration holds it.
             rates[:] = fields / step + self.newton.magnitudes.accelerated * (fields / step - rates)
         else:
-            state.velocity[:] = self._end_velocity(step)
+            self._take_end_velocity(step)
         self.contacts.accept()
         self.system.accept()
         self.newton.magnitudes.keep()

@@ -1,6 +1,7 @@
 """The energy ledger of a run."""
 
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 
@@ -10,23 +11,24 @@ from rodfem.lie import Array
 from rodfem.results.result import Frame
 
 _WORK = slice(0, len(ACCOUNTS))
-_DECAY = [TOTAL_PLACES[name] for name in ("kinetic", "drag", "friction")]
+_DECAY = itemgetter(*(TOTAL_PLACES[name] for name in ("kinetic", "drag", "friction")))
 _SUPPLIED = [TOTAL_PLACES[name] for name in ("actuation", "external", "gravity")]
 _STORED = [TOTAL_PLACES[name] for name in ("kinetic", "elastic")]
+_ENERGIES = itemgetter(*_STORED)
+_NAMED = [(name, at, TOTALS[name]) for name, at in TOTAL_PLACES.items() if name not in ACCOUNTS]
+_SIGNED = [(name, at, -1 if name in LOSSES else 1) for at, name in enumerate(ACCOUNTS) if name != "gravity"]
 
 
 def named_totals(totals: Array, work: Array, first: Array) -> Frame:
     """The ledger, given the totals now and at the start, and the work done on each account since."""
-    now, done = totals.tolist(), dict(zip(ACCOUNTS, work.tolist()))
-    named: Frame = {
-        name: now[at] if TOTALS[name] == 1 else totals[at : at + 3] for name, at in TOTAL_PLACES.items()
-    }
+    now, before, done = totals.tolist(), first.tolist(), work.tolist()
+    named: Frame = {name: now[at] if size == 1 else totals[at : at + 3] for name, at, size in _NAMED}
+    named |= {name: sign * done[at] for name, at, sign in _SIGNED}
     # From its work, so that it stays right when gravity changes in time.
-    named["potential"] = first[TOTAL_PLACES["potential"]] - done["gravity"]
-    stored = sum(named[name] - first[TOTAL_PLACES[name]] for name in ("kinetic", "elastic"))
-    named["remainder"] = stored - sum(done.values())
-    del named["gravity"], done["gravity"]
-    return named | {name: -value if name in LOSSES else value for name, value in done.items()}
+    named["potential"] = before[TOTAL_PLACES["potential"]] - done[TOTAL_PLACES["gravity"]]
+    (kinetic, elastic), (kinetic_before, elastic_before) = _ENERGIES(now), _ENERGIES(before)
+    named["remainder"] = (kinetic - kinetic_before) + (elastic - elastic_before) - sum(done)
+    return named
 
 
 @dataclass
@@ -50,12 +52,14 @@ class Books:
         """Take a step's totals by stage. Returns its integral of kinetic energy, and its loss to the
         outside.
         """
-        self.last = self._through(totals)
-        integrals = weights @ self.last[-len(weights) :]
+        self.last = last = self._through(totals)
+        integrals = weights.dot(last[-len(weights) :])
         self.work += integrals[_WORK]
-        kinetic, drag, friction = integrals[_DECAY].tolist()
-        now, elastic = totals[-1, _STORED].tolist()
-        self.peaks[:] = max(self.peaks[0], now), max(self.peaks[1], now + elastic)
+        (kinetic, drag, friction), (now, elastic) = _DECAY(integrals.tolist()), _ENERGIES(last[-1].tolist())
+        if now > self.peaks[0]:
+            self.peaks[0] = now
+        if now + elastic > self.peaks[1]:
+            self.peaks[1] = now + elastic
         return kinetic, -drag - friction
 
     def share_removed(self) -> float:

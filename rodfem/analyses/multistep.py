@@ -72,10 +72,10 @@ class Multistep(Integrator):
             self.system.state.extrapolate(self._past(step)[0][None])
         self.system.guess()
 
-    def _end_velocity(self, step: float) -> Array:
+    def _take_end_velocity(self, step: float) -> None:
         (memory, span), state = self._formula(step), self.system.state
         poses = np.concatenate([state.stages, state.history[1:]])
-        return state.rates(poses, np.array([1 / span, memory / span]), state.stages[0])
+        state.velocity[:] = state.rates(poses, np.array([1 / span, memory / span]), state.stages[0])
 
     def errors(self, step: float) -> tuple[float, float]:
         """The root mean square, so that no single node's contact decides the step."""

@@ -72,8 +72,7 @@ class Run:
         self.recorded = -math.inf
         self.setup_seconds, self.solve_seconds, self.cpu_seconds = clock.perf_counter() - launched, 0.0, 0.0
 
-    def _due(self, landing: bool) -> Iterator[float]:
-        now = self.stepper.time
+    def _due(self, now: float, landing: bool) -> Iterator[float]:
         if self.frame_rate:
             first = math.floor(max(self.recorded * self.frame_rate, -1) + 1e-9) + 1
             for index in range(first, math.floor(now * self.frame_rate + 1e-9) + 1):
@@ -94,14 +93,15 @@ class Run:
                 wall, cpu = clock.perf_counter(), clock.process_time()
                 if stepper.time < stop:
                     stepper.advance(stop)
-                due = [stepper.frame(time, self.whole) for time in list(self._due(stepper.time in wanted))]
-                self.recorded = due[-1]["time"] if due else self.recorded
+                now = stepper.time
+                if due := [stepper.frame(time, self.whole) for time in self._due(now, now in wanted)]:
+                    self.recorded = due[-1]["time"]
                 self.solve_seconds += clock.perf_counter() - wall
                 self.cpu_seconds += clock.process_time() - cpu
-                if stepper.time >= self.duration or stepper.control.steps % 500 == 499:
+                if now >= self.duration or stepper.control.steps % 500 == 499:
                     stepper.checks.energy(stepper.books)
                 yield due
-                if stepper.time >= stop:
+                if now >= stop:
                     break
 
     def facts(self) -> dict[str, Any]:

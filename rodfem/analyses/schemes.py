@@ -35,9 +35,10 @@ class Scheme:
 
     def input_times(self, start: float, end: float) -> Array:
         """A column of times. The last is just before the end, where an input may jump."""
-        times = start + (end - start) * (0.5 if self.conserving else 1.0) * self.fractions
-        times[-1, 0] *= 1 - 2e-15
-        return times
+        span = (end - start) * (0.5 if self.conserving else 1.0)
+        times = [start + span * node for node in self.nodes]
+        times[-1] *= 1 - 2e-15
+        return np.array(times)[:, None]
 
     @cached_property
     def slopes(self) -> Array:
@@ -46,7 +47,7 @@ class Scheme:
         return lagrange_slope(nodes, nodes)[:, 1:]
 
     @cached_property
-    def coefficients(self) -> tuple[Array, Array]:
+    def coefficients(self) -> Array:
         """The parts of the assembler's coefficients that go with 1/h and with 1/h²."""
         rate, twice = self.slopes[1:], 2.0 if self.conserving else 1.0
         first, second = np.zeros((2, 10, 3))
@@ -54,11 +55,23 @@ class Scheme:
         second[3 : 3 + self.stages, : self.stages] = twice * rate @ rate
         first[6 : 6 + self.stages, : self.stages] = twice * rate
         first[9, : self.stages] = twice * rate.sum(axis=1)
-        return first.ravel(), second.ravel()
+        return np.array([first.ravel(), second.ravel()])
 
     @cached_property
     def _past(self) -> Array:
         return _monomials(np.array([0.0, *self.nodes]) - 1)[:, :-1]
+
+    @cached_property
+    def _tables(self) -> list[Array]:
+        return [np.ascontiguousarray(x) for x in (self.fractions, self._past, self.slopes)]
+
+    @cached_property
+    def tables(self) -> tuple[int, ...]:
+        """For compiled code, the addresses of the fractions, the coefficients of `past`, and the slopes."""
+        return tuple(table.ctypes.data for table in self._tables)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Scheme, (self.order, self.nodes, self.conserving)  # a copy needs addresses of its own
 
     @cached_property
     def _stage(self) -> Array:

@@ -115,10 +115,10 @@ class Stepper:
         self._outputs_kept, self._switches = False, self.integrator.newton.switches
 
     def _totals(self, at_start: bool, keep: bool) -> Array:
-        self.system.assembler.observe(at_start, keep)
-        totals = summed(self.system.comm, self.system.assembler.totals)
-        if self.system.flow and not at_start:
-            self.system.flow.book(totals)
+        (system := self.integrator.system).assembler.observe(at_start, keep)
+        totals = summed(system.comm, system.assembler.totals) if system.parallel else system.assembler.totals
+        if system.flow and not at_start:
+            system.flow.book(totals)
         return totals
 
     def _strain(self, stage: Array) -> Array:
@@ -183,32 +183,32 @@ class Stepper:
 
     def solve_step(self, limit: float) -> float:
         """Find and solve the next step without accepting it, and return its end."""
-        control = self.control
+        control, time = self.control, self.time
         if self.shifts and (scheme := control.wanted(self._method)) is not (before := self.integrator).scheme:
             self._engage(scheme)
             self.integrator.follow(before)
             control.proposed, control.trusted = min(control.proposed, before.last_step), math.inf
-        self.pacing.survey(self.time, limit, control.horizon)
-        landed = self._driven and self.pacing.next_break(self.time * (1 - 1e-12)) <= self.time * (1 + 1e-13)
-        if landed and self.time:
-            self._check_constraints(f"where an input jumps at t = {self.time:.6g}")
+        self.pacing.survey(time, limit, control.horizon)
+        landed = self._driven and self.pacing.next_break(time * (1 - 1e-12)) <= time * (1 + 1e-13)
+        if landed and time:
+            self._check_constraints(f"where an input jumps at t = {time:.6g}")
         for delay in self.delays.delays[:1]:
-            check_delay(delay, limit - self.time)
-        if (next_break := self.pacing.next_break(self.time)) < limit * (1 - 1e-13):
+            check_delay(delay, limit - time)
+        if (next_break := self.pacing.next_break(time)) < limit * (1 - 1e-13):
             limit = next_break
-        shortest = SHORTEST * max(control.horizon, self.time) * 3**control.jumps
+        shortest = SHORTEST * max(control.horizon, time) * 3**control.jumps
         spurious = 0
         # A fixed step that holds an impact is taken in parts, under error control.
         if (
             self.fixed_step
             and control.trusted < math.inf
-            and abs(math.remainder(self.time / self.fixed_step, 1)) < 1e-6
+            and abs(math.remainder(time / self.fixed_step, 1)) < 1e-6
         ):
             control.proposed, control.trusted = self.fixed_step, math.inf
         while True:
             step = max(self._choose(limit), shortest)
-            end = limit if step >= (limit - self.time) * (1 - 1e-9) else self.time + step
-            step, at_floor = end - self.time, step <= 10 * shortest
+            end = limit if step >= (limit - time) * (1 - 1e-9) else time + step
+            step, at_floor = end - time, step <= 10 * shortest
             if not self.attempt(end):
                 if at_floor:
                     raise self.checks.failure(step)
@@ -258,15 +258,15 @@ class Stepper:
             )
 
     def _choose(self, limit: float) -> float:
-        longest = min(self.delays.delays, default=math.inf)
+        longest, time = self.delays.delays[0] if self.delays.delays else math.inf, self.time
         if self.fixed_step:
-            next_on_grid = (math.floor(self.time / self.fixed_step + 1e-6) + 1) * self.fixed_step
-            step = min(self.control.proposed * (1 + 1e-6), longest, min(limit, next_on_grid) - self.time)
+            next_on_grid = (math.floor(time / self.fixed_step + 1e-6) + 1) * self.fixed_step
+            step = min(self.control.proposed * (1 + 1e-6), longest, min(limit, next_on_grid) - time)
         else:
             step = self.control.toward(
-                limit - self.time, min(longest, self.pacing.longest_step(self.time)), self.shifts
+                limit - time, min(longest, self.pacing.longest_step(time)), self.shifts
             )
-        return self.pacing.without_whole_turns(self.time, step)
+        return self.pacing.without_whole_turns(time, step)
 
     def attempt(self, end: float, from_rest: bool = False) -> bool:
         """Solve the step that ends at `end`, without accepting it."""

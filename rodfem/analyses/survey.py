@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -57,31 +58,40 @@ def _all_jumps(signal: Callable[[Array], Array], times: Array, values: Array, de
 def _roughness(values: Array, broken: Array, noise: float) -> Array:
     """About the radians that the signal's quickest part turns in each interval, away from breaks."""
     rough, extent = np.zeros(len(broken)), max(float(np.ptp(values)), 1e3 * noise, 1e-300)
-    passed = np.cumsum([0, *broken])
+    passed = np.append(0, broken.cumsum())
     for stride in (1, 8):
         differences, reach = values, _ORDER * stride
         for _ in range(_ORDER):
             differences = differences[stride:] - differences[:-stride]
         seen = (abs(differences) > noise) & (passed[reach:] == passed[:-reach])
         turn = (seen * abs(differences) / extent) ** (1 / _ORDER) / stride
-        rough = np.maximum(rough, np.pad(turn, (reach // 2, reach // 2 - 1), mode="edge"))
+        rough = np.maximum(rough, turn.take(np.arange(len(rough)) - reach // 2, mode="clip"))
     return rough
 
 
 def _features(
-    value: Profile, length: float, stations: Array, known: Sequence[float], times: Array
+    value: Profile,
+    length: float,
+    stations: Array,
+    known: Sequence[float],
+    times: Array,
+    resolved: Array | None = None,
 ) -> tuple[Array, list[float]]:
     """One input's change in each interval, over its range, and its breaks."""
-    values = np.atleast_2d(value(stations, times, length))
+    values = np.atleast_2d(value(stations, times, length)) if resolved is None else resolved
     # Uneven weights, so that the features of different stations do not cancel.
     weights = 0.5 + np.arange(len(values)) ** 2 * 0.618034 % 1
-    size, signal = abs(values).max(), weights @ values
-    found = _all_jumps(lambda t: weights @ np.atleast_2d(value(stations, t, length)), times, signal)
+    size, signal, found = abs(values).max(), weights @ values, []
+    if resolved is None:
+        found = _all_jumps(lambda t: weights @ np.atleast_2d(value(stations, t, length)), times, signal)
     breaks, marks = list(known), np.array([times[0], *known])
     breaks += [time for time in found if abs(marks - time).min() > 1e-12 * times[-1]]
     broken = np.zeros(len(times) - 1, dtype=bool)
-    for nudge in (-1e-12, 1e-12):  # a break on a sample spoils the intervals on both sides
-        broken |= np.histogram(np.array([*known, *found]) + nudge * times[-1], times)[0] > 0
+    # A break on a sample spoils the intervals on both sides.
+    after = np.searchsorted(
+        times, np.add.outer([*known, *found], [-1e-12 * times[-1], 1e-12 * times[-1]]), "right"
+    )
+    broken[after[(after > 0) & (after < len(times))] - 1] = True
     # A range at the level of rounding is no feature.
     extent = max(np.ptp(values, axis=1).max(), 1e-9 * size, 1e-300)
     rough = _MOST_CHANGE * _roughness(signal, broken, 1e-10 * size * len(values))
@@ -193,6 +203,14 @@ def _sampled_pulses(value: Profile, length: float, s: Array, times: Array, value
     return [_window(fine[pair.clip(0, len(fine) - 1)]) for pair in edges]
 
 
+def _between(x: float, xs: Any, ys: Any, beyond: float) -> float:
+    """numpy.interp for one number, in a fifth of its time."""
+    i = bisect.bisect_right(xs, x)
+    if i in (0, len(xs)):
+        return beyond if x > xs[-1] else ys[-bool(i)]
+    return ys[i - 1] + (ys[i] - ys[i - 1]) * (x - xs[i - 1]) / (xs[i] - xs[i - 1])
+
+
 class Survey:
     """Kinks and jumps, and how much the inputs vary between them.
 
@@ -213,8 +231,10 @@ class Survey:
 
     def next_break(self, time: float) -> float:
         after = bisect.bisect_right(self._breaks, time + 1e-13 * abs(time))
-        jumps_ahead = [value.next_jump(time) for value in self._held]
-        return min(self._breaks[after : after + 1] + jumps_ahead, default=math.inf)
+        found = self._breaks[after] if after < len(self._breaks) else math.inf
+        for value in self._held:
+            found = min(found, value.next_jump(time))
+        return found
 
     def cover(self, start: float, end: float, horizon: float) -> None:
         """Sample the inputs from start to the horizon, unless they are known as far as end."""
@@ -233,10 +253,11 @@ class Survey:
         most = int(np.clip(_ALL_STATIONS // len(self._inputs), *_STATIONS))
         for value, length, on in inputs:
             stations, known = _stations(value, on, most), value.time_breaks(length)
-            own_change, own_breaks = _features(value, length, stations, known, times)
+            resolved = value.resolved(stations, times, length)
+            own_change, own_breaks = _features(value, length, stations, known, times, resolved)
             change = np.maximum(change, own_change)
             breaks.update(own_breaks)
-            for window in _pulses(value, length, stations, times):
+            for window in _pulses(value, length, stations, times) if resolved is None else ():
                 own_change, own_breaks = _features(value, length, stations, known, window)
                 breaks.update([window[0], *own_breaks, window[-1]])
                 pulses.append((window, own_change))
@@ -260,12 +281,13 @@ class Survey:
             np.unique(np.concatenate([times, *(w for w, _ in pulses)])),
             sorted(breaks),
         )
-        self._variation = np.interp(self._times, times, np.cumsum([0.0, *np.maximum(change, 1e-12)]))
+        self._variation = np.interp(self._times, times, np.append(0.0, np.maximum(change, 1e-12).cumsum()))
         for window, change in pulses:
             self._variation += np.interp(self._times, window, np.cumsum([0.0, *change]))
 
     def longest_step(self, time: float) -> float:
         if not self._inputs:
             return math.inf
-        allowed = np.interp(time, self._times, self._variation) + _MOST_CHANGE
-        return float(np.interp(allowed, self._variation, self._times, right=math.inf)) - time
+        times, variation = self._times.data, self._variation.data
+        allowed = _between(time, times, variation, variation[-1]) + _MOST_CHANGE
+        return _between(allowed, variation, times, math.inf) - time

@@ -186,7 +186,11 @@ class Assembler:
 
     def update(self, share: float) -> float:
         """Take a share of Newton's step at the points. Returns how much their unknowns changed."""
-        return max([group.update(self.address, group.address, share) for group in self.groups], default=0.0)
+        most = 0.0
+        for group in self.groups:
+            if (change := group.update(self.address, group.address, share)) > most:
+                most = change
+        return most
 
     def observe(self, at_start: bool, keep: bool) -> None:
         """This rank's share of `totals` at each stage, or in the first row at the start."""

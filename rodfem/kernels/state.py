@@ -41,6 +41,13 @@ class State:
         )
         self._code = {name: code.function(name, arguments) for name, arguments in signatures.items()}
         self._distance = code.function("distance", "lpppd", ctypes.c_double)
+        self._spin = code.function("spin", "lp", ctypes.c_double)
+        self._extrapolate, self._edge_rates = (
+            code.function("extrapolate", "lppppdp"),
+            code.function("edge_rates", "lpppdlp"),
+        )
+        self._seen = np.zeros_like(self.velocity)
+        self._velocity, self._seen_at = self.velocity.ctypes.data, self._seen.ctypes.data
 
     def _named(self) -> dict[str, Array]:
         named = {
@@ -101,18 +108,34 @@ class State:
 
     def retract(self, increment: int, share: float) -> bool:
         """Move by a share of the vector at an address. Returns whether an extra node changed its sign."""
-        before = self._signs()
+        before = len(self._extra) and self._signs()
         self._code["retract"](self._count, increment, share, self._stages)
-        return before != self._signs()
+        return bool(before) and before != self._signs()
 
     def _signs(self) -> bytes:
         extra = self._extra
-        return (self.start[extra, 4] + self.stages[:, extra, 4] >= 0).tobytes() if len(extra) else b""
+        return (self.start[extra, 4] + self.stages[:, extra, 4] >= 0).tobytes()
 
     def extrapolate(self, weights: Array) -> None:
         """Guess each stage as start + its row of weights·(history − start)."""
         self._weights[: len(weights)] = weights
         self._code["combine"](self._count, len(weights), self._start, self._history, self._by, self._stages)
+
+    def predict(self, tables: tuple[int, ...], ratio: float) -> None:
+        """The same from the last step's polynomial, given a scheme's tables and the ratio of the steps."""
+        self._extrapolate(self._count, self._start, self._history, tables[0], tables[1], ratio, self._stages)
+
+    def take_end_velocity(self, tables: tuple[int, ...], step: float) -> None:
+        self._edge_rates(self._count, self._start, self._stages, tables[2], step, 1, self._velocity)
+
+    def start_defect(self, tables: tuple[int, ...], step: float, turn_weight: float) -> float:
+        """The `distance` of the velocity from that of the stages' polynomial at the start."""
+        self._edge_rates(self._count, self._start, self._stages, tables[2], step, 0, self._seen_at)
+        return self._distance(self._count, self._seen_at, self._velocity, self._length, turn_weight)
+
+    def spin(self) -> float:
+        """The largest component of any angular velocity."""
+        return self._spin(self._count, self._velocity)
 
     def combine(self, weights: Array) -> Array:
         """The poses start + weights·(history − start), with shifts measured from `start`."""

@@ -87,7 +87,7 @@ _PAIRWISE: dict[str, Callable[..., Any]] = {
 _VARIABLES: dict[str, Compiled] = {"s": lambda s, t, L: s, "t": lambda s, t, L: t, "L": lambda s, t, L: L}
 
 
-def _operation(kind: str) -> Callable[..., Any]:
+def operation_of(kind: str) -> Callable[..., Any]:
     if kind in _PAIRWISE:
         return lambda *values: reduce(_PAIRWISE[kind], values)
     others: dict[str, Callable[..., Any]] = {"-": operator.neg, "table": _table, "bspline": _bspline}
@@ -99,13 +99,13 @@ def combine(kind: str, arguments: Sequence[Tree]) -> Tree:
     if any(isinstance(argument, Node) for argument in arguments):
         return Node(kind, tuple(arguments))
     with np.errstate(all="ignore"):
-        return float(_operation(kind)(*np.array(arguments)))
+        return float(operation_of(kind)(*np.array(arguments)))
 
 
 def compile_tree(tree: Tree) -> Compiled:
     """A function of NumPy s, t and L."""
     if not isinstance(tree, Node):
-        if not np.isfinite(tree).all():
+        if not (math.isfinite(tree) if isinstance(tree, float) else np.isfinite(tree).all()):
             raise InputError(f"part of it is {tree}; look for an overflow, a zero divisor or a negative root")
         value = np.float64(tree)
         return lambda s, t, L: value
@@ -129,14 +129,20 @@ def compile_tree(tree: Tree) -> Compiled:
     if kind in _PAIRWISE and len(rest) == 1:
         binary, second = _PAIRWISE[kind], rest[0]
         return lambda s, t, L: binary(first(s, t, L), second(s, t, L))
-    operation = _operation(kind)
+    operation = operation_of(kind)
     if not rest:
         return lambda s, t, L: operation(first(s, t, L))
     return lambda s, t, L: operation(first(s, t, L), *[part(s, t, L) for part in rest])
 
 
+def uses(tree: Tree, variable: str) -> bool:
+    if not isinstance(tree, Node):
+        return False
+    return tree.kind == variable or any([uses(argument, variable) for argument in tree.arguments])
+
+
 def _uses_time(tree: Tree) -> bool:
-    return isinstance(tree, Node) and (tree.kind == "t" or any(map(_uses_time, tree.arguments)))
+    return uses(tree, "t")
 
 
 def _factors(tree: Tree) -> list[Tree]:
@@ -156,30 +162,13 @@ def stacked(trees: Sequence[Any], which: Any) -> Any:
     `which`.
     """
     first = trees[0]
-    if all(tree == first for tree in trees):
+    if all(tree == first for tree in trees[1:]):
         return first
     if not isinstance(first, Node):
         return np.array(trees)[which]
     return Node(
         first.kind, tuple(stacked(parts, which) for parts in zip(*(tree.arguments for tree in trees)))
     )
-
-
-def varied_numbers(trees: Sequence[Any]) -> list[Any] | None:
-    """For trees of one outline, each number that differs, in all of them.
-
-    None if one could move or sharpen a pulse or a jump in time, as only sums, products and waves cannot.
-    """
-    first = trees[0]
-    if all(tree == first for tree in trees):
-        return []
-    if not isinstance(first, Node):
-        return [trees]
-    parts = [varied_numbers(own) for own in zip(*(tree.arguments for tree in trees))]
-    gentle = first.kind in ("+", "-", "*", "sin", "cos") or not _uses_time(first)
-    if None in parts or not (gentle or (first.kind == "/" and not _uses_time(first.arguments[1]))):
-        return None
-    return [numbers for part in parts for numbers in part or ()]
 
 
 def in_time(tree: Tree, s: Array, length: float) -> Callable[[Any], Any]:
@@ -200,7 +189,7 @@ def in_time(tree: Tree, s: Array, length: float) -> Callable[[Any], Any]:
     first, *rest = (in_time(argument, s, length) for argument in arguments)
     if tree.kind in _PAIRWISE:
         return reduce(partial(_pair, _PAIRWISE[tree.kind]), rest, first)
-    operation = _operation(tree.kind)
+    operation = operation_of(tree.kind)
     return lambda t: operation(first(t))
 
 

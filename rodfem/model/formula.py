@@ -27,9 +27,9 @@ from rodfem.model.expressions import (
     kinks,
     outline,
     stacked,
-    varied_numbers,
 )
 from rodfem.model.frozen import FrozenDict
+from rodfem.model.smoothness import resolved, varied_numbers
 
 MAX_LENGTH = 200_000
 MAX_DEPTH = 100
@@ -210,6 +210,9 @@ class Formula:
         """The same for arc lengths that each have one of some formulas."""
         with np.errstate(all="ignore"):
             return np.errstate(all="ignore")(in_time(stacked([x._tree for x in formulas], which), s, length))
+
+    def _resolved(self, s: Any, times: Any, length: float) -> Any:
+        return resolved(self._tree, s, times, length)
 
     @staticmethod
     def _typical(formulas: Sequence["Formula"]) -> list[int]:

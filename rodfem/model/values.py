@@ -91,12 +91,18 @@ class Profile:
         quick = Formula._together([cast(Formula, value.function) for value in values], which, s, length)
 
         def checked(t: Any) -> Any:
-            if not math.isfinite((found := quick(t)).sum()):
+            if not math.isfinite(np.vdot(found := quick(t), found)):
                 for i, value in enumerate(values):  # to say which one fails, and where
                     value(s[which == i], t, length)
             return found
 
         return checked
+
+    def resolved(self, s: Any, times: Any, length: float) -> Any:
+        """Its values at some of a column of stations, if it is known to have no unknown feature between the
+        times; or else None.
+        """
+        return self.function._resolved(s, times, length) if isinstance(self.function, Formula) else None
 
     @staticmethod
     def typical(values: Sequence["Profile"]) -> list[int]:

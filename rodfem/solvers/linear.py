@@ -61,7 +61,7 @@ class LinearSolver:
     def __init__(self, elimination: Elimination, node_map: NodeMap) -> None:
         self.elimination, self.vector, self._node_map = elimination, elimination.vector, node_map
         self._factors, self._comm = _Factors(elimination, node_map), node_map.comm
-        self.entries = _has_options()
+        self.entries, self._alone = _has_options(), node_map.comm.size == 1
         self._factored = self._finite = True
 
     @cached_property
@@ -122,7 +122,7 @@ class LinearSolver:
 
     def solve(self, transposed: bool = False) -> None:
         """Replace `vector` by the solution, at ghosts too. It is NaN if the system is not finite."""
-        if self._comm.size == 1 and not self.entries:
+        if self._alone and not self.entries:
             return self.elimination.solve(transposed)
         if self.entries and not (self._finite and self._all_finite(self.vector)):
             return self.vector.fill(np.nan)

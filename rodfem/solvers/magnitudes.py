@@ -32,6 +32,7 @@ class Magnitudes:
             for i in range(math.prod(shape))
         }
         self._numbers = {variable: number for number, variable in enumerate(nodal + sorted(states))}
+        self.any = bool(self._numbers)
         self.record = np.zeros((3, len(self._numbers))) - [[np.inf], [np.inf], [0.0]]
         brought = {field.name for field in system.model.fields if field._brought}
         self._judged = np.array([name not in brought for name, _ in self._numbers])

@@ -45,7 +45,7 @@ class Newton:
         self.lenient = False
         #: The change of a friction direction or a relative normal load at which a contact has settled.
         self.settled = _SETTLED
-        self.slender = any(map(system.model.is_slender, system.model.rods))
+        self.slender = any(map(system.model.is_slender, set(system.model.typical.values())))
 
     @property
     def unsettled(self) -> str:
@@ -66,21 +66,25 @@ class Newton:
         """The size of the increment, and the share of it that is safe to take."""
         system, assembler = self.system, self.system.assembler
         turn, shift, failed = *system.state.measure(assembler.step.increment), assembler.failure is not None
-        if system.comm.size > 1:
+        if system.parallel:
             turn, shift, failed = largest(system.comm, np.array([turn, shift, failed])).tolist()
         if failed:
             error, assembler.failure = assembler.failure, None
             raise_together(system.comm, error)
-        return max(turn, shift), 1 / max(1.0, turn / _LONGEST_TURN, shift / _LONGEST_SHIFT)
+        size = turn if turn > shift else shift
+        return size, 1.0 if size < _LONGEST_SHIFT else 1 / max(
+            1.0, turn / _LONGEST_TURN, shift / _LONGEST_SHIFT
+        )
 
     def take(self, share: float) -> float:
         """Move by a share of the increment. Returns how much the points' unknowns changed."""
-        system, before = self.system, self.magnitudes.iterate()
+        system, before = self.system, self.magnitudes.any and self.magnitudes.iterate()
         change = system.update(share)
         if system.state.retract(system.assembler.step.increment, share):
             change = max(change, 1.0)
-        self.drift = self.magnitudes.drift(before) / share
-        if system.comm.size > 1:
+        if self.magnitudes.any:
+            self.drift = self.magnitudes.drift(before or []) / share
+        if system.parallel:
             change = float(largest(system.comm, np.array([change]))[0])
         return change
 
@@ -95,10 +99,14 @@ class Newton:
     def _iterate(self, tolerance: float, most: int) -> bool:
         fresh, previous, smooth = True, math.inf, True
         sizes: list[float] = []
+        logged = _log.isEnabledFor(logging.DEBUG)
         for _ in range(most):
             self.direction(fresh)
             size, share = self.measure()
-            _log.debug("Newton: an increment of %.3g, with %s matrix", size, "a new" if fresh else "the old")
+            if logged:
+                _log.debug(
+                    "Newton: an increment of %.3g, with %s matrix", size, "a new" if fresh else "the old"
+                )
             ratio = size / previous
             if not fresh and not (ratio < 0.7 or size < 1e-3 * _NOISE):
                 fresh = True

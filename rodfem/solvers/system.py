@@ -42,6 +42,7 @@ class System:
     ) -> None:
         require_model(model)
         self.model, self.comm, self._slack = model, communicator(comm), slack
+        self.parallel = self.comm.size > 1
         check_memory(model, self.comm, stages)
         like, self._past = multistep_of, stages + bool(multistep_of)
         self.discretization: Discretization = (
@@ -151,7 +152,8 @@ class System:
 
     def update(self, share: float) -> float:
         """Not collective: take a share of Newton's step beside the nodes. Returns how much that changed."""
-        return max(self.assembler.update(share), self.flow.take(share) if self.flow else 0.0)
+        change = self.assembler.update(share)
+        return max(change, self.flow.take(share)) if self.flow else change
 
     def refresh_coefficients(self) -> None:
         """Take the present values of the DOLFINx functions and constants that laws hold."""

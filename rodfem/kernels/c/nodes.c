@@ -65,6 +65,14 @@ void combine(long nodes, long rows, const double (*start)[NN], const double (*st
   }
 }
 
+/* The same at the `fractions` of a step `ratio` times the last, given the weights' coefficients by power. */
+void extrapolate(long nodes, const double (*start)[NN], const double (*history)[NN], const double *fractions,
+                 const double (*powers)[PAST], double ratio, double (*out)[NN]) {
+  double weights[STAGES][PAST] = {0};
+  FOR(i, STAGES) FOR(j, PAST) for (long p = PAST; p >= 0; p--) weights[i][j] = weights[i][j] * ratio * fractions[i] + powers[p][j];
+  combine(nodes, STAGES, start, history, weights, out);
+}
+
 /* Make the last stage the start, and keep the old start and the other stages, measured from it. */
 void commit(long nodes, double (*start)[NN], const double (*state)[NN], double (*history)[NN]) {
   FOR(k, nodes) FOR(c, NN) {
@@ -102,6 +110,21 @@ double distance(long nodes, const double (*a)[NV], const double (*b)[NV], const 
     largest = fmax(largest, fmax(turn_weight * turn_weight * square(d), square(d + 3) / (length[k] * length[k])));
   }
   return sqrt(largest);
+}
+
+/* `rates` at the start or at the end of a step, given weights for a step of length one. */
+void edge_rates(long nodes, const double (*start)[NN], const double (*state)[NN], const double *slopes, double step,
+                long at_end, double (*out)[NV]) {
+  double weights[STAGES];
+  FOR(i, STAGES) weights[i] = slopes[at_end * STAGES * STAGES + i] / step;
+  rates(nodes, STAGES, start, state, weights, at_end ? state + (STAGES - 1) * nodes : start, out);
+}
+
+/* The largest component of any angular velocity. */
+double spin(long nodes, const double (*twist)[NV]) {
+  double largest = 0.0;
+  FOR(k, nodes) FOR(c, 3) largest = fabs(twist[k][c]) > largest ? fabs(twist[k][c]) : largest;
+  return largest;
 }
 
 static inline void times(const double *a, const double *b, double conjugate, double *out) {
