@@ -1,6 +1,8 @@
 """Time the cases of these benchmarks here and at an earlier commit, turn and turn about.
 
-python -m scripts.benchmarks.beside_release [COMMIT]
+python -m scripts.benchmarks.beside_release [COMMIT [CASE ...]]
+
+A case also gives a figure, such as its error or its speed, by which to see that both found the same.
 """
 
 import json
@@ -20,16 +22,32 @@ from scripts.benchmarks import peer_models
 ROOT = Path(__file__).parents[2]
 
 
-def demo(name, duration, **settings):
-    model = rf.load_scenario(ROOT / "rodfem" / "demos" / f"{name}.toml").model
-    return lambda: rf.simulate(model, duration, times=[duration], **settings)
+def demo(name):
+    """As it is, with its centre's speed between the reported times; or else its elastic energy at the end."""
+    scenario = rf.load_scenario(ROOT / "rodfem" / "demos" / f"{name}.toml")
+
+    def run():
+        result = scenario.run()
+        if len(result) == 1:
+            return result.energy.elastic[0]
+        return np.linalg.norm(np.diff(result.center_of_mass, axis=0)) / np.ptp(result.times)
+
+    return run
 
 
-def closed_loop():
-    base, steering = peer_models.snake(6, 4), rf.Curvature()
+def closed_loop(steering, orders):
+    """`orders` are of the centre's sideways distance."""
+    base = peer_models.snake(6, 4)
     model = rf.Model(base.rods, actuators=[*base.actuators, steering], loads=base.loads)
-    orders = lambda seen: {steering: {"curvature": (0, 0, -10 * seen["center_of_mass"][1])}}  # noqa: E731
-    rf.Simulation(model, controller=orders, rate=50).advance(6.0)
+
+    def run():
+        sim = rf.Simulation(
+            model, controller=lambda seen: {steering: orders(seen["center_of_mass"][1])}, rate=50
+        )
+        sim.advance(6.0)
+        return sim.observe()["center_of_mass"][0]
+
+    return run
 
 
 def bend():
@@ -61,14 +79,18 @@ def large(rods, elements):
 
 
 CASES = {
-    "A": lambda: peer_models.run_benchmark("A", 4, 6, tolerance=7e-5),
-    "B": lambda: peer_models.run_benchmark("B", 8, 3, tolerance=1e-3),
-    "C": lambda: peer_models.run_benchmark("C", 4, 3, tolerance=3e-4),
-    "D": lambda: peer_models.run_benchmark("D", 8, 3, tolerance=1e-4),
-    "planar snake": demo("snake", 10.0),
-    "sidewinder": demo("sidewinding", 2.0, tolerance=1e-3),
-    "pegs": demo("pegs", 2.0, tolerance=1e-3),
-    "closed loop": closed_loop,
+    "A": lambda: peer_models.run_benchmark("A", 4, 6, tolerance=7e-5)[1],
+    "B": lambda: peer_models.run_benchmark("B", 8, 3, tolerance=1e-3)[1],
+    "C": lambda: peer_models.run_benchmark("C", 4, 3, tolerance=3e-4)[1],
+    "D": lambda: peer_models.run_benchmark("D", 8, 3, tolerance=1e-4)[1],
+    "loop of numbers": closed_loop(rf.Curvature(), lambda y: {"curvature": (0, 0, -10 * y)}),
+    "loop of arrays": closed_loop(
+        rf.PiecewiseCurvature(np.zeros(7)), lambda y: {"values": -y * np.arange(7, 14)}
+    ),
+    "loop of splines": closed_loop(
+        rf.TravelingWave(1.0, 0.35, 2.0), lambda y: {"envelope": -y * np.arange(7, 14)}
+    ),
+    **{name: demo(name) for name in ("snake", "sidewinding", "pegs", "knot", "plectoneme")},
     "45° bend": bend,
     "gradient": gradient,
     "1,000 elements": large(1, 1000),
@@ -77,15 +99,15 @@ CASES = {
 
 
 def serve():
-    """For each name that is read, write the CPU time of that case."""
+    """For each name that is read, write the CPU time of that case, and its figure."""
     warnings.simplefilter("ignore")
     for line in sys.stdin:
         before = time.process_time()
-        CASES[json.loads(line)]()
-        print(time.process_time() - before, flush=True)
+        found = CASES[json.loads(line)]()
+        print(time.process_time() - before, found if isinstance(found, float) else "nan", flush=True)
 
 
-def main(commit="ea7c6d2", repeats=5):
+def main(commit="ea7c6d2", *names):
     with tempfile.TemporaryDirectory() as earlier:
         archive = subprocess.check_output(["git", "archive", commit, "rodfem"], cwd=ROOT)
         subprocess.run(["tar", "x", "-C", earlier], input=archive, check=True)
@@ -102,13 +124,17 @@ def main(commit="ea7c6d2", repeats=5):
 
         def seconds(server, name):
             print(json.dumps(name), file=server.stdin, flush=True)
-            return float(server.stdout.readline())
+            return [float(word) for word in server.stdout.readline().split()]
 
-        for name in CASES:
-            then, now = np.min(
-                [[seconds(server, name) for server in servers] for _ in range(1 + repeats)], axis=0
+        for name in names or CASES:
+            found = [[seconds(server, name) for server in servers]]
+            while len(found) < 2 or (len(found) < 30 and np.sum(found, axis=(0, 1))[0] < 8):
+                found.append([seconds(server, name) for server in servers])
+            (then, before), (now, after) = np.min(found, axis=0)
+            print(
+                f"| {name} | {then:.3f} s | {now:.3f} s | {then / now:.2f} | {before:.5g} | {after:.5g} |",
+                flush=True,
             )
-            print(f"| {name} | {then:.3f} s | {now:.3f} s | {now / then:.2f} |", flush=True)
         for server in servers:
             server.communicate()
 

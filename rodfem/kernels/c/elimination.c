@@ -59,38 +59,42 @@ static inline void apply_transposed(Block A, const double *x, double *y, const i
   FOR(j, BS) y[j] = subtract ? y[j] - sum[j] : sum[j];
 }
 
-/* Gauss-Jordan by columns. Pivots are compared against the diagonal, so units do not matter. */
+/* Gauss-Jordan by columns. Pivots are compared against the diagonal, so units do not matter.
+ * It works on a padded copy, since loads that overlap recent stores would stall. */
 static void invert(Block A) {
-  double scale[BS], size[BS];
-  long swapped[BS];
-  FOR(j, BS) scale[j] = 1.0 / (fabs(A[j][j]) + 1e-300);
+  union { Piece pieces[PIECES]; double at[PIECES * WIDTH]; } M[BS] __attribute__((aligned(64))), kept, place;
+  double scale[BS];
+  long swapped[BS], any = 0;
+  FOR(i, PIECES * WIDTH) place.at[i] = i;
+  FOR(j, BS) {
+    M[j].pieces[PIECES - 1] = (Piece){0};
+    memcpy(M[j].at, A[j], sizeof A[j]);
+    scale[j] = 1.0 / (fabs(A[j][j]) + 1e-300);
+  }
   FOR(k, BS) {
     long best = k;
-    for (long j = k; j < BS; j++) size[j] = A[j][k] * scale[j] * A[j][k];
-    size[k] *= 100.0;
-    for (long j = k + 1; j < BS; j++) if (size[j] > size[best]) best = j;
-    if ((swapped[k] = best) != k) {
-      FOR(i, BS) { const double kept = A[k][i]; A[k][i] = A[best][i]; A[best][i] = kept; }
-      scale[best] = scale[k];
+    double most = 100.0 * M[k].at[k] * scale[k] * M[k].at[k];
+    for (long j = k + 1; j < BS; j++) {
+      const double size = M[j].at[k] * scale[j] * M[j].at[k];
+      if (__builtin_expect_with_probability(size > most, 0, 1.0)) best = j, most = size;
     }
-    const double pivot = 1.0 / A[k][k];
-    double unit[BS] = {0};
+    if ((swapped[k] = best) != k) kept = M[k], M[k] = M[best], M[best] = kept, scale[best] = scale[k], any = 1;
+    const double pivot = 1.0 / M[k].at[k];
     Piece column[PIECES], others[PIECES];
-    unit[k] = 1.0;
     FOR(p, PIECES) {
-      others[p] = 1.0 - PIECE(unit, p);
-      column[p] = (PIECE(A[k], p) * others[p] + PIECE(unit, p)) * pivot;
+      others[p] = __builtin_convertvector(-(place.pieces[p] != (double)k), Piece);
+      column[p] = (M[k].pieces[p] * others[p] + (1.0 - others[p])) * pivot;
     }
-    FOR(j, BS) {
-      const double factor = A[j][k];
-      Piece next[PIECES];
-      FOR(p, PIECES) next[p] = j == k ? column[p] : PIECE(A[j], p) * others[p] - factor * column[p];
-      FOR(p, PIECES) PIECE(A[j], p) = next[p];
+    _Pragma("GCC unroll 6") FOR(j, BS) {
+      const double factor = M[j].at[k];
+      FOR(p, PIECES) M[j].pieces[p] = M[j].pieces[p] * others[p] - factor * column[p];
     }
+    FOR(p, PIECES) M[k].pieces[p] = column[p];
   }
-  for (long k = BS - 1; k >= 0; k--)
+  FOR(j, BS) memcpy(A[j], M[j].at, sizeof A[j]);
+  for (long k = BS - 1; any && k >= 0; k--)
     if (swapped[k] != k)
-      FOR(j, BS) { const double kept = A[j][k]; A[j][k] = A[j][swapped[k]]; A[j][swapped[k]] = kept; }
+      FOR(j, BS) { const double other = A[j][k]; A[j][k] = A[j][swapped[k]]; A[j][swapped[k]] = other; }
 }
 
 void factor(const Graph *g) {
