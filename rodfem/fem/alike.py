@@ -55,10 +55,9 @@ def _likeness(site: Site) -> Hashable:
     (points, *others), model = site.sides, site.sides[0].grid.model
     if others or site.domain.data:
         return site
-    name, parts = points.on.name, model.components
-    surroundings = tuple(n for n in model.spread[name] if parts[n].resists or parts[n].free_fall)
+    name = points.on.name
     mesh = id(points.on.edges), points.cells.tobytes(), points.xi.tobytes()
-    return model.typical[name], mesh, surroundings, model.filament_lengths[name]
+    return model.typical[name], mesh, model.surroundings(name), model.filament_lengths[name]
 
 
 def like_sites(sites: Sequence[Site]) -> list[LikeSites]:

@@ -14,7 +14,7 @@ from rodfem.fem.mesh import chord_mesh, in_order
 from rodfem.fem.sites import Site, sites_of
 from rodfem.forms import cosserat
 from rodfem.forms.integrand import Integrand
-from rodfem.forms.term import CellsAndNode, Domain, Term, is_repeatable, write
+from rodfem.forms.term import CellsAndNode, Domain, Mutual, Term, is_repeatable, write
 from rodfem.lie import Indices
 from rodfem.model.model import Model
 from rodfem.parallel import Comm
@@ -37,17 +37,27 @@ class Discretization:
         extra = [term.domain for term in terms if isinstance(term.domain, CellsAndNode)]
         self.grid = grid = Grid(model, [domain.rod for domain in extra])
         self._extra = {domain.label: grid.first_extra + i for i, domain in enumerate(extra)}
+        touching = None
+        if comm.size > 1 and any(isinstance(term.domain, Mutual) for term in terms):
+            touching = grid.reference + grid.initial[0][:, 4:7]
         self.mesh = chord_mesh(
-            grid.layout, comm, [[(at.rod, at.s) for at in j.places()] for j in model.joints]
+            grid.layout, comm, [[(at.rod, at.s) for at in j.places()] for j in model.joints], touching
         )
         self.space, by_rod = self.mesh.lagrange_space(), self.mesh.cells_by_rod()
         self.cells = {name: cells for name, (cells, _) in by_rod.items()}
 
         index_map = self.space.dofmap.index_map
         rows = np.full(index_map.size_local + index_map.num_ghosts, -1)
-        for name, (cells, local) in by_rod.items():
-            on = grid.rods[name]  # a rod of lower degree than the space leaves some of its dofs unused
-            rows[in_order(self.space.dofmap.list[local])[:, [*range(on.degree), -1]]] = on.nodes[cells]
+        dofs = in_order(self.space.dofmap.list)
+        for degree in {grid.rods[name].degree for name in by_rod}:
+            # A rod of lower degree than the space leaves some of its dofs unused.
+            alike = [
+                (grid.rods[x].nodes[cells], local)
+                for x, (cells, local) in by_rod.items()
+                if grid.rods[x].degree == degree
+            ]
+            nodes, local = map(np.concatenate, zip(*alike))
+            rows[dofs[local][:, [*range(degree), -1]]] = nodes
         rows = rows[: index_map.size_local]
         mine = [self._extra[domain.label] for domain in extra if 0 in self.cells.get(domain.rod, ())]
         self.owned: Indices = np.concatenate([rows[rows >= 0], np.array(mine, dtype=int)])

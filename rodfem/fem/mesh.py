@@ -62,26 +62,41 @@ def _adopted(mesh: dolfinx.mesh.Mesh, layout: Layout) -> RodMesh:
     return adopted
 
 
-def chord_mesh(layout: Layout, comm: Comm, joined: Sequence[Sequence[tuple[str, float]]] = ()) -> RodMesh:
-    """Collective: straight cells, dealt out so that few of the pairs of places `joined` lie on two ranks."""
-    firsts = _first_cells(layout)
-    ends = np.concatenate([on.nodes[:, [0, -1]] for on in layout.rods.values()])
+def chord_mesh(
+    layout: Layout,
+    comm: Comm,
+    joined: Sequence[Sequence[tuple[str, float]]] = (),
+    touching: Array | None = None,
+) -> RodMesh:
+    """Collective: straight cells, dealt out so that few of the pairs of places `joined` lie on two ranks.
+
+    If the rods touch each other, `touching` has the positions at which their nodes start.
+    """
+    ends = np.concatenate([on.nodes[:, :: on.degree] for on in layout.rods.values()])
     rows, cells = np.unique(ends, return_inverse=True)
-    first = dict(zip(layout.rods, firsts.tolist()))
-    pairs = [
-        [first[rod] + int(np.searchsorted(layout.rods[rod].edges[1:-1], s)) for rod, s in pair]
-        for pair in joined
-    ]
-    owners = partition.owners(np.diff(firsts).tolist(), pairs, comm.size)
+    if comm.size > 1:
+        firsts, centers = (
+            _first_cells(layout),
+            (layout.reference if touching is None else touching)[ends].mean(axis=1),
+        )
+        first = dict(zip(layout.rods, firsts.tolist()))
+        pairs = [
+            [first[rod] + layout.rods[rod].edges[1:-1].searchsorted(s) for rod, s in pair] for pair in joined
+        ]
+        along = np.flatnonzero(ends[1:, 0] == ends[:-1, 1])[:, None] + [0, 1]
+        coupled = np.vstack([along, np.array(pairs, int).reshape(-1, 2)])
+        owners = partition.owners(np.diff(firsts), coupled, centers, comm.size, touching is not None)
     given = slice(len(cells) * comm.rank // comm.size, len(cells) * (comm.rank + 1) // comm.size)
 
     def destinations(*_: object) -> object:
         """Each cell goes to its owner, and as a ghost to the owners of the cells that it touches."""
-        at_vertex: dict[int, set[int]] = {}
-        for vertex, rank in np.unique(np.stack([cells.ravel(), owners.repeat(2)], axis=1), axis=0).tolist():
-            at_vertex.setdefault(vertex, set()).add(rank)
-        own = zip(cells[given].tolist(), owners[given].tolist())
-        ranks = [[owner, *(at_vertex[a] | at_vertex[b]) - {owner}] for (a, b), owner in own]
+        vertex, rank = np.divmod(np.unique(cells * comm.size + owners[:, None]), comm.size)
+        starts = np.searchsorted(vertex, np.arange(len(rows) + 1))
+        ranks = [[owner] for owner in owners[given].tolist()]
+        for i in np.flatnonzero((np.diff(starts)[cells[given]] > 1).any(axis=1)):
+            ranks[i] += sorted(
+                {r for v in cells[given][i] for r in rank[starts[v] : starts[v + 1]]} - {ranks[i][0]}
+            )
         flat = np.array([rank for row in ranks for rank in row], dtype=np.int32)
         return dolfinx.graph.adjacencylist(flat, np.cumsum([0, *map(len, ranks)], dtype=np.int32))._cpp_object
 

@@ -64,9 +64,9 @@ def column(name: str, side: int = 0) -> int:
 
 class _Scene(ctypes.Structure):
     _fields_ = [
-        *((name, ctypes.c_long) for name in ("piece_count", "pair_count", "capacity")),
+        *((name, ctypes.c_long) for name in ("piece_count", "pair_count", "capacity", "followed_count")),
         *((name, ctypes.c_double) for name in ("margin", "share")),
-        *pointers("pieces solids pairs nodes busy reference lobatto fit balls"),
+        *pointers("pieces solids pairs nodes busy followed reference lobatto fit balls"),
         *((name, ctypes.c_void_p * 2) for name in ("pose", "shift", "lines")),
         *pointers("rows"),
     ]
@@ -75,7 +75,8 @@ class _Scene(ctypes.Structure):
 class Scene:
     """`poses` of all nodes and `shifts` of all components are for the start and the end of a step.
 
-    A piece is `busy` if its rod or body touches anything. `margin` is in guards.
+    Only the pieces that are `followed` are laid out; the rest of those arrays is never touched, and so takes
+    no memory. A piece is `busy` if its rod or body touches anything. `margin` is in guards.
     """
 
     def __init__(
@@ -113,6 +114,12 @@ class Scene:
             self._kept[name] = np.ascontiguousarray(array)
             setattr(self._scene, name, self._kept[name].ctypes.data)
 
+    def follow(self, pieces: Indices) -> None:
+        if len(pieces) and not 0 <= pieces.min() <= pieces.max() < self._scene.piece_count:
+            raise LookupError("a piece that is none cannot be followed")
+        self._point(followed=pieces.astype(np.int64))
+        self.followed, self._scene.followed_count = pieces, len(pieces)
+
     def pair(self, solids: np.ndarray, pairs: Indices) -> None:
         """Take rows of (kind, a, b, member), in rising order of kind, a and member."""
         pieces, kinds = self._scene.piece_count, pairs[:, :1]
@@ -127,8 +134,9 @@ class Scene:
         return bool(self._place(self._address, when))
 
     def bounds(self) -> tuple[Array, Array]:
-        """The centres and radii of balls around the pieces, at both times."""
-        return self._lines[..., :3], self._lines[..., -3] + self._lines[..., -1]
+        """The centres and radii of balls around the pieces that are followed, at both times."""
+        lines, own = self._lines, self.followed
+        return lines[:, own, :3], lines[:, own, -3] + lines[:, own, -1]
 
     def search(self) -> tuple[Array, float]:
         """The rows at the end, and the share of the step that goes through nothing."""

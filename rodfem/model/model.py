@@ -210,6 +210,12 @@ class Model:
                 numbers[rod.name].append(number)
         return numbers
 
+    def surroundings(self, rod: str) -> tuple[int, ...]:
+        """The numbers of those along a rod that give it weight or drag, and so set its scales."""
+        return tuple(
+            n for n in self.spread[rod] if self.components[n].resists or self.components[n].free_fall
+        )
+
     @cached_property
     def in_plane(self) -> bool:
         """Whether nothing can leave the xy plane: by request, or since every rod lies on `Friction`."""

@@ -15,11 +15,10 @@ from rodfem.fem.layout import Layout, RodLayout
 from rodfem.lie import Array, Indices
 from rodfem.parallel import Comm, is_first_rank, together
 from rodfem.pictures.surfaces import radii
-from rodfem.pictures.timeline import frames_of
 from rodfem.pictures.vtp import Name, PolyData
 from rodfem.results.bundles import Bundle, bundles
 from rodfem.results.lazy import lazy
-from rodfem.results.result import Result
+from rodfem.results.result import Result, frames_of
 from rodfem.storage.durable import FilePath, as_path, replacing, writing
 from rodfem.storage.outcomes import Outcome
 

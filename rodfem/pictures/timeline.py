@@ -11,17 +11,8 @@ from rodfem.lie import Array
 from rodfem.parallel import Comm
 from rodfem.pictures.style import Style
 from rodfem.pictures.unsolved import unsolved
-from rodfem.results.result import Result, result_of
+from rodfem.results.result import Result, frames_of
 from rodfem.storage.outcomes import Modes, SavedModes
-
-
-def frames_of(outcome: object) -> Result:
-    result = result_of(outcome)
-    if not isinstance(result, Result):
-        raise InputError(f"cannot draw a {type(outcome).__name__}; pass what an analysis returns")
-    if not len(result):
-        raise InputError("the result has no frames to draw; select at least one")
-    return result
 
 
 def _is_model(outcome: object) -> bool:

@@ -277,6 +277,16 @@ def result_of(outcome: Any) -> Result:
     return getattr(outcome, "equilibrium", getattr(outcome, "result", outcome))
 
 
+def frames_of(outcome: object) -> Result:
+    """The same, if there are any to draw."""
+    result = result_of(outcome)
+    if not isinstance(result, Result):
+        raise InputError(f"cannot draw a {type(outcome).__name__}; pass what an analysis returns")
+    if not len(result):
+        raise InputError("the result has no frames to draw; select at least one")
+    return result
+
+
 def _enough(result: Result, error: float, name: str) -> int:
     """Elements that bring an error well under the warning, and that follow the stress-free shape's turns."""
     on = result.layout.rods[name]

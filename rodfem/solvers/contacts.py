@@ -1,6 +1,6 @@
 """Contacts that move along the rods: found anew for each step, until its solution has the same ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from rodfem.kernels.group import Memory
 from rodfem.kernels.proximity import ROW_SIZE, column
 from rodfem.lie import Array
 from rodfem.model.bodies import RigidBody
+from rodfem.model.model import Model
 from rodfem.model.rod import Rod
 from rodfem.parallel import largest
 from rodfem.solvers.contact_groups import ContactGroup, ContactGroups
@@ -23,6 +24,13 @@ from rodfem.solvers.watches import Lookout, watches
 _SLACK, _OPEN, _EXACT = 4.0, 8.0, 1e-3
 _PASSES = 6
 _LABEL, _UNCONVERGED = "touching ", "Newton's method does not converge"
+
+
+def _by_surroundings(model: Model, names: list[str]) -> Iterable[list[str]]:
+    found: dict[tuple[int, ...], list[str]] = {}
+    for name in names:
+        found.setdefault(model.surroundings(name), []).append(name)
+    return found.values()
 
 
 class Contacts:
@@ -52,10 +60,14 @@ class Contacts:
 
     def _stored_energy(self) -> float:
         model, grid, energy = self.system.model, self.system.grid, 0.0
-        for rod in model.rods if any(component.one_sided(model) for component in model.components) else ():
-            if rod.section is not None:
-                middles = Points(grid.rods[rod.name], grid.rods[rod.name].cells, np.array([[0.5]]), grid)
-                energy += float(2 * (middles["contact_load"] * middles["give"] * middles.cell_length).sum())
+        for names, _ in grid.alike if any(part.one_sided(model) for part in model.components) else ():
+            for alike in _by_surroundings(model, names) if model.rod(names[0]).section else ():
+                middles = Points(grid.rods[alike[0]], grid.rods[alike[0]].cells, np.array([[0.5]]), grid)
+                energy += (
+                    2
+                    * len(alike)
+                    * float((middles["contact_load"] * middles["give"] * middles.cell_length).sum())
+                )
         touching = (part for part in model.loads if part.one_sided(model))
         for body in dict.fromkeys(body for part in touching for body in part.bodies_in(model)):
             energy += 2 * (skin := body.skin(model))["give"] * skin["contact_load"]
@@ -73,12 +85,17 @@ class Contacts:
     def check_start(self, time: float) -> None:
         """Refuse a state that is inside something."""
         system, grid = self.system, self.system.grid
-        pose = system.state.node_map.gather(system.state.start)
         if self.active:
-            self.search.begin(pose, self.shifts(time), self.shifts(time))
-            depth, words = max(system.comm.allgather(self.search.overlap(self.search.rows(pose)[0])))
+            self.search.begin(system.state.start, self.shifts(time), self.shifts(time))
+            depth, words = max(
+                system.comm.allgather(self.search.overlap(self.search.rows(system.state.start)[0]))
+            )
             if depth > 0:
                 raise InputError(words)
+
+        if not any(part.one_sided(system.model) for part in system.assembler.inputs.components):
+            return
+        pose = system.state.node_map.gather(system.state.start)
 
         def section_poses(rod: Rod, few: slice | np.ndarray) -> tuple[Array, Array, Array]:
             on = grid.rods[rod.name]
@@ -151,17 +168,20 @@ class Contacts:
 
     def _solve(self, newton: Callable[[], bool], start: float, end: float) -> bool:
         system, search, memory = self.system, self.search, self.memory
-        first = system.state.node_map.gather(system.state.start)
-        search.begin(first, self.shifts(start) if self._settled is None else self._settled, self.shifts(end))
+        search.begin(
+            system.state.start,
+            self.shifts(start) if self._settled is None else self._settled,
+            self.shifts(end),
+        )
         search.scene.busy[:] = 0
         for rows in memory.values():
             search.scene.busy[search.skin.pieces["object"][rows[:, column("key")].astype(int)]] = 1
         largest(system.comm, search.scene.busy)
         for done in range(_PASSES + 1):
-            pose = system.state.node_map.gather(system.state.stages[-1])
-            pose[:, 4:] += first[:, 4:]
+            pose = system.state.stages[-1].copy()
+            pose[:, 4:] += system.state.start[:, 4:]
             rows, share = search.rows(pose)
-            if (share := -largest(system.comm, np.array([-share]))[0]) < 1:
+            if (share := -largest(system.comm, np.array([-share]))[0] if system.parallel else share) < 1:
                 self.cut, self.reason = min(0.8, max(0.05, share)), "it could pass through a contact"
                 return False
             if done and self._misfit(rows) < (_EXACT if self.exact and done < _PASSES - 1 else _SLACK):
@@ -191,16 +211,25 @@ class Contacts:
         """
         if not len(rows) and not self.installed and self.system.comm.size == 1:
             return 0.0
-        assembler, least = self.system.assembler, np.full((2, len(self.search.own) + 2), _OPEN)
-        np.minimum.at(least[0], rows[:, column("key")].astype(int) + 1, rows[:, column("gap")])
+        assembler, search, comm = self.system.assembler, self.search, self.system.comm
+        least = np.full((2, len(search.near) + 2), _OPEN)
+        np.minimum.at(
+            least[0], search.near.searchsorted(rows[:, column("key")].astype(int)) + 1, rows[:, column("gap")]
+        )
         for group in self.installed.values():
             group.observe(assembler.address, group.address, False, True)
             gaps = group.arrays["outputs"][-1, :, 0, group.first_output("gap")].ravel()[: len(group.rows)]
-            np.minimum.at(least[1], group.rows[:, column("key")].astype(int) + 1, gaps)
-        if self.system.comm.size > 1:
-            least = -largest(self.system.comm, -least)
+            np.minimum.at(
+                least[1], search.near.searchsorted(group.rows[:, column("key")].astype(int)) + 1, gaps
+            )
+        if len(search.cuts):
+            _, here, there = np.intersect1d(search.near, search.cuts, assume_unique=True, return_indices=True)
+            at_cuts = np.full(len(search.cuts), -_OPEN)
+            at_cuts[there] = -least[1, here + 1]
+            least[1, here + 1] = -largest(comm, at_cuts)[there]
         around = np.minimum(np.minimum(least[:, :-2], least[:, 2:]), least[:, 1:-1])
-        return float((around[::-1] - least[:, 1:-1]).max())
+        worst = (around[::-1] - least[:, 1:-1]).max(initial=-np.inf, where=search.near_own, keepdims=True)
+        return float(largest(comm, worst).item())
 
     def solved(self) -> list[tuple[Array, Array, Array]]:
         """Not collective: the rows in the equations and their iterates, for `put_back`."""
@@ -220,7 +249,9 @@ class Contacts:
     ) -> None:
         """Search at the state of a model that is almost this one, and take its loads at each stage."""
         pose = whole["state"][-1] + whole["start"] * (np.arange(whole["start"].shape[1]) >= 4)
-        self.search.begin(pose, self.shifts(time), self.shifts(time))
+        self.search.begin(
+            pose := pose[self.system.discretization.owned], self.shifts(time), self.shifts(time)
+        )
         self.install(self.search.rows(pose)[0], loaded)
         for kind, group in self.installed.items():
             if kind in other.installed:

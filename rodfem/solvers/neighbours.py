@@ -109,7 +109,7 @@ class Neighbours:
                 Balls(np.c_[table["center"], table["reach"]]) if many else None,
             )
             first += len(table)
-        self.solids, self._scene.balls[:] = np.concatenate([self._skin.solids, *tables.values()]), 0.0
+        self.solids = np.concatenate([self._skin.solids, *tables.values()])
 
     def _are_joined(self, a: Indices, b: Indices) -> Flags:
         first, second, of_body = self._hosts[a], self._hosts[b], self._skin.of_body
@@ -118,14 +118,14 @@ class Neighbours:
         )
 
     def excuse(self) -> None:
-        """Note the pieces that overlap because they are joined. The scene is in the model's initial pose."""
+        """Note the pieces that overlap because they are joined. The scene has all in their initial pose."""
         skin, pieces, scene = self._skin, self._skin.pieces, self._scene
         numbers = {part.name: i for i, part in enumerate(skin.objects) if isinstance(part, Rod)}
         for at in (at for joint in self._grid.model.joints for at in joint.places() if at.rod in numbers):
             own = slice(*skin.starts[numbers[at.rod] :][:2])
             beyond = (pieces["s"][own] - at.s) * [1, -1]
             self._excused[own] |= beyond.max(axis=1) < _BESIDE_JOINT * pieces["guard"][own]
-        self._enclose()
+        self.enclose()
         a, b = self._near_each_other(np.ones(len(pieces), bool))
         joined = self._are_joined(a, b) & (self._objects[a] != self._objects[b])
         a, b, (centers, radii) = a[joined], b[joined], scene.bounds()
@@ -145,19 +145,20 @@ class Neighbours:
             ),
         )
         close = scene.gaps() < np.where(skin.of_body[b], 1.0, 0.2)
-        self._excused[np.r_[a[close], b[close]]], scene.balls[:] = True, 0.0
+        self._excused[np.r_[a[close], b[close]]] = True
 
-    def _enclose(self) -> None:
-        (centers, radii), guards = self._scene.bounds(), self._skin.pieces["guard"]
+    def enclose(self) -> None:
+        """Give each piece that is followed a new ball."""
+        scene = self._scene
+        (centers, radii), guards = scene.bounds(), self._skin.pieces["guard"][scene.followed]
         motion = np.linalg.norm(centers[1] - centers[0], axis=1)
-        self._scene.balls[:, :3] = centers[1]
-        self._scene.balls[:, 3] = 1.3 * radii.max(axis=0) + 1.5 * guards + 1.5 * motion
+        scene.balls[scene.followed] = np.c_[centers[1], 1.3 * radii.max(axis=0) + 1.5 * guards + 1.5 * motion]
 
     def _near_each_other(self, wanted: Flags) -> Indices:
         """Pieces of rods and hulls of bodies, each pair once."""
         skin = self._skin
-        every = np.flatnonzero(~skin.of_body | skin.hull)
-        mine = every[(wanted | skin.hull)[every]]
+        every = skin.outer(self._scene.followed)
+        mine = every[wanted[every] | skin.hull[every]]
         i, j = Balls(self._scene.balls[mine]).overlaps(Balls(self._scene.balls[every]))
         a, b, s = mine[i], every[j], skin.pieces["s"][:, 0]
         return np.array([a, b])[
@@ -181,10 +182,8 @@ class Neighbours:
         both_ways = skin.of_body[a] & ~self._sphere[a]
         a, b = np.r_[a, b[both_ways]], np.r_[b, a[both_ways]]
         for number in self._mutual:
-            touched = self._touched[number][self._objects]
-            rods, bodies = (
-                touched[a] & touched[b] & self._searched[a] & (skin.of_body[b] == x) for x in (False, True)
-            )
+            wanted = self._touched[number][self._objects[np.array([a, b])]].all(axis=0) & self._searched[a]
+            rods, bodies = wanted & ~skin.of_body[b], wanted & skin.of_body[b]
             pieces, places = self._of_body(a[bodies])
             solids, which = _spread(self._solid_starts, b[bodies][places])
             needed = skin.main[solids] | ~self._flat[pieces[which]]
@@ -196,9 +195,8 @@ class Neighbours:
 
     def _with_obstacle(self, number: int) -> list[Indices]:
         (first, table, tree), skin, shifts = self._world[number], self._skin, self._scene.shifts[:, number]
-        own = np.flatnonzero(
-            self._touched[number][self._objects] & self._searched & (~skin.of_body | skin.hull)
-        )
+        own = skin.outer(self._scene.followed)
+        own = own[self._touched[number][self._objects[own]] & self._searched[own]]
         balls = self._scene.balls[own] + [*-shifts[1], self._slack[number]]
         if tree:
             i, j = Balls(balls).overlaps(tree)
@@ -228,7 +226,7 @@ class Neighbours:
         )
 
     def renew(self) -> None:
-        self._enclose()
+        """From the present balls."""
         shifts = self._scene.shifts
         self._listed_shifts, self._slack = shifts[1].copy(), 4 * np.linalg.norm(shifts[1] - shifts[0], axis=1)
         found = [rows for number in self._world for rows in self._with_obstacle(number)]

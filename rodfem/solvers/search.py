@@ -14,6 +14,8 @@ from rodfem.model.component import Component
 from rodfem.model.ground import OVERLAP
 from rodfem.model.obstacles import Obstacle
 from rodfem.model.rod import Rod
+from rodfem.parallel import largest
+from rodfem.solvers.halo import Halo
 from rodfem.solvers.neighbours import Neighbours
 from rodfem.solvers.skin import Skin, solid_table
 
@@ -31,7 +33,9 @@ def moving_terms(discretization: Discretization) -> dict[int, Term]:
 
 
 class Search:
-    """No method communicates. A rank searches from its `own` pieces and a few beyond, against all."""
+    """A rank searches from its `own` pieces and a few beyond, against all that are near. It is collective to
+    make one, to `begin` and to ask for `rows`.
+    """
 
     def __init__(self, discretization: Discretization) -> None:
         self.terms, model, grid = moving_terms(discretization), discretization.model, discretization.grid
@@ -58,11 +62,19 @@ class Search:
         touched = {n: np.array([part in parts for part in skin.objects]) for n, parts in acts_on.items()}
         mutual = [n for n in self.terms if n not in self._obstacles]
         self._neighbours = Neighbours(grid, skin, self.scene, touched, mutual, beside[skin.pieces["key"]])
-        self._stale = True
+        self._stale, self._comm, self._mutual = True, discretization.comm, bool(mutual)
         if mutual and (model.joints or model.bodies):
+            self.scene.follow(np.arange(len(self.own)))
             self.scene.poses[:] = grid.initial[0][:, :7]
             self.scene.place(0), self.scene.place(1)
             self._neighbours.excuse()
+        near = np.convolve(self.own, np.ones(2 * _HALO + 3))[_HALO + 1 : -_HALO - 1] > 0
+        self._halo = Halo(
+            discretization, skin, self.scene, self.own, np.flatnonzero(near[skin.pieces["key"]])
+        )
+        #: The pieces that are always followed; which of them are this rank's; and all ranks' pieces at cuts.
+        self.near, self.near_own = self._halo.near, self.own[self._halo.near]
+        self.cuts = np.concatenate(self._comm.allgather(np.flatnonzero(self.own & self.at_cut)))
 
     def is_like(self, other: Discretization) -> bool:
         """Whether a model on the same mesh has the same contacts."""
@@ -81,6 +93,7 @@ class Search:
         if any(
             n not in self._known or components[n].outline != self._known[n].outline for n in self._obstacles
         ):
+            self._stale = True
             self._neighbours.take_world(
                 {n: solid_table(cast(Obstacle, components[n]).convex()) for n in self._obstacles}
             )
@@ -99,20 +112,23 @@ class Search:
         return found
 
     def begin(self, pose: Array, before: Array, after: Array) -> None:
-        """Take all nodes' poses at the start of a step, and the obstacles' shifts at both ends."""
-        scene = self.scene
-        scene.poses[0], scene.shifts[0], scene.shifts[1] = pose[:, :7], before, after
-        self._stale |= scene.place(0) or self._neighbours.obstacles_left()
+        """Take this rank's nodes' poses at the start of a step, and the obstacles' shifts at both ends."""
+        self.scene.shifts[0], self.scene.shifts[1] = before, after
+        self._stale |= self._halo.take(0, pose) or self._neighbours.obstacles_left()
 
     def rows(self, pose: Array) -> tuple[Array, float]:
         """For a step that ends at these poses: its contacts, and the share that goes through nothing."""
-        scene = self.scene
-        scene.poses[1] = pose[:, :7]
-        if scene.place(1) or self._stale:
-            centers, radii = scene.bounds()
-            flight = (np.linalg.norm(centers[1] - centers[0], axis=1) / radii[0]).max() / _LONGEST_FLIGHT
-            if flight > 1 and len(radii[0]) * (len(radii[0]) + len(self._neighbours.solids)) > _MANY_PAIRS:
-                return np.zeros((0, 0)), 1 / flight
+        scene, comm = self.scene, self._comm
+        stale = self._halo.take(1, pose) or self._stale
+        if largest(comm, np.array([float(stale)]))[0] if comm.size > 1 else stale:
+            if len(self.own) * (len(self.own) + len(self._neighbours.solids)) > _MANY_PAIRS:
+                centers, radii = scene.bounds()
+                flights = np.linalg.norm(centers[1] - centers[0], axis=1) / radii[0] / _LONGEST_FLIGHT
+                if (flight := largest(comm, flights.max(initial=0.0, keepdims=True))[0]) > 1:
+                    return np.zeros((0, 0)), 1 / flight
+            self._neighbours.enclose()
+            if self._mutual and comm.size > 1:
+                self._halo.exchange()
             self._neighbours.renew()
             self._stale = False
         return scene.search()

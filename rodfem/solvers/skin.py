@@ -119,7 +119,7 @@ class Skin:
     def __init__(self, grid: Grid, rods: Sequence[Rod], bodies: Sequence[RigidBody]) -> None:
         self.objects: list[Rod | RigidBody] = [*rods, *bodies]
         self.hosts = [rod.name for rod in rods] + [body.at.rod for body in bodies]
-        parts, nodes, cells, solids, pieces, listed = [], [], [], [], 0, 0
+        found, solids, pieces, listed = [], [], 0, 0
         for number, part in enumerate(self.objects):
             if isinstance(part, Rod):
                 (own, where), held = _of_rod(grid, part), grid.rods[part.name].nodes
@@ -133,14 +133,18 @@ class Skin:
                 where = np.full(len(own), grid.find(part.at.rod, part.at.s)[0])
                 solids.append(solid_table(part.shape.convex(center, axes), pieces))
             own["object"], pieces, listed = number, pieces + len(own), listed + held.size
-            parts, nodes, cells = parts + [own], nodes + [held.ravel()], cells + [where]
-        self.pieces, self.nodes, self.cells = (
-            np.concatenate(parts),
-            np.concatenate(nodes),
-            np.concatenate(cells),
-        )
+            found.append((own, held.ravel(), where))
+        self.pieces, self.nodes, self.cells = map(np.concatenate, zip(*found))
         self.solids = np.concatenate([np.zeros(0, SOLID), *solids])
         self.main = np.diff(self.solids["piece"], prepend=-1) > 0
         self.of_body = self.pieces["object"] >= len(rods)
         self.hull = self.of_body & (self.pieces["key"] == np.arange(pieces))
         self.starts = np.searchsorted(self.pieces["object"], np.arange(len(self.objects) + 1))
+
+    def outer(self, pieces: Indices) -> Indices:
+        """Those of rods, and the hulls of bodies."""
+        return pieces[~self.of_body[pieces] | self.hull[pieces]]
+
+    def nodes_of(self, pieces: Indices) -> Indices:
+        first, count = self.pieces["first"][pieces, None], self.pieces["count"][pieces, None]
+        return np.unique(self.nodes[first + np.minimum(np.arange(count.max(initial=0)), count - 1)])

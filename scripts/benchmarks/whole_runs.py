@@ -49,15 +49,16 @@ def cilia(count):
 
 
 def pile(count):
-    """Crossed layers of ten rods fall onto each other, in heaps of five layers side by side."""
-    random, parts = np.random.default_rng(0), []
-    for i in range(count):
-        heap, (layer, row) = i // 50, divmod(i % 50, 10)
+    """Four crossed layers of short rods, in no order, fall into one broad pile."""
+    random, parts, side = np.random.default_rng(0), [], int(np.ceil((count / 16) ** 0.5))
+    for i in random.permutation(count):
+        patch, (layer, row) = i // 16, divmod(i % 16, 4)
         angle = np.pi / 2 * (layer % 2) + random.uniform(-0.03, 0.03)
         along, across = np.array([[np.cos(angle), np.sin(angle), 0], [-np.sin(angle), np.cos(angle), 0]])
-        middle = 0.05 * (row - 4.5) * across + [0.55 * heap, 0, 0.012 + 0.025 * layer]
-        parts.append(_rod(f"r{i}", 0.5, 6, (middle - 0.25 * along).tolist(), along.tolist()))
-    contact = '[[load]]\nkind = "ground"\nfriction = 0.3\n[[load]]\nkind = "rod_contact"\nfriction = 0.3\n'
+        place = 0.24 * np.array([*divmod(patch, side), 0]) + [0.12 * (layer // 2), 0.12 * (layer // 2), 0]
+        middle = place + 0.06 * (row - 1.5) * across + [0, 0, 0.012 + 0.025 * layer]
+        parts.append(_rod(f"r{i}", 0.21, 3, (middle - 0.105 * along).tolist(), along.tolist()))
+    contact = '[[load]]\nkind = "ground"\nforward = 0.3\n[[load]]\nkind = "rod_contact"\nfriction = 0.3\n'
     return "".join(parts) + GRAVITY + contact + _analysis(0.1)
 
 
@@ -128,9 +129,7 @@ def agreement():
         for ranks in (1, 2, 3, 8):
             rods = launch(case(size), ranks)[2]["samples"][-1]["rods"]
             found.append([own["positions"] for own in rods.values()])
-        print(
-            f"{case.__name__} {size}: 2, 3 and 8 ranks differ by {abs(np.array(found) - found[0]).max():.0e} m"
-        )
+        print(f"{case.__name__} {size}: ranks differ by {abs(np.array(found) - found[0]).max():.0e} m")
 
 
 if __name__ == "__main__":

@@ -34,12 +34,12 @@ typedef struct { long kind, a, b, member; } Pair;
 
 /* The arrays of two are for the start and the end of a step. */
 typedef struct {
-  long piece_count, pair_count, capacity;
+  long piece_count, pair_count, capacity, followed_count;
   double margin, share;
   const Piece *pieces;
   const Solid *solids;
   const Pair *pairs;
-  const long *nodes, *busy;
+  const long *nodes, *busy, *followed;
   const double (*reference)[3], (*lobatto)[MOST_NODES], (*fit)[POINTS], (*balls)[4], (*pose[2])[7], (*shift[2])[3];
   Line *lines[2];
   Row *rows;
@@ -85,10 +85,11 @@ static void measure_line(Line *line) {
   FOR(n, POINTS) line->reach += fabs(line->radius[n]) + norm(line->across[n]);
 }
 
-/* Lay out all pieces. Returns whether one has left its ball. */
+/* Lay out the pieces that are followed. Returns whether one has left its ball. */
 long place(const Scene *scene, long when) {
   long left = 0;
-  FOR(p, scene->piece_count) {
+  FOR(f, scene->followed_count) {
+    const long p = scene->followed[f];
     const Piece *piece = scene->pieces + p;
     Line *line = scene->lines[when] + p;
     double found[POINTS][4][3] = {0}, basis[MOST_NODES], q[4], own[3];
