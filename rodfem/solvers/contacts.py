@@ -1,6 +1,7 @@
 """Contacts that move along the rods: found anew for each step, until its solution has the same ones."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -93,12 +94,10 @@ class Contacts:
             if depth > 0:
                 raise InputError(words)
 
-        if not any(part.one_sided(system.model) for part in system.assembler.inputs.components):
-            return
-        pose = system.state.node_map.gather(system.state.start)
+        whole = cache(lambda: system.state.node_map.gather(system.state.start))
 
         def section_poses(rod: Rod, few: slice | np.ndarray) -> tuple[Array, Array, Array]:
-            on = grid.rods[rod.name]
+            on, pose = grid.rods[rod.name], whole()
             s, nodes = on.node_arc_lengths.ravel()[few], on.nodes.ravel()[few]
             (home, frame), turn = rod.shape.poses(s), pose[nodes, :4]
             moved = grid.reference[nodes] + pose[nodes, 4:7] + lie.rotate(turn, home - grid.reference[nodes])
