@@ -1,7 +1,9 @@
 """Non-local Stokes flow in Newton's method.
 
 The kernels hold a local drag R, so the force on the fluid is f = R v − g. The correction g is found from
-M f = v by GMRES, each of whose iterations solves the rods' own system.
+M f = v by GMRES, each of whose iterations solves the rods' own system. The mobility's dense blocks
+precondition it: they are right for the short waves that the rods are too stiff to follow, and near R for the
+long ones.
 """
 
 from collections.abc import Callable
@@ -10,7 +12,6 @@ from typing import Any, cast
 import numpy as np
 from petsc4py import PETSc
 
-from rodfem import lie
 from rodfem.errors import InputError
 from rodfem.fem.grid import Grid
 from rodfem.forms.accounts import TOTAL_PLACES
@@ -23,21 +24,28 @@ from rodfem.solvers.linear import LinearSolver
 from rodfem.solvers.mobility import Mobility
 
 _CLOSE = 1e-2  # of the residual, in each of Newton's iterations
+_MILD = 0.1  # a change that asks Newton for another iteration, but for no new matrix: the flow is linear
+
+
+def is_still(fluid: Stokes) -> bool:
+    return all(value.constant == 0 for value in (*fluid.flow, *fluid.flow_gradient))
 
 
 def ambient(fluid: Stokes, positions: Array, times: Array) -> Array:
-    """The undisturbed flow at positions (times, n, 3)."""
-    values = (*fluid.flow, *fluid.flow_gradient)
-    if all(value.constant == 0 for value in values):
-        return np.zeros_like(positions)
-    given = np.stack([value(0.0, times, 1.0) + 0 * times for value in values], axis=-1)
-    return given[:, None, :3] + positions @ given[:, 3:].reshape(-1, 3, 3).mT
+    """The undisturbed spin and velocity at positions (times, n, 3)."""
+    given = np.stack(
+        [value(0.0, times, 1.0) + 0 * times for value in (*fluid.flow, *fluid.flow_gradient)], -1
+    )
+    gradient = given[:, 3:].reshape(-1, 3, 3)
+    spin = 0.5 * (gradient - gradient.mT)[:, None, [2, 0, 1], [1, 2, 0]]
+    return np.concatenate(np.broadcast_arrays(spin, given[:, None, :3] + positions @ gradient.mT), axis=-1)
 
 
 class Krylov:
-    """GMRES on arrays that are whole on every rank."""
+    """GMRES on arrays that are whole on every rank. Their norm is taken after multiplying by `scale`."""
 
-    def __init__(self, size: int, tolerance: float) -> None:
+    def __init__(self, scale: Array, tolerance: float) -> None:
+        self._scale, size = scale, scale.size
         self._ksp, self._operator = PETSc.KSP().create(PETSc.COMM_SELF), cast(Callable[[Array], Array], None)
         matrix = PETSc.Mat().createPython(size, self, PETSc.COMM_SELF)
         self._solution, self._right = matrix.createVecs()
@@ -49,35 +57,35 @@ class Krylov:
         self._ksp.setFromOptions()
 
     def mult(self, _: object, x: Any, y: Any) -> None:
-        y.array_w[:] = self._operator(x.array_r.reshape(self._shape)).ravel()
+        y.array_w[:] = (
+            self._scale * self._operator(x.array_r.reshape(self._scale.shape) / self._scale)
+        ).ravel()
 
     def solve(self, operator: Callable[[Array], Array], right: Array) -> Array:
         """NaN if it does not converge."""
-        self._operator, self._shape, self._right.array_w[:] = operator, right.shape, right.ravel()
+        self._operator, self._right.array_w[:] = operator, (self._scale * right).ravel()
         self._ksp.solve(self._right, self._solution)
         del self._operator  # it holds its owner, and PETSc holds this
-        return self._solution.array_r.reshape(right.shape) * (
-            1.0 if self._ksp.getConvergedReason() > 0 else np.nan
-        )
+        solution = self._solution.array_r.reshape(right.shape) / self._scale
+        return solution if self._ksp.getConvergedReason() > 0 else np.nan * solution
 
 
 class Hydrodynamics:
-    """Collective. Arrays are (stages, spheres, 3), and whole on every rank; each sums the flow at its
-    share.
-    """
+    """Collective. Loads and motions are (stages, spheres, 6), and whole on every rank."""
 
     def __init__(self, grid: Grid, assembler: Assembler, number: int, comm: Comm) -> None:
         if assembler.conserving:
             raise InputError("the conserving scheme cannot take Stokes flow; use scheme='radau5'")
-        self._grid, self._assembler, self._number, self._comm = grid, assembler, number, comm
-        self._mobility, self._stages = Mobility(grid, self._fluid), assembler.step.stages
-        count = len(self._mobility.rows)
-        self._share = slice(count * comm.rank // comm.size, count * (comm.rank + 1) // comm.size)
-        self._correction, self._change = np.zeros((2, self._stages, count, 3))
-        self._krylov = Krylov(self._correction.size, _CLOSE)
-        self._posed = slice(2, 5) if grid.model.in_plane else slice(6)
-        self._size = 0.0
-        self._has_arms = bool(self._mobility.arms.any())
+        self._assembler, self._number, self._comm = assembler, number, comm
+        self._mobility = mobility = Mobility(grid, self._fluid, assembler.step.stages, comm)
+        self._spheres, self._state = mobility.spheres, cast(State, None)
+        self._correction, self._change, self._motion = np.zeros(
+            (3, assembler.step.stages, len(mobility.rows), 6)
+        )
+        self._krylov = Krylov(np.broadcast_to(mobility.scale, self._change.shape).copy(), _CLOSE)
+        self._size = self._viscosity = 0.0
+        #: The fluid as last set, its viscosity, and whether it is at rest far away.
+        self._known: tuple[Stokes | None, float, bool] = None, 0.0, True
 
     @property
     def _fluid(self) -> Stokes:
@@ -86,82 +94,52 @@ class Hydrodynamics:
     def guess(self) -> None:
         self._correction[:] = self._change[:] = 0.0
 
-    def _place(self, state: State) -> None:
-        mobility, gather = self._mobility, state.node_map.gather
-        start, stages = gather(state.start)[mobility.rows], gather(state.stages)[:, mobility.rows]
-        rotations = lie.matrices(stages[..., :4])
-        self._arms, before, moved = mobility.arms, mobility.arms, stages[..., 4:7]
-        if self._has_arms:
-            self._arms, before = (
-                lie.applied(rotations, mobility.arms),
-                lie.rotate(start[:, :4], mobility.arms),
-            )
-            moved = moved + self._arms - before
-        positions = self._grid.reference[mobility.rows] + start[:, 4:7] + before + moved
-        mobility.place(positions, rotations)
-        self._velocity, self._drag = self._rates(moved), lie.turned(rotations, mobility.drag)
-        self._relative = self._velocity - ambient(self._fluid, positions, self._assembler.clock["time"][:, 0])
-        self._viscosity = (
-            self._assembler.inputs.levels[self._number] * self._fluid.drag_at(0.0, 1.0) / (4 * np.pi)
-        )
-        places = np.full(self._grid.node_count, -1)
-        places[state.node_map.rows[: state.node_map.owned]] = np.arange(state.node_map.owned)
-        self._mine = np.flatnonzero(places[mobility.rows] >= 0)
-        self._local = places[mobility.rows[self._mine]]
+    def _place(self, state: State, solver: LinearSolver) -> Array:
+        """Gives the spheres' motions through the undisturbed fluid."""
+        assembler, spheres, node_map, fluid = self._assembler, self._spheres, state.node_map, self._fluid
+        if state is not self._state:  # contacts have reconnected the nodes
+            self._state, places = state, np.full(node_map.total, -1)
+            places[node_map.rows[: node_map.owned]] = np.arange(node_map.owned)
+            spheres.attach(places[self._mobility.rows], solver.vector, assembler.step.pose_freedoms)
+        if fluid is not self._known[0]:
+            self._known = fluid, float(fluid.drag_at(0.0, 1.0)) / (4 * np.pi), is_still(fluid)
+        self._viscosity = assembler.inputs.levels[self._number] * self._known[1]
+        spheres.place(node_map.gather(state.start), node_map.gather(state.stages))
+        self._motion = spheres.rates(assembler.coefficients)
+        if self._known[2]:
+            return self._motion
+        return self._motion - ambient(fluid, spheres.positions, assembler.clock["time"][:, 0])
 
-    def _rates(self, changes: Array) -> Array:
-        weights = self._assembler.coefficients[:9].reshape(3, 3)[: self._stages, : self._stages]
-        return np.einsum("ij,jnk->ink", weights, changes)
-
-    def _resisted(self, velocity: Array) -> Array:
-        return lie.applied(self._drag, velocity)
-
-    def _respond(self, solver: LinearSolver, force: Array) -> Array:
-        """Add a force to the solver's vector and solve. Gives the change of the spheres' velocities."""
-        nodal, twist = (
-            solver.vector.reshape(len(solver.vector), self._stages, -1),
-            np.zeros((*force.shape[:2], 6)),
-        )
-        twist[..., 3:], width = self._viscosity * force, self._assembler.step.pose_freedoms
-        if self._has_arms:
-            twist[..., :3] = np.cross(self._arms, twist[..., 3:])
-        np.add.at(nodal[..., :width], self._local, twist[:, self._mine, self._posed].swapaxes(0, 1))
+    def _respond(self, solver: LinearSolver, loads: Array) -> Array:
+        """Add loads to the solver's vector and solve. Gives the change of the spheres' motions."""
+        self._spheres.push(loads, self._viscosity)
         solver.solve()
-        twist[:] = 0.0
-        twist[:, self._mine, self._posed] = nodal[self._local, :, :width].swapaxes(0, 1)
-        summed(self._comm, twist)
-        return self._rates(
-            twist[..., 3:] + np.cross(twist[..., :3], self._arms) if self._has_arms else twist[..., 3:]
-        )
-
-    def _slip(self, velocity: Array, correction: Array) -> Array:
-        """R (M f − v), which is zero where the fluid sticks to the rods."""
-        found = np.zeros_like(velocity)
-        found[:, self._share] = self._mobility.velocities(self._resisted(velocity) - correction, self._share)
-        return self._resisted(summed(self._comm, found) - velocity)
+        return summed(self._comm, self._spheres.pull())
 
     def solve(self, state: State, solver: LinearSolver) -> None:
         """Replace the solver's vector by Newton's increment."""
-        self._place(state)
-        right = solver.vector.copy()
+        relative, right = self._place(state, solver), solver.vector.copy()
+        mobility, resisted = self._mobility, self._spheres.resisted
 
         def operator(change: Array) -> Array:
-            solver.vector[:] = 0.0
-            return -self._slip(self._respond(solver, change), change)
+            solver.vector.fill(0.0)
+            motion = self._respond(solver, change)
+            return mobility.slip(change - resisted(motion), -motion)
 
-        velocity = self._relative + self._respond(solver, self._correction)
-        self._size = abs(self._resisted(velocity) - self._correction).max()
-        self._change = self._krylov.solve(operator, self._slip(velocity, self._correction))
+        motion = relative + self._respond(solver, self._correction)
+        loads = resisted(motion) - self._correction
+        self._size = abs(loads * mobility.scale).max()
+        self._change = self._krylov.solve(operator, mobility.slip(loads, motion))
         solver.vector[:] = right
-        self._velocity = self._velocity + self._respond(solver, self._correction + self._change)
+        self._motion = self._motion + self._respond(solver, self._correction + self._change)
 
     def take(self, share: float) -> float:
-        """Take a share of Newton's step. Returns the change, beside the largest force."""
+        """Take a share of Newton's step. Returns the change, beside the largest load."""
         self._correction += share * self._change
-        return float(abs(self._change).max() / max(self._size, 1e-300))
+        return min(float(abs(self._change * self._mobility.scale).max() / max(self._size, 1e-300)), _MILD)
 
     def book(self, totals: Array) -> None:
         """Add the power of the correction at each stage."""
-        totals[:, TOTAL_PLACES["drag"]] += self._viscosity * (self._correction * self._velocity).sum(
+        totals[:, TOTAL_PLACES["drag"]] += self._viscosity * (self._correction * self._motion).sum(
             axis=(1, 2)
         )

@@ -2,10 +2,12 @@
 
 A line of spheres of radius e^{3/2} r/4 has the mobility of a slender body of radius r. Where nodes lie
 further apart than that, their spheres are made larger, and the remainder restores the integral over the
-cells nearby. Both parts are symmetric and positive, on any mesh.
+cells nearby. The spheres also carry the torque about the tangent, whose remainder restores that of a
+spinning cylinder. All parts are symmetric and positive, on any mesh.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,20 +15,23 @@ from rodfem import lie
 from rodfem.basis import gauss, lobatto
 from rodfem.fem.grid import Grid
 from rodfem.fem.points import Points
-from rodfem.kernels.pairs import flows
+from rodfem.kernels.pairs import motions
+from rodfem.kernels.spheres import Spheres
 from rodfem.lie import Array, Indices
 from rodfem.model.rod import Rod
 from rodfem.model.stokes import Stokes
+from rodfem.parallel import Comm, summed
 
 _EQUIVALENT = np.exp(1.5) / 4
 _SPREAD = 0.5  # of a node's share of the length: the least at which the remainder stays positive
 _NEAR, _PANELS = 8, 16  # cells on each side of a node, and the panels of the integral over them
+_BLOCK = 128  # nodes in a dense block, whose inverse then stays in the processor's cache
+_FLOOR = 3e-3  # of the local mobility, added to a block, as two nodes may coincide
 
 
 def _nearby(grid: Grid, rod: Rod, others: list[Rod]) -> Iterator[tuple[Rod, Array, Array, Indices]]:
     """Rods that lie along a rod's nodes. For each node: the nearest arc length on one, how far off that is,
-    and
-    the first of the cells around it and the one past the last."""
+    and the first of the cells around it and the one past the last."""
     on, joined = grid.rods[rod.name], dict[Rod, list[tuple[float, float]]]()
     for joint in grid.model.joints:
         for here, there in (joint.places(), joint.places()[::-1]):
@@ -52,48 +57,65 @@ def _nearby(grid: Grid, rod: Rod, others: list[Rod]) -> Iterator[tuple[Rod, Arra
 
 
 class Mobility:
-    """Spheres at the `rows` of a frame, or at `arms` from those. Tensors are in the stress-free axes of the
-    world.
+    """Collective. Spheres at the `rows` of a frame, or at arms from those, in some `sets` of poses at once.
 
-    `drag` is the local resistance that the kernels hold, over the viscosity.
+    Loads and motions are (sets, spheres, 6), whole on every rank, for a fluid of viscosity one.
     """
 
-    def __init__(self, grid: Grid, fluid: Stokes) -> None:
-        model, self._wall = grid.model, fluid.wall
+    def __init__(self, grid: Grid, fluid: Stokes, sets: int, comm: Comm) -> None:
+        model, self._wall, self._comm = grid.model, fluid.wall, comm
         rods, bodies = list(model.rods_of(fluid)), fluid.bodies_in(model)
-        points = [
-            Points(on, on.cells, lobatto(on.degree + 1)[0][None], grid)
-            for on in (grid.rods[r.name] for r in rods)
-        ]
-        nodes = np.concatenate([np.zeros(0, int), *(p.nodes.ravel() for p in points)])
-        rows, which = np.unique(nodes, return_inverse=True)
+        nodes = [grid.rods[rod.name].nodes.ravel() for rod in rods]
+        every = np.concatenate([np.zeros(0, int), *nodes])
+        rows, first, which = np.unique(every, return_index=True, return_inverse=True)
+        order = first.argsort()  # along each rod in turn, so that a block is a run of spheres
+        rows, which = rows[order], order.argsort()[which]
         self.rows = np.r_[rows, [grid.node_at(body.at.rod, body.at.s) for body in bodies]].astype(int)
-        self.arms, self.drag, self._rest = np.zeros((len(self.rows), 3)), *np.zeros((2, len(self.rows), 3, 3))
-        self._radii, shares = np.zeros((2, len(self.rows)))
-        own = dict(zip(rods, np.split(which, np.cumsum([p.nodes.size for p in points]))))
-        weights = {p.rod: (p.cell_length * lobatto(p.on.degree + 1)[1]).ravel() for p in points}
-        for p in points:
-            np.add.at(shares, own[p.rod], weights[p.rod])
-            np.add.at(self._radii, own[p.rod], weights[p.rod] * _EQUIVALENT * p["radius"].ravel())
-            local = (p["frame"] @ p["slender_drag"] @ p["frame"].mT).reshape(-1, 3, 3)
-            np.add.at(self.drag, own[p.rod], weights[p.rod][:, None, None] * local)
-        self._radii[: len(rows)] = np.hypot(
-            self._radii[: len(rows)] / shares[: len(rows)], _SPREAD * shares[: len(rows)]
-        )
-        for p in points:
-            for other, nearest, off, cells in _nearby(grid, p.rod, rods):
-                missed = self._missed(
-                    grid, p, own[p.rod], other, nearest, off, cells, own[other], weights[other]
-                )
-                np.add.at(
-                    self._rest, own[p.rod], (weights[p.rod] / shares[own[p.rod]] ** 2)[:, None, None] * missed
-                )
-        values, axes = np.linalg.eigh(0.5 * (self._rest + self._rest.mT))
-        self._rest = axes * values.clip(0.0)[:, None] @ axes.mT
+        self.spheres = spheres = Spheres(self.rows, grid.reference[self.rows], sets, fluid.wall)
+        ends = np.cumsum([0, *map(len, nodes)])
+        self._take_rods(grid, dict(zip(rods, np.split(which, ends[1:]))))
         for i, body in enumerate(bodies, len(rows)):
-            position, turn = model.rod(body.at.rod).shape.poses(body.at.s)
-            self.arms[i] = position + lie.rotate(turn, body.center) - grid.reference[self.rows[i]]
-            self._radii[i], self.drag[i] = body.shape.radius, 6 * np.pi * body.shape.radius * np.eye(3)
+            (position, turn), radius = model.rod(body.at.rod).shape.poses(body.at.s), body.shape.radius
+            spheres.arms[i] = position + lie.rotate(turn, body.center) - grid.reference[self.rows[i]]
+            spheres.radii[i] = radius
+            spheres.drag[i] = np.multiply.outer([8 * np.pi * radius**3, 6 * np.pi * radius], np.eye(3))
+        cuts = np.union1d(np.searchsorted(first[order], ends), np.arange(len(rows), len(self.rows) + 1))
+        self._invert_blocks(grid, cuts)
+        self._share = range(*(len(self.rows) * (comm.rank + i) // comm.size for i in (0, 1)))
+        #: What makes a load's six numbers alike in their units.
+        self.scale = np.repeat(np.c_[1 / spheres.radii, np.ones(len(self.rows))], 3, axis=1)
+
+    def _take_rods(self, grid: Grid, own: dict[Rod, Indices]) -> None:
+        """Their nodes' radii, local drag and remainders. Each rank takes some of the rods."""
+        spheres, comm, rods = self.spheres, self._comm, list(own)
+        points, weights, shares = [], {}, np.zeros(len(self.rows))
+        for rod in rods:
+            on = grid.rods[rod.name]
+            weights[rod] = np.outer(np.diff(on.edges), lobatto(on.degree + 1)[1]).ravel()
+            np.add.at(shares, own[rod], weights[rod])
+        for rod in rods[comm.rank :: comm.size]:
+            on, w = grid.rods[rod.name], weights[rod]
+            points.append(p := Points(on, on.cells, lobatto(on.degree + 1)[0][None], grid))
+            rolling = 4 * np.pi * p["radius"][..., None, None] ** 2 * np.diag([1.0, 0.0, 0.0])
+            local = [(p["frame"] @ x @ p["frame"].mT).reshape(-1, 3, 3) for x in (rolling, p["slender_drag"])]
+            np.add.at(spheres.drag, own[rod], w[:, None, None, None] * np.stack(local, axis=1))
+            np.add.at(spheres.radii, own[rod], w * _EQUIVALENT * p["radius"].ravel() / shares[own[rod]])
+        summed(comm, spheres.drag)
+        spheres.radii[:] = np.hypot(summed(comm, spheres.radii), _SPREAD * shares)
+        rest, spun = np.zeros_like(spheres.rest), np.zeros_like(shares)
+        for p in points:
+            mine = own[p.rod]
+            part = weights[p.rod] / shares[mine]
+            for other, nearest, off, cells in _nearby(grid, p.rod, rods):
+                theirs = own[other]
+                missed, spin = self._missed(
+                    grid, p, mine, other, nearest, off, cells, theirs, weights[other], shares[theirs]
+                )
+                np.add.at(rest, mine, (part / shares[mine])[:, None, None] * missed)
+                np.add.at(spun, mine, part * spin)
+        values, axes = np.linalg.eigh(0.5 * (summed(comm, rest) + rest.mT))
+        spheres.rest[:] = axes * values.clip(0.0)[:, None] @ axes.mT
+        spheres.spin_rest[:] = (1 - summed(comm, spun)).clip(0.0) * (shares > 0)
 
     def _missed(
         self,
@@ -106,9 +128,10 @@ class Mobility:
         cells: Indices,
         theirs: Indices,
         weights: Array,
-    ) -> Array:
+        shares: Array,
+    ) -> tuple[Array, Array]:
         """For each of a rod's cells' nodes: the integral over the near cells of another, less its sum over
-        their nodes.
+        their nodes; and the spin that those nodes stir there, when all spin at a rate of one.
         """
         on, radius = grid.rods[other.name], _EQUIVALENT * p["radius"].reshape(-1, 1)
         low, high = cells.T
@@ -128,47 +151,56 @@ class Mobility:
         )
         window = low[:, None] * (on.degree + 1) + np.arange((2 * _NEAR + 1) * (on.degree + 1))
         inside, window = window < high[:, None] * (on.degree + 1), window.clip(0, len(theirs) - 1)
-        beads = np.concatenate(
-            [grid.reference[self.rows[theirs[window]]] - here, self._radii[theirs[window], None]], axis=-1
-        )
+        radii, beads = self.spheres.radii, theirs[window]
+        sources = np.concatenate([grid.reference[self.rows[beads]] - here, radii[beads, None]], axis=-1)
 
-        def summed(size: Array, sources: Array, lengths: Array) -> Array:
-            target = np.concatenate([0 * here, size.reshape(-1, 1, 1)], axis=-1)
-            return np.concatenate(
-                [flows(target, sources, lengths[..., None] * e, False) for e in np.eye(3)], axis=1
+        def felt(size: Array, sources: Array, loads: Array) -> Array:
+            return motions(np.concatenate([0 * here, size.reshape(-1, 1, 1)], axis=-1), sources, loads, False)
+
+        def tensor(size: Array, sources: Array, lengths: Array) -> Array:
+            return np.hstack([felt(size, sources, lengths[..., None] * e)[..., 3:] for e in np.eye(6)[3:]])
+
+        lumped, tangent = inside * weights[window], p["frame"][..., 0].reshape(-1, 3)
+        torques = (lumped / shares[window])[..., None] * lie.applied(
+            self.spheres.drag[beads, 0], tangent[:, None]
+        )
+        spin = felt(radii[own], sources, np.concatenate([torques, 0 * torques], axis=-1))[:, 0, :3]
+        missed = tensor(radius, line, lengths * scale * np.cosh(u)) - tensor(radii[own], sources, lumped)
+        return missed, (spin * tangent).sum(axis=1)
+
+    def _invert_blocks(self, grid: Grid, cuts: Indices) -> None:
+        """Each rod's own dense mobility, in the model's initial pose. Turned with the nodes, its inverse stays
+        good as the rod bends, so it is never renewed and a resumed run has the same.
+        """
+        spheres, comm = self.spheres, self._comm
+        pieces = [np.linspace(a, b, 1 - (a - b) // _BLOCK)[1:] for a, b in pairwise(cuts)]
+        cuts = np.concatenate([[0], *pieces]).round().astype(int)
+        inverses = spheres.make_blocks(cuts)
+        spheres.place_at(grid.initial[0])
+        for (a, b), inverse in list(zip(pairwise(cuts), inverses))[comm.rank :: comm.size]:
+            n, placed, weak = b - a, spheres.placed[0, a:b], spheres.weakness[0, a:b]
+            turns = spheres.rotations[0, a:b]
+            loads = np.concatenate([0 * turns, weak[:, None, None] * turns.mT], axis=-1).reshape(-1, 1, 6)
+            targets, sources = np.broadcast_to(placed, (3 * n, n, 4)), placed.repeat(3, axis=0)[:, None]
+            columns = motions(targets, sources, loads, self._wall is not None)[..., 3:]
+            matrix = (
+                (columns.swapaxes(0, 1) @ (weak[:, None, None] * turns)).swapaxes(1, 2).reshape(n, 3, n, 3)
             )
+            local = spheres.rest[a:b] + _FLOOR * np.linalg.inv(spheres.drag[a:b, 1])
+            matrix[range(n), :, range(n)] += weak[:, None, None] ** 2 * local
+            inverse[:] = np.linalg.inv(matrix.reshape(3 * n, -1)).ravel()
+        summed(comm, spheres.inverses)
 
-        return summed(radius, line, lengths * scale * np.cosh(u)) - summed(
-            self._radii[own], beads, inside * weights[window]
-        )
+    def motions(self, loads: Array) -> Array:
+        """Without the remainder of a rod's spin. Each rank sums the flow at its share of the spheres."""
+        return summed(self._comm, self.spheres.moved_by(loads, self._share))
 
-    def place(self, positions: Array, rotations: Array) -> None:
-        """Take sets of positions (sets, spheres, 3), and the nodes' rotations since they were stress-free."""
-        self._spheres = np.concatenate(
-            [positions, np.broadcast_to(self._radii[:, None], (*positions.shape[:2], 1))], axis=-1
-        )
-        self._turned_rest, self._weakened = (
-            lie.turned(rotations, self._rest),
-            np.ones((*positions.shape[:2], 1)),
-        )
-        if self._wall is not None:
-            # The image holds only for a sphere that clears the wall. One that does not is lifted, and fades
-            # instead.
-            height = positions[..., 2] - self._wall
-            self._spheres[..., 2], self._weakened[..., 0] = (
-                np.maximum(height, self._radii),
-                (height / self._radii).clip(0.1, 1.0),
-            )
+    def slip(self, loads: Array, motions: Array) -> Array:
+        """About the loads to take away so that the fluid has these motions. It is zero only if it has."""
+        return self.spheres.precondition(self.motions(loads) - motions, loads)
 
-    def velocities(self, forces: Array, some: slice = slice(None)) -> Array:
-        """Of some of the spheres, for forces (sets, spheres, 3) on a fluid of viscosity one."""
-        forces = self._weakened * forces
-        found = flows(self._spheres[:, some], self._spheres, forces, self._wall is not None)
-        found += lie.applied(self._turned_rest[:, some], forces[:, some])
-        return self._weakened[:, some] * found / (8 * np.pi)
-
-    def flow_at(self, points: Array, forces: Array) -> Array:
-        """The same at points (n, 3) of the fluid."""
-        targets = np.c_[points - [0, 0, self._wall or 0.0], np.zeros(len(points))]
-        targets = np.broadcast_to(targets, (len(forces), *targets.shape))
-        return flows(targets, self._spheres, self._weakened * forces, self._wall is not None) / (8 * np.pi)
+    def flow_at(self, points: Array, loads: Array) -> Array:
+        """The velocity at points (n, 3) of the fluid, in the first set."""
+        targets, spheres = np.c_[points - [0, 0, self._wall or 0.0], np.zeros(len(points))], self.spheres
+        loads = spheres.weakness[:1, :, None] * loads[:1]
+        return motions(targets[None], spheres.placed[:1], loads, self._wall is not None)[0, :, 3:]

@@ -9,6 +9,8 @@ from pytest import approx
 
 import rodfem as rf
 from rodfem.fem.grid import Grid
+from rodfem.kernels.pairs import motions
+from rodfem.parallel import communicator
 from rodfem.solvers.mobility import Mobility
 
 STIFF = rf.Stiffness(1e8, 1e8, 1e8, 1e4, 1e4, 1e4)
@@ -66,9 +68,43 @@ def test_a_wall_slows_a_sphere_as_faxen_says_and_holds_the_fluid_still():
     assert abs(run[-1].flow([(0.3, 0.2, 0), (-2, 1, 0)])).max() < 1e-15
 
 
+def test_a_spinning_sphere_stirs_a_rotlet_that_carries_another():
+    ball, mote = (
+        rf.FreeBody(shape={"kind": "sphere", "radius": a}, mass=0, position=(x, 0, 0), name=str(x))
+        for a, x in ((0.5, 0), (0.01, 2))
+    )
+    loads = [rf.Stokes(1.0), rf.PointLoad(ball.at, moment=(0, 0, 1e-4 * np.pi))]
+    run = rf.simulate(rf.Model(bodies=[ball, mote], loads=loads), 0.01)
+    assert 1e4 * run.body(ball).angular_velocity[-1] == approx([0, 0, 1], abs=1e-6)
+    assert 1e4 * run.body(mote).velocity[-1] == approx([0, 1 / 32, 0], abs=1e-6)
+    assert 1e4 * run[-1].flow((0, 0.5, 0))[0] == approx([-0.5, 0, 0], abs=1e-4)
+
+
+def test_a_spinning_rod_has_the_torque_and_the_flow_of_a_cylinder():
+    rod = rf.Rod.straight(2.0, rf.Circle(0.02), stiffness=STIFF, elements=16)
+    loads = [rf.Stokes(1.0), rf.DistributedLoad(moment=(4 * np.pi * 0.02**2, 0, 0))]
+    run = rf.simulate(rf.Model(rod, loads=loads), 0.1)
+    assert run.rod().angular_velocity(1.0)[-1] == approx([1, 0, 0], abs=1e-4)
+    assert run[-1].flow((1, 0.1, 0))[0] == approx([0, 0, 0.02**2 / 0.1 / 1.01**0.5], abs=4e-6)
+
+
+@pytest.mark.parametrize("apart", [0.05, 0.5, 1.5])
+def test_a_sphere_moves_with_the_mean_of_the_flow_on_its_surface(apart):
+    """Inside another, across it and clear of it, beside a wall."""
+    (z, w), turn = np.polynomial.legendre.leggauss(80), np.arange(160)[:, None] * np.pi / 80
+    ring = (1 - z * z) ** 0.5
+    normals = np.stack(np.broadcast_arrays(ring * np.cos(turn), ring * np.sin(turn), z), -1).reshape(-1, 3)
+    source, load = np.array([[[0, 0, 0.8, 0.6]]]), np.array([[[1, -2, 3, 2, 1, -1.5]]])
+    center, weights = np.array([0.8 * apart, 0, 0.8 + 0.6 * apart]), np.tile(w, 160) / 320
+    flow = motions(np.c_[center + 0.3 * normals, 0 * weights][None], source, load, True)[0, :, 3:]
+    mean = np.r_[1.5 / 0.3 * weights @ np.cross(normals, flow), weights @ flow]
+    assert motions(np.array([[[*center, 0.3]]]), source, load, True)[0, 0] == approx(mean, rel=1e-4)
+    assert abs(motions(np.array([[[apart, 0.4, 0, 0]]]), source, load, True)).ravel()[3:].max() < 1e-15
+
+
 @settings(max_examples=10, derandomize=True, deadline=None)
 @given(
-    st.integers(1, 30),
+    st.integers(1, 20),
     st.integers(1, 4),
     st.floats(-4, -1.3),
     st.floats(0, 0.1),
@@ -88,9 +124,10 @@ def test_the_mobility_is_symmetric_and_positive_on_any_mesh(elements, degree, si
         for i, x in enumerate(shapes)
     ]
     grid = Grid(rf.Model(rods))
-    mobility, count = Mobility(grid, rf.Stokes(1.0, wall=wall)), 3 * grid.node_count
-    mobility.place(np.tile(grid.reference, (count, 1, 1)), np.tile(np.eye(3), (count, grid.node_count, 1, 1)))
-    matrix = mobility.velocities(np.eye(count).reshape(count, -1, 3)).reshape(count, count)
+    mobility, count = Mobility(grid, rf.Stokes(1.0, wall=wall), 1, communicator()), 6 * grid.node_count
+    mobility.spheres.place_at(grid.initial[0])
+    loads = np.eye(count).reshape(count, 1, -1, 6) / mobility.scale
+    matrix = np.array([mobility.motions(load) / mobility.scale for load in loads]).reshape(count, count)
     assert (
         matrix == approx(matrix.T, abs=1e-10 * matrix.max())
         and np.linalg.eigvalsh(matrix)[0] > -1e-12 * matrix.max()
