@@ -1,6 +1,7 @@
 """Open a scenario's outcome, or a result file, in a window with a time slider."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         type=lambda text: [word.strip() for word in text.split(",") if word.strip()],
         help="from scenery, supports, joints, bodies, tendons, loads, trail, labels [these], frames, contact",
+    )
+    parser.add_argument("--flow", metavar="KIND", help="draw a Stokes flow, as streamlines or a slice")
+    parser.add_argument(
+        "--flow-plane", metavar="AXIS[=AT]", help="where, as in y or y=0.3 [facing the camera]"
     )
     parser.add_argument("--unsolved", action="store_true", help="draw a scenario's model, without running it")
     parser.add_argument("--colormap", metavar="NAME", help="one of matplotlib's")
@@ -37,6 +42,8 @@ def style(options: argparse.Namespace, *more: str) -> dict[str, Any]:
         "background",
         "scale_bar",
         "show",
+        "flow",
+        "flow_plane",
         "camera",
         "follow",
         "mode",
@@ -54,9 +61,23 @@ def outcome_to_draw(options: argparse.Namespace) -> Any:
 
         if options.set or options.unsolved:
             raise InputError(f"{path} holds a finished run; for --set or --unsolved, pass its scenario")
-        return load_result(path)
+        return _with_model(load_result(path), path) if options.flow else load_result(path)
     scenario = inputs.read_scenario(path, options)
     return scenario.model if options.unsolved else inputs.solve(scenario, inputs.FRAMES)
+
+
+def _with_model(outcome: Any, path: Path) -> Any:
+    """The flow needs the model, which the scenario in a result file gives."""
+    from rodfem.results.result import result_of
+    from rodfem.scenario.stored import stored_scenario
+
+    result = result_of(outcome)
+    if "scenario" not in result.facts:
+        raise InputError(
+            f"{path} keeps no scenario to find the flow from; draw it in Python, as "
+            "dataclasses.replace(result, model=model)"
+        )
+    return replace(result, model=stored_scenario(result.facts["scenario"]).model)
 
 
 def _starts_as_hdf5(path: Path) -> bool:

@@ -48,7 +48,7 @@ class Labels:
     def show_scale(self, mapper: Any, coloring: Coloring) -> None:
         if self._bar is None:
             place = {
-                "position_x": 0.68,
+                "position_x": 0.65,
                 "position_y": 0.03,
                 "width": 0.27,
                 "height": 0.065,
@@ -57,7 +57,7 @@ class Labels:
             self._bar = self._plotter.add_scalar_bar("", mapper=mapper, n_labels=3, render=False, **place)
             self._bar.SetUnconstrainedFontSize(True)
             _lettering(self._bar.GetLabelTextProperty(), 0.026 * self._style.size[1], self._style.ink)
-            self._name = _text(self._plotter, self._style, "", (0.815, 0.1), 0.03)
+            self._name = _text(self._plotter, self._style, "", (0.785, 0.1), 0.03)
             self._name.GetTextProperty().SetJustificationToCentered()
         self._bar.SetLookupTable(mapper.lookup_table)
         self._bar.SetLabelFormat(f"{{:.{coloring.digits}g}}")

@@ -16,7 +16,7 @@ from rodfem.results.scenery import SCENERY_FORMAT, scenery_of
 _AXES = ("#d1495b", "#2a9d58", "#2f6fd0")
 
 
-def _scenery(result: Result) -> dict[str, Any]:
+def scenery_in(result: Result) -> dict[str, Any]:
     scenery = result.facts.get("scenery")
     if scenery is None:
         return {} if result.model is None else scenery_of(result.model, result.times.max())
@@ -41,7 +41,7 @@ class Layer:
         #: The extent of the rods at one moment.
         self.size = float(np.linalg.norm(np.ptp(self.lines, axis=1), axis=-1).max()) + 2 * self.radius
         wanted = {"scenery", "tendons", *COLORS} & set(show)
-        self.scenery = _scenery(timeline.rest or timeline.whole) if wanted else {}
+        self.scenery = scenery_in(timeline.rest or timeline.whole) if wanted else {}
 
     def parts(self, size: float, paint: str, values: dict[str, Array], opacity: float) -> list[Part]:
         line, show = self.timeline, self._show

@@ -11,11 +11,14 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from rodfem.errors import InputError, unknown_name
+from rodfem.fem.layout import RodLayout
 from rodfem.model.rod import Place, Rod
 from rodfem.parallel import is_first_rank
 from rodfem.pictures.fields import Field, coloring, palette_of
+from rodfem.pictures.layer import scenery_in
 from rodfem.pictures.style import STAMP, Style, check_target
 from rodfem.pictures.surfaces import Skin, silhouette, stations
+from rodfem.pictures.symbols import body_outlines
 from rodfem.pictures.timeline import Timeline, frames_of, is_timed
 from rodfem.results.result import Result
 from rodfem.storage.durable import FilePath, replacing
@@ -116,10 +119,18 @@ def _plane(axes: Axes, plane: str | None, result: Result) -> list[int]:
     return ["xyz".index(axis) for axis in plane]
 
 
+def _true_rods(result: Result) -> dict[str, RodLayout]:
+    """Without those that only give a free body its node."""
+    carriers = {name for name, at in result.layout.bodies.items() if at.rod == name}
+    return {name: rod for name, rod in result.layout.rods.items() if name not in carriers}
+
+
 def _path(axes: Axes, result: Result, *, plane: str | None = None) -> None:
-    pair, color = _plane(axes, plane, result), _next_color(axes)
+    pair, color, marks = _plane(axes, plane, result), _next_color(axes), scenery_in(result).get("marks", [])
     for line, _, alpha in _moments(result, None):
-        for name, rod in result.layout.rods.items():
+        for edge in body_outlines(marks, line, pair):
+            axes.plot(*np.r_[edge, edge[:1]].T, color=color, alpha=alpha)
+        for name, rod in _true_rods(result).items():
             shape = line.poses(name, np.linspace(0, rod.length, 121))[0][0]
             axes.plot(*shape[:, pair].T, color=color, alpha=alpha, linewidth=2 * rcParams["lines.linewidth"])
     axes.lines[-1].set_label("shape (darker is later)")
@@ -129,15 +140,15 @@ def _path(axes: Axes, result: Result, *, plane: str | None = None) -> None:
 
 def _outline(axes: Axes, result: Result, *, times: Any = None, plane: str | None = None) -> None:
     pair, color, moments = _plane(axes, plane, result), _next_color(axes), _moments(result, times)
+    marks = scenery_in(result).get("marks", [])
     for line, words, alpha in moments:
-        for name, layout in result.layout.rods.items():
+        edges = body_outlines(marks, line, pair)
+        for name, layout in _true_rods(result).items():
             s = stations(layout, 400)
             positions, frames = line.poses(name, s)
-            edge = silhouette(Skin(layout, s).outline, positions[0], frames[0], pair)
-            look: dict[str, Any] = {
-                "facecolor": (color, 0.6 * alpha),
-                "edgecolor": (color, 0.3 + 0.7 * alpha),
-            }
+            edges.append(silhouette(Skin(layout, s).outline, positions[0], frames[0], pair))
+        look: dict[str, Any] = {"facecolor": (color, 0.6 * alpha), "edgecolor": (color, 0.3 + 0.7 * alpha)}
+        for edge in edges:
             (patch,) = axes.fill(*edge.T, **look)
         patch.set_label(words)
     if len(moments) > 1:

@@ -94,7 +94,7 @@ def render(outcome: Any, path: FilePath, **options: Any) -> Path:
 
     A list of those is overlaid, and a dict also gets a legend. Rank 0 of the result draws. The options
     are color, colormap, limits, show, targets, camera, follow, mode, title, time, times, background,
-    scale_bar, size, seconds and fps.
+    scale_bar, flow, flow_plane, size, seconds and fps.
     """
     target, style = check_request(path, options)
     if is_first_rank(comm_of(runs_of(outcome)[0])):

@@ -10,6 +10,7 @@ from matplotlib.colors import to_hex
 from rodfem.errors import InputError
 from rodfem.lie import Array
 from rodfem.pictures import surroundings
+from rodfem.pictures.currents import Currents
 from rodfem.pictures.fields import Coloring, coloring, is_field
 from rodfem.pictures.layer import Layer
 from rodfem.pictures.parts import Part
@@ -19,7 +20,7 @@ from rodfem.pictures.timeline import Timeline
 from rodfem.pictures.unsolved import Unsolved
 
 _PAINTS = ("#2f7f8f", "#d8732e", "#7b5aa6", "#3c9a4c", "#c2385b", "#2f6fd0", "#a08a1e", "#56616f")
-_NO_FIELD, _TARGET = "#9aa3ad", "#2a9d58"
+_NO_FIELD, _TARGET, _ON_SLICE = "#9aa3ad", "#2a9d58", "#e8603c"
 
 
 def camera_axes(azimuth: float, elevation: float) -> Array:
@@ -91,9 +92,30 @@ class Scene:
         )
         self._add_scenery(scenery)
         self._aim(bool(scenery.get("grounds")), after)
+        if style.flow:
+            self._add_flow(after)
+            self._aim(bool(scenery.get("grounds")), after)
+
+    def _add_flow(self, after: "Scene | None") -> None:
+        """Of the run and the time that end last."""
+        facing = int(abs(camera_axes(*self.angles)[2]).argmax()), None
+        seen, track = np.concatenate(self._seen, axis=1), self.focus - self.focus[0]
+        currents = Currents(self.timeline, seen, track, *(self.style.cut or facing))
+        self._seen.append(currents.corners())
+        if self.style.flow == "slice":
+            self.parts += currents.slice()
+            self.coloring = self._scale(currents.coloring(), after)
+        else:
+            self.parts.append(currents.streamlines())
 
     def _colors(self, runs: int) -> tuple[list[str], list[Coloring]]:
         color, line = self.style.color, self.timeline
+        if self.style.flow == "slice":
+            if color is not None and is_field(color, line.result.layout):
+                raise InputError(
+                    f"a slice takes the colour scale, so color cannot be {color!r}; give a colour"
+                )
+            color = _ON_SLICE if color is None and runs == 1 else color
         if color is None and (runs > 1 or isinstance(line.whole, Unsolved)):
             return [_PAINTS[i % len(_PAINTS)] for i in range(runs)], []
         if color is None:

@@ -1,5 +1,6 @@
 """The options of a picture, checked before anything is solved or drawn."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -27,6 +28,7 @@ PARTS = (
     "frames",
     "contact",
 )
+FLOWS = ("streamlines", "slice")
 #: Azimuth from +x and elevation, in degrees.
 CAMERAS = {"oblique": (-68.0, 34.0), "top": (-90.0, 90.0), "side": (-90.0, 0.0), "front": (0.0, 0.0)}
 MAX_FRAMES, MAX_LAYERS = 20_000, 50
@@ -53,6 +55,20 @@ class Style:
     background: Any = PAPER
     scale_bar: bool | str = False
     targets: tuple[tuple[float, ...], ...] = ()
+    flow: str | None = None
+    flow_plane: str | None = None
+
+    @property
+    def cut(self) -> tuple[int, float | None] | None:
+        """The axis across `flow_plane`, and its coordinate there."""
+        if self.flow_plane is None:
+            return None
+        form = r"([xyz])(?:=([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?))?"
+        if not (found := re.fullmatch(form, str(self.flow_plane).replace(" ", ""))):
+            raise InputError(
+                f"flow_plane must name the axis across it, as in 'y' or 'y=0.3', not {self.flow_plane!r}"
+            )
+        return "xyz".index(found[1]), number(float(found[2]), "flow_plane") if found[2] else None
 
     @property
     def transparent(self) -> bool:
@@ -86,6 +102,10 @@ class Style:
         for part in self.show:
             if part not in PARTS:
                 raise unknown_name("part to show", part, PARTS)
+        if self.flow is not None and self.flow not in FLOWS:
+            raise unknown_name("way to draw the flow", self.flow, FLOWS)
+        if self.cut and not self.flow:
+            raise InputError("flow_plane places the flow; add flow='streamlines' or 'slice'")
         if isinstance(self.camera, str) and self.camera not in CAMERAS:
             raise unknown_name("camera", self.camera, CAMERAS)
         if self.camera is not None:

@@ -60,6 +60,26 @@ def solids_part(name: str, solids: list[Solids], color: str) -> Part:
     return Part(name, at, np.concatenate(cells), color, opacity=0.6 if name == "bodies" else 1.0)
 
 
+def body_outlines(marks: list[Mark], line: Timeline, pair: list[int]) -> list[Array]:
+    """The edge of each body that has a size, at the first moment, in the plane of two axes."""
+    angles, outlines, solids = (np.arange(240) + 0.5) * np.pi / 120, [], []
+    outward = np.c_[np.cos(angles), np.sin(angles)]
+    for mark in (mark for mark in marks if mark["group"] == "bodies"):
+        if mark.get("true_size"):
+            position, axes = (x[0, 0] for x in line.poses(mark["rod"], np.array(mark["s"])))
+            edges = (mark["edges"] @ axes)[:, pair]
+            # The point that lies furthest in each direction: a corner, but along a solid's round axes.
+            reach, round_ = outward @ edges.T, {"sphere": 0, "cylinder": 1}.get(mark["shape"], 3)
+            size = np.linalg.norm(reach[:, round_:], axis=1, keepdims=True)
+            furthest = np.c_[np.sign(reach[:, :round_]), reach[:, round_:] / np.where(size > 0, size, 1.0)]
+            solids.append((position + mark["center"] @ axes)[pair] + furthest @ edges / 2)
+        elif solids:  # a body's marks end in its link, and a capsule has three solids
+            best = (np.array(solids) * outward).sum(axis=-1).argmax(axis=0)
+            outlines.append(np.array(solids)[best, np.arange(len(angles))])
+            solids = []
+    return outlines
+
+
 def _arrows(starts: Array, vectors: Array, width: float, heads: int) -> list[Solids]:
     length = np.linalg.norm(vectors, axis=-1, keepdims=True)
     along = vectors / np.where(length > 0, length, 1)
