@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 _STANDARD_GRAVITY = 9.81
 PICTURES = ("movie.mp4", "page.html")
 STYLE = {"size": (800, 450), "fps": 20}
+#: For a Stokes flow. Streamlines would make the page heavy, and a carpet's clamps would hide its wall.
+_SWIMMERS = {"show": ("scenery", "joints", "bodies", "labels")}
+_FLOWING: dict[str, dict[str, Any]] = {
+    "movie.mp4": _SWIMMERS | {"flow": "streamlines"},
+    "page.html": _SWIMMERS,
+}
 
 
 def demos() -> dict[str, Path]:
@@ -89,6 +95,7 @@ def execute(options: argparse.Namespace) -> None:
         outputs.on_first_rank(lambda: _copy(known[options.name], options.copy, options.overwrite))
         console.say(f"wrote {options.copy}; run it with `rodfem run {options.copy}`")
         return
+    from rodfem.model.stokes import Stokes
     from rodfem.pictures.rendering import render
     from rodfem.results.result import result_of
 
@@ -100,8 +107,10 @@ def execute(options: argparse.Namespace) -> None:
     timing = f"solved in          {summary['timing']['solve']:.2g} s"
     console.say("\n".join([*figures, timing]) if figures else run.readable(summary))
     pictures = PICTURES[options.no_movie :]
+    stirs = any(isinstance(load, Stokes) for load in scenario.model.loads)
     for name in reversed(pictures):
-        render(outcome, out / name, title=options.name.replace("_", " ").capitalize(), **STYLE)
+        title = options.name.replace("_", " ").capitalize()
+        render(outcome, out / name, title=title, **STYLE, **(_FLOWING[name] if stirs else {}))
     console.say(
         "wrote "
         + ", ".join(str(out / name) for name in (*pictures, outputs.RESULT, outputs.SERIES, outputs.SUMMARY))
