@@ -12,6 +12,11 @@ from rodfem.forms.wrenches import Expr, Symbolic
 _UP = ufl.as_vector([0.0, 0.0, 1.0])
 
 
+def _per(value: Expr) -> Expr:
+    """With a numerator of one, the compiler would turn each product with this into a slow division."""
+    return 0.5 / (0.5 * value)
+
+
 def _halves(load: Symbolic) -> tuple[Symbolic, Symbolic]:
     return ufl.as_vector([load[i] for i in range(3)]), ufl.as_vector([load[i] for i in range(3, 6)])
 
@@ -19,7 +24,7 @@ def _halves(load: Symbolic) -> tuple[Symbolic, Symbolic]:
 def _overlapping(r: Expr, per_r: Expr, a: Expr, b: Expr) -> list[Expr]:
     """The coefficients of `free_motion` where two surfaces cross."""
     r2, gap, mixed = r * r, (a - b) ** 2, a**2 + 4 * a * b + b**2
-    per_ab = 1 / (a * b + 1e-40 * mixed)
+    per_ab = _per(a * b + 1e-40 * mixed)
     scale = per_r**3 * per_ab
 
     def coupling(a: Expr, b: Expr) -> Expr:
@@ -41,12 +46,12 @@ def free_motion(target: Symbolic, source: Symbolic, load: Symbolic, near: bool) 
     apart, a, b = ufl.as_vector([target[i] - source[i] for i in range(3)]), target[3], source[3]
     (torque, force), squares = _halves(load), a**2 + b**2
     r2 = ufl.dot(apart, apart) + (1e-40 * squares if near else 0.0)
-    per_r = 1 / ufl.sqrt(r2)
+    per_r = _per(ufl.sqrt(r2))
     per_r2, r = per_r**2, r2 * per_r
     cube = per_r * per_r2
     found = [per_r + squares * cube * (1 / 3), per_r - squares * cube, cube, cube, -0.5 * cube, 1.5 * cube]
     if near:
-        per_outer = 1 / ufl.max_value(a, b)
+        per_outer = _per(ufl.max_value(a, b))
         turned = [ufl.conditional(x > y, per_outer**3, 0.0) for x, y in ((a, b), (b, a))]
         inside = [4 / 3 * per_outer, 0.0, *turned, per_outer**3, 0.0]
         found = [
@@ -62,7 +67,7 @@ def free_motion(target: Symbolic, source: Symbolic, load: Symbolic, near: bool) 
 def _image_flow(apart: Symbolic, z: Expr, h: Expr, a: Expr, b: Expr, force: Symbolic) -> Symbolic:
     """What the wall adds to the velocity from a force, for a sphere of radius a at the height z and one of radius b at h."""
     A, B, Z, level = a**2, b**2, z + h, ufl.as_vector([apart[0], apart[1], 0.0])
-    per_R = 1 / ufl.sqrt(ufl.dot(level, level) + Z**2)
+    per_R = _per(ufl.sqrt(ufl.dot(level, level) + Z**2))
     P, Q, AB = A + B + 6 * h * z, Z * (A * h + B * z), A * B
 
     def series(*coefficients: Expr) -> Expr:
@@ -92,7 +97,7 @@ def image_motion(target: Symbolic, source: Symbolic, load: Symbolic) -> list[Exp
     apart, (torque, force) = ufl.as_vector([target[i] - source[i] for i in range(3)]), _halves(load)
     z, h, a, b = target[2], source[2], target[3], source[3]
     Z, level = z + h, ufl.as_vector([apart[0], apart[1], 0.0])
-    per_R = 1 / ufl.sqrt(ufl.dot(level, level) + Z**2)
+    per_R = _per(ufl.sqrt(ufl.dot(level, level) + Z**2))
     cube = per_R * per_R**2
     fifth = cube * per_R**2
 

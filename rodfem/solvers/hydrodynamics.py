@@ -25,6 +25,7 @@ from rodfem.solvers.mobility import Mobility
 
 _CLOSE = 1e-2  # of the residual, in each of Newton's iterations
 _MILD = 0.1  # a change that asks Newton for another iteration, but for no new matrix: the flow is linear
+_ADRIFT = 1e-9  # of a rod's length in a step: the loads of a slower slip are rounding errors
 
 
 def is_still(fluid: Stokes) -> bool:
@@ -84,6 +85,8 @@ class Hydrodynamics:
         )
         self._krylov = Krylov(np.broadcast_to(mobility.scale, self._change.shape).copy(), _CLOSE)
         self._size = self._viscosity = 0.0
+        self._length = max(rod.length for rod in grid.model.rods)
+        self._heaviest = float(self._spheres.drag[:, 1].max())
         #: The fluid as last set, its viscosity, and whether it is at rest far away.
         self._known: tuple[Stokes | None, float, bool] = None, 0.0, True
 
@@ -128,7 +131,8 @@ class Hydrodynamics:
 
         motion = relative + self._respond(solver, self._correction)
         loads = resisted(motion) - self._correction
-        self._size = abs(loads * mobility.scale).max()
+        speed = self._length * abs(self._assembler.coefficients[:9]).max()
+        self._size = max(abs(loads * mobility.scale).max(), _ADRIFT * self._heaviest * speed)
         self._change = self._krylov.solve(operator, mobility.slip(loads, motion))
         solver.vector[:] = right
         self._motion = self._motion + self._respond(solver, self._correction + self._change)
