@@ -111,7 +111,7 @@ INSIDE = [
     lambda w, arm: {"laws": rf.Creep(w.draw(0.1 * w.T), rod=arm)},
     lambda w, arm: {"laws": rf.Plasticity(w.draw(0.05 * w.F * w.L), hardening=0.5, rod=arm)},
 ]
-#: Each gives a load. Those from `TOUCHING` on are contacts, and those from `LEVEL` on know which way is up.
+#: Each gives a load. Those from `TOUCHING` on meet a solid, and those from `LEVEL` on know which way is up.
 OUTSIDE = [
     lambda w, tip: rf.PointLoad(tip, w.any_vector(0.02 * w.F), w.any_vector(0.01 * w.F * w.L)),
     lambda w, tip: rf.DistributedLoad((0, w.draw(0.02 * w.F / w.L), 0), frame="section"),
@@ -124,6 +124,7 @@ OUTSIDE = [
         flow=w.any_vector(0.05 * w.L / w.T),
     ),
     lambda w, tip: rf.Load(quadratic, {"c": w.draw(w.M / w.L**2)}, account="drag"),
+    lambda w, tip: rf.Stokes(w.draw(0.1 * w.F * w.T / w.L**2), flow=w.any_vector(0.05 * w.L / w.T)),
     lambda w, tip: rf.Sphere(w.vector((w.draw(), 0, -0.142), w.L), 0.1 * w.L, friction=0.2),
     lambda w, tip: rf.Peg(w.vector((w.draw(), 0, -0.142), w.L), 0.1 * w.L, w.vector((0.2, 1, 0))),
     lambda w, tip: rf.Capsule(
@@ -141,8 +142,9 @@ OUTSIDE = [
     lambda w, tip: rf.RodContact(w.draw(0.3)),
     lambda w, tip: rf.Ground(w.draw(0.3), height=-0.041 * w.L),
     lambda w, tip: rf.Friction(w.draw(0.3), gravity=w.L / w.T**2),
+    lambda w, tip: rf.Stokes(w.draw(0.1 * w.F * w.T / w.L**2), wall=-0.3 * w.L),
 ]
-TOUCHING, LEVEL = len(OUTSIDE) - 9, len(OUTSIDE) - 2
+TOUCHING, LEVEL = len(OUTSIDE) - 10, len(OUTSIDE) - 3
 
 
 def kinds(seed):
@@ -209,7 +211,8 @@ def answers(seed, steady=True, **changes):
         smooth = kinds(seed)[1] < TOUCHING and not any(part.remembers for part in model.components)
         if smooth:
             found["path"] = plain(rf.follow_path(model, until=1.0))
-        if smooth and not any(part.sensing_delay for part in model.actuators):
+        stirs = any(isinstance(load, rf.Stokes) for load in model.loads)
+        if smooth and not stirs and not any(part.sensing_delay for part in model.actuators):
             modes = rf.solve_modes(model, 2)
             found["modes"] = np.log(np.hypot(modes.angular_frequencies, modes.growth_rates) * w.T).clip(-5)
     return {name: np.asarray(values).tolist() for name, values in found.items()}

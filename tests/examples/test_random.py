@@ -6,7 +6,7 @@ from jobs import on_ranks
 
 from scripts.validation import random_laws, random_models, sanitize
 
-SEEDS = [0, 11, 15, 28]
+SEEDS = [0, 253, 257, 358]
 pytestmark = pytest.mark.filterwarnings("ignore::rodfem.AccuracyWarning")
 
 
