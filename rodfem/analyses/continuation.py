@@ -50,6 +50,11 @@ class _Path:
                 "a path cannot be followed with Plasticity or friction in a Tendon; use solve_static, "
                 "and drive a support"
             )
+        if equilibrium.system.flow and not equilibrium.system.flow.still:
+            raise InputError(
+                "a path or a buckling load needs the exact tangent, which a Stokes load with a background "
+                "flow lacks; use solve_static or simulate, or else Fluid"
+            )
         self.ready, self.system, self.newton = clock.perf_counter(), equilibrium.system, equilibrium.newton
         self.first = float(equilibrium.stage_count - 1)
         self.control = raise_loads(equilibrium, equilibrium.stage_count - 1)

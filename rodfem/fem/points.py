@@ -219,6 +219,7 @@ _DATA: dict[str, Callable[[Points], Any]] = {
     "half_sizes": _half_sizes,
     "give": lambda p: GIVE * p["half_sizes"].min(axis=-1),
     "slender_drag": _slender_drag,
+    "flow_sizes": lambda p: p.rod._flow_sizes_at(p.s),
     # One over the angular frequency of a section that rests on a contact.
     "contact_time": lambda p: np.sqrt(p["mass"] * p["give"] / p["contact_load"]),
     "creep_speed": lambda p: (

@@ -273,9 +273,15 @@ class Rod:
 
     def radius_at(self, s: ArrayLike) -> Array:
         """The radius of a circle, or else half the height."""
+        return self._surface().contact_radius(s, self.length)
+
+    def _flow_sizes_at(self, s: ArrayLike) -> Array:
+        return self._surface().flow_sizes(s, self.length)
+
+    def _surface(self) -> CrossSection:
         if self.section is None:
             raise InputError(f"rod {self.name!r} has no surface; give it a section beside its stiffness")
-        return self.section.contact_radius(s, self.length)
+        return self.section
 
 
 def rod_names(rods: object, name: str) -> tuple[str, ...]:

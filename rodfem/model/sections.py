@@ -39,6 +39,10 @@ class CrossSection(ABC):
         """The radius of the circle that stands for it: the reach that it has along d3."""
         return self.half_sizes(s, length)[1]
 
+    def flow_sizes(self, s: Any, length: float) -> Array:
+        """(..., 2): the half axes of the ellipse that stands for it in a viscous flow."""
+        return np.stack(self.half_sizes(s, length), axis=-1)
+
     def bore(self, s: Any, length: float) -> Array:
         """The radius of the hole in it."""
         return np.zeros(np.shape(s))
@@ -160,6 +164,16 @@ class Rectangle(_TwoSizes):
     def shear_factors(self, s: Any, length: float, poisson_ratio: Any) -> tuple[Array, Array]:
         factor = np.zeros(np.shape(s)) + 10 * (1 + poisson_ratio) / (12 + 11 * poisson_ratio)
         return factor, factor
+
+    def flow_sizes(self, s: Any, length: float) -> Array:
+        """From the first terms of its conformal map, R (ζ + (2m − 1)/ζ), whose sides are elliptic integrals."""
+        from scipy.special import ellipe, ellipk
+
+        (a, b), m = self.half_sizes(s, length), np.linspace(1e-9, 1 - 1e-9, 257)
+        side = ellipe(m) - (1 - m) * ellipk(m)
+        both = side + side[::-1]
+        wide, total = (np.interp(a / (a + b), side / both, x) for x in (m, both))
+        return np.stack([wide, 1 - wide], axis=-1) * ((a + b) / total)[..., None]
 
     def _unit_outline(self, count: int) -> Array:
         corners = np.arange(5) * count // 4

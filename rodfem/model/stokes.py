@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import ufl
 
+from rodfem import lie
 from rodfem.errors import InputError
 from rodfem.forms.section import Section
 from rodfem.forms.term import Immersed, Member, Term
@@ -67,9 +68,16 @@ class Stokes(OutsideLoad):
                     f"Stokes flow takes only spherical bodies, and one is a {body.shape.kind}; make it a "
                     "sphere or a rod"
                 )
+            rod = model.rod(body.at.rod)
+            position, turn = (rod.initial or rod.shape).poses(body.at.s)
+            height = (position + lie.rotate(turn, body.center))[2]
+            if self.wall is not None and height < self.wall:
+                raise InputError(
+                    f"a sphere has its centre at z = {height:g}, under the wall at {self.wall:g}; lift it"
+                )
         for rod in self.rods_in(model):
             s = np.linspace(0, rod.length, 33)
-            lowest, radius = (rod.initial or rod.shape).poses(s)[0][:, 2].min(), rod.radius_at(s).max()
+            lowest, radius = (rod.initial or rod.shape).poses(s)[0][:, 2].min(), rod._flow_sizes_at(s).max()
             if self.wall is not None and lowest < self.wall - radius:
                 raise InputError(
                     f"rod {rod.name!r} reaches z = {lowest:g}, under the wall at {self.wall:g}; lift it"
@@ -101,8 +109,8 @@ class Stokes(OutsideLoad):
             * section.rotation.T
             * (section.velocity - flow)
         )
-        rolling = 4 * ufl.pi * section.radius**2 * ufl.dot(section.angular_velocity - spin, tangent) * tangent
-        return {"drag": -viscosity * wrench(rolling, force)}
+        sizes, turning = section.given("flow_sizes", 2), ufl.dot(section.angular_velocity - spin, tangent)
+        return {"drag": -viscosity * wrench(2 * ufl.pi * ufl.dot(sizes, sizes) * turning * tangent, force)}
 
     def _on_sphere(self, section: Section, member: Member) -> None:
         arm, radius = section.rotation * section.given("point", 3), section.radius

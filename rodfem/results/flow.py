@@ -50,6 +50,8 @@ class Flow:
 def flow_at(model: Model | None, frames: Mapping[str, Any], points: Array) -> Array:
     """(frames, points, 3)"""
     flow = Flow(model)
+    if (wall := flow.fluid.wall) is not None and (lowest := points[:, 2].min(initial=wall)) < wall:
+        raise InputError(f"a point at z = {lowest:g} is under the wall at {wall:g}; give points in the fluid")
     return np.array(
         [flow.of(*frame)(points) for frame in zip(frames["time"], frames["pose"], frames["twist"])]
     )

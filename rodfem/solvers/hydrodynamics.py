@@ -28,10 +28,6 @@ _MILD = 0.1  # a change that asks Newton for another iteration, but for no new m
 _ADRIFT = 1e-9  # of a rod's length in a step: the loads of a slower slip are rounding errors
 
 
-def is_still(fluid: Stokes) -> bool:
-    return all(value.constant == 0 for value in (*fluid.flow, *fluid.flow_gradient))
-
-
 def ambient(fluid: Stokes, positions: Array, times: Array) -> Array:
     """The undisturbed spin and velocity at positions (times, n, 3)."""
     given = np.stack(
@@ -94,6 +90,11 @@ class Hydrodynamics:
     def _fluid(self) -> Stokes:
         return cast(Stokes, self._assembler.inputs.components[self._number])
 
+    @property
+    def still(self) -> bool:
+        """Whether the fluid is at rest far away."""
+        return all(value.constant == 0 for value in (*self._fluid.flow, *self._fluid.flow_gradient))
+
     def guess(self) -> None:
         self._correction[:] = self._change[:] = 0.0
 
@@ -105,7 +106,7 @@ class Hydrodynamics:
             places[node_map.rows[: node_map.owned]] = np.arange(node_map.owned)
             spheres.attach(places[self._mobility.rows], solver.vector, assembler.step.pose_freedoms)
         if fluid is not self._known[0]:
-            self._known = fluid, float(fluid.drag_at(0.0, 1.0)) / (4 * np.pi), is_still(fluid)
+            self._known = fluid, float(fluid.drag_at(0.0, 1.0)) / (4 * np.pi), self.still
         self._viscosity = assembler.inputs.levels[self._number] * self._known[1]
         spheres.place(node_map.gather(state.start), node_map.gather(state.stages))
         self._motion = spheres.rates(assembler.coefficients)

@@ -3,7 +3,8 @@
 A line of spheres of radius e^{3/2} r/4 has the mobility of a slender body of radius r. Where nodes lie
 further apart than that, their spheres are made larger, and the remainder restores the integral over the
 cells nearby. The spheres also carry the torque about the tangent, whose remainder restores that of a
-spinning cylinder. All parts are symmetric and positive, on any mesh.
+spinning cylinder. A flat section has the radius that fits its motion broadside, and a local term for the
+other ways. All parts are symmetric and positive, on any mesh.
 """
 
 from collections.abc import Iterator
@@ -27,6 +28,20 @@ _SPREAD = 0.5  # of a node's share of the length: the least at which the remaind
 _NEAR, _PANELS = 8, 16  # cells on each side of a node, and the panels of the integral over them
 _BLOCK = 128  # nodes in a dense block, whose inverse then stays in the processor's cache
 _FLOOR = 3e-3  # of the local mobility, added to a block, as two nodes may coincide
+
+
+def _flatness(sizes: Array) -> Array:
+    return (sizes[..., 0] - sizes[..., 1]) / sizes.sum(axis=-1)
+
+
+def _radius(sizes: Array) -> Array:
+    """Of the spheres in a line that stands for an ellipse with these half axes."""
+    return _EQUIVALENT * sizes.mean(axis=-1) * np.exp(abs(_flatness(sizes)) / 2)
+
+
+def _turned(p: Points, diagonal: Array) -> Array:
+    """(points, 3, 3): a tensor that is diagonal in the section's axes, in those of the world."""
+    return (p["frame"] * diagonal[..., None, :] @ p["frame"].mT).reshape(-1, 3, 3)
 
 
 def _nearby(grid: Grid, rod: Rod, others: list[Rod]) -> Iterator[tuple[Rod, Array, Array, Indices]]:
@@ -96,16 +111,18 @@ class Mobility:
         for rod in rods[comm.rank :: comm.size]:
             on, w = grid.rods[rod.name], weights[rod]
             points.append(p := Points(on, on.cells, lobatto(on.degree + 1)[0][None], grid))
-            rolling = 4 * np.pi * p["radius"][..., None, None] ** 2 * np.diag([1.0, 0.0, 0.0])
-            local = [(p["frame"] @ x @ p["frame"].mT).reshape(-1, 3, 3) for x in (rolling, p["slender_drag"])]
+            rolling = 2 * np.pi * (p["flow_sizes"] ** 2).sum(axis=-1, keepdims=True) * [1, 0, 0]
+            local = [_turned(p, x) for x in (rolling, p["slender_drag"].diagonal(0, -2, -1))]
             np.add.at(spheres.drag, own[rod], w[:, None, None, None] * np.stack(local, axis=1))
-            np.add.at(spheres.radii, own[rod], w * _EQUIVALENT * p["radius"].ravel() / shares[own[rod]])
+            np.add.at(spheres.radii, own[rod], w * _radius(p["flow_sizes"]).ravel() / shares[own[rod]])
         summed(comm, spheres.drag)
         spheres.radii[:] = np.hypot(summed(comm, spheres.radii), _SPREAD * shares)
         rest, spun = np.zeros_like(spheres.rest), np.zeros_like(shares)
         for p in points:
             mine = own[p.rod]
-            part = weights[p.rod] / shares[mine]
+            part, flat = weights[p.rod] / shares[mine], _flatness(p["flow_sizes"]) / (4 * np.pi)
+            easier = _turned(p, np.stack([abs(flat), flat.clip(0.0), (-flat).clip(0.0)], axis=-1))
+            np.add.at(rest, mine, (part / shares[mine])[:, None, None] * easier)
             for other, nearest, off, cells in _nearby(grid, p.rod, rods):
                 theirs = own[other]
                 missed, spin = self._missed(
@@ -133,7 +150,7 @@ class Mobility:
         """For each of a rod's cells' nodes: the integral over the near cells of another, less its sum over
         their nodes; and the spin that those nodes stir there, when all spin at a rate of one.
         """
-        on, radius = grid.rods[other.name], _EQUIVALENT * p["radius"].reshape(-1, 1)
+        on, radius = grid.rods[other.name], _radius(p["flow_sizes"]).reshape(-1, 1)
         low, high = cells.T
         scale = np.hypot(radius, off[:, None])
         ends = np.arcsinh((on.edges[cells] - nearest[:, None]) / scale)
@@ -147,7 +164,7 @@ class Mobility:
         s = (nearest[:, None] + scale * np.sinh(u)).clip(0.0, other.length)
         here = grid.reference[p.nodes.ravel()][:, None]
         line = np.concatenate(
-            [other.shape.poses(s)[0] - here, _EQUIVALENT * other.radius_at(s)[..., None]], axis=-1
+            [other.shape.poses(s)[0] - here, _radius(other._flow_sizes_at(s))[..., None]], axis=-1
         )
         window = low[:, None] * (on.degree + 1) + np.arange((2 * _NEAR + 1) * (on.degree + 1))
         inside, window = window < high[:, None] * (on.degree + 1), window.clip(0, len(theirs) - 1)

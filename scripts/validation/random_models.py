@@ -209,10 +209,10 @@ def answers(seed, steady=True, **changes):
     if held and steady:
         found["statics"] = plain(rf.solve_static(model))
         smooth = kinds(seed)[1] < TOUCHING and not any(part.remembers for part in model.components)
-        if smooth:
+        fluids = [load for load in model.loads if isinstance(load, rf.Stokes)]
+        if smooth and not fluids:
             found["path"] = plain(rf.follow_path(model, until=1.0))
-        stirs = any(isinstance(load, rf.Stokes) for load in model.loads)
-        if smooth and not stirs and not any(part.sensing_delay for part in model.actuators):
+        if smooth and not fluids and not any(part.sensing_delay for part in model.actuators):
             modes = rf.solve_modes(model, 2)
             found["modes"] = np.log(np.hypot(modes.angular_frequencies, modes.growth_rates) * w.T).clip(-5)
     return {name: np.asarray(values).tolist() for name, values in found.items()}

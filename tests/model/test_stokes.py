@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jobs import on_ranks
 from pytest import approx
+from scipy.special import elliprd, elliprf, gamma
 
 import rodfem as rf
 from rodfem.fem.grid import Grid
@@ -37,6 +38,20 @@ def test_a_spheroid_has_oberbecks_drag_ever_more_closely():
     assert 3 * errors[1] < errors[0] < 5e-3
 
 
+@pytest.mark.parametrize("axes", [(0.02, 0.002), (0.01, 0.02)])
+def test_a_flat_ellipsoid_has_oberbecks_drag(axes):
+    section = rf.Ellipse(*(f"{2 * a}*(sqrt(1 - (s - 1)**2) + 1e-6)" for a in axes))
+    rod, squares = rf.Rod.straight(2.0, section, stiffness=STIFF), np.square([1, *axes])
+    exact = [3 * elliprf(*squares) + squares[i] * elliprd(*np.roll(squares, 2 - i)) for i in range(3)]
+    assert drift(rod, rod, (1, 1, 1))[1][0] == approx(np.array(exact) / (24 * np.pi), rel=1e-3)
+
+
+def test_a_rectangle_stands_for_the_ellipse_of_its_conformal_map():
+    capacity = gamma(0.25) ** 2 / (4 * np.pi**1.5)  # of the unit square
+    assert rf.Rectangle(1, 1).flow_sizes(np.zeros(1), 1)[0] == approx([capacity] * 2, rel=1e-6)
+    assert rf.Rectangle(1e-7, 1).flow_sizes(np.zeros(1), 1)[0] == approx([0, 0.5], abs=1e-5)
+
+
 def test_a_thin_ring_along_its_axis():
     ring = rf.Rod(rf.Shape.from_curvature(2 * np.pi, (0, 0, 1)), rf.Circle(0.01), stiffness=STIFF, elements=6)
     speed = drift(ring, ring, (0, 0, 1), rf.Joint(ring.start, ring.end))[1][0][2]
@@ -66,6 +81,8 @@ def test_a_wall_slows_a_sphere_as_faxen_says_and_holds_the_fluid_still():
         [1 - 9 / 160 + 1 / 8e3, 0, 1 - 9 / 80 + 1 / 2e3], abs=1e-5
     )
     assert abs(run[-1].flow([(0.3, 0.2, 0), (-2, 1, 0)])).max() < 1e-15
+    with pytest.raises(rf.InputError, match="z = -1 is under the wall"):
+        run.flow((0, 0, -1))
 
 
 def test_a_spinning_sphere_stirs_a_rotlet_that_carries_another():
@@ -140,3 +157,9 @@ def test_what_it_cannot_do_is_refused_by_name():
         rf.solve_modes(rf.Model(rod, supports=rf.Clamp(rod.start), loads=rf.Stokes(1.0)))
     with pytest.raises(rf.InputError, match="under the wall"):
         rf.Model(rod, loads=rf.Stokes(1.0, wall=0.5))
+    with pytest.raises(rf.InputError, match="centre at z = 0, under the wall"):
+        rf.Model(
+            bodies=rf.FreeBody(shape={"kind": "sphere", "radius": 1}, mass=0), loads=rf.Stokes(1, wall=2)
+        )
+    with pytest.raises(rf.InputError, match="Stokes load with a background flow"):
+        rf.solve_buckling(rf.Model(rod, supports=rf.Clamp(rod.start), loads=rf.Stokes(1.0, flow=(-1, 0, 0))))
