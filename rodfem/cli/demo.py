@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from rodfem.model.model import Model
     from rodfem.results.result import Result
 
-_STANDARD_GRAVITY = 9.81
+_STANDARD_GRAVITY, _ABOVE = 9.81, 1.3
 PICTURES = ("movie.mp4", "page.html")
 STYLE = {"size": (800, 450), "fps": 20}
-#: For a Stokes flow. Streamlines would make the page heavy, and a carpet's clamps would hide its wall.
-_SWIMMERS = {"show": ("scenery", "joints", "bodies", "labels")}
+#: For a Stokes flow. Streamlines would make the page heavy, and clamps and joints would hide thin rods.
+_SWIMMERS = {"show": ("scenery", "bodies", "labels")}
 _FLOWING: dict[str, dict[str, Any]] = {
     "movie.mp4": _SWIMMERS | {"flow": "streamlines"},
     "page.html": _SWIMMERS,
@@ -79,6 +79,29 @@ def gait_figures(model: "Model", summary: dict[str, Any], result: "Result") -> l
     return lines
 
 
+def flow_figures(model: "Model", result: "Result") -> list[str]:
+    """In the second half of a run in Stokes flow: how each body swims, or else what the rods pump."""
+    import numpy as np
+
+    late = result[np.linspace(len(result) // 2, len(result) - 1, 26).round().astype(int)]
+    times, lines = late.times, []
+
+    def mean(values: Any) -> Any:
+        return np.trapezoid(values, times, axis=0) / np.ptp(times)
+
+    for name in result.layout.bodies:
+        velocity = mean(late.body(name).velocity)
+        lines.append(f"speed              {(speed := np.linalg.norm(velocity)):.4g} m/s")
+        spins = late.body(name).angular_velocity, late.rod(model.rods[0]).angular_velocity(0.0)
+        for part, spin in zip((name, model.rods[0].name), spins):
+            lines.append(f"{part:19}{mean(spin) @ velocity / (2 * np.pi * (speed or 1.0)):.4g} turns/s")
+    if not lines:
+        tips = np.array([result.position(rod.end)[0] for rod in model.rods])
+        flow = mean(late.flow(tips * [1, 1, _ABOVE]).mean(axis=1))
+        lines.append(f"mean flow          {flow[0]:.3g} along x, at {_ABOVE} times the rods' height")
+    return lines
+
+
 def execute(options: argparse.Namespace) -> None:
     known = demos()
     if options.name is None:
@@ -103,11 +126,12 @@ def execute(options: argparse.Namespace) -> None:
     out = options.out or _unused_directory(options.name)
     console.say(_purpose(known[options.name]))
     outcome, summary = run.run_scenario(scenario, out, options.overwrite)
-    figures = gait_figures(scenario.model, summary, result_of(outcome))
+    model, result = scenario.model, result_of(outcome)
+    stirs = any(isinstance(load, Stokes) for load in model.loads)
+    figures = flow_figures(model, result) if stirs else gait_figures(model, summary, result)
     timing = f"solved in          {summary['timing']['solve']:.2g} s"
     console.say("\n".join([*figures, timing]) if figures else run.readable(summary))
     pictures = PICTURES[options.no_movie :]
-    stirs = any(isinstance(load, Stokes) for load in scenario.model.loads)
     for name in reversed(pictures):
         title = options.name.replace("_", " ").capitalize()
         render(outcome, out / name, title=title, **STYLE, **(_FLOWING[name] if stirs else {}))

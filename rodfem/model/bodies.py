@@ -115,10 +115,9 @@ class RigidBody(AtPlace):
                 a > 0
             )
             for end in {a, -a} if self.shape.round else ():
+                center = np.add(self.center, (end, 0, 0))
                 marks.append(
-                    solid(
-                        self.at, "sphere", np.full(3, 2 * r), np.add(self.center, (end, 0, 0)), true_size=True
-                    )
+                    solid(self.at, "sphere", np.full(3, 2 * r), center, true_size=True, banded=not a)
                 )
         elif self.mass and moments.any():
             sides = np.sqrt(np.maximum(6 * (moments.sum() - 2 * moments) / self.mass, 0))

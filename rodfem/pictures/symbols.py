@@ -12,13 +12,16 @@ from rodfem.pictures.parts import Part, rays
 from rodfem.pictures.timeline import Timeline
 
 COLORS = {"supports": "#56616f", "joints": "#e0a526", "bodies": "#8a6fb3", "loads": "#d8432e"}
-_OTHER, _COUPLE, _GRAVITY = "#c2185b", "#1f8a70", "#6b7685"
+_OTHER, _COUPLE, _GRAVITY, _BAND = "#c2185b", "#1f8a70", "#6b7685", "#4b3478"
+#: Two meridians, in a ball's own edges, which show it turn.
+_BANDS = np.array([[[0, 0.06, 0], [0, 0, 1.02], [1.02, 0, 0]], [[0, 0, 0.06], [1.02, 0, 0], [0, 1.02, 0]]])
 _SIDES = 16
 _TURN = np.linspace(0, np.pi, 9)
 #: Strips of (height, radius) to turn about the first axis. Shading is smooth within a strip.
 _STRIPS: dict[str, list[Any]] = {
     "sphere": [np.c_[-np.cos(_TURN), np.sin(_TURN)] / 2],
     "cylinder": [[(-0.5, 0), (-0.5, 0.5)], [(-0.5, 0.5), (0.5, 0.5)], [(0.5, 0.5), (0.5, 0)]],
+    "band": [[(-0.5, 0.5), (0.5, 0.5)]],
     "cone": [[(-0.5, 0), (-0.5, 0.5)], [(-0.5, 0.5), (0.5, 0)]],
 }
 Mark = dict[str, Any]
@@ -133,7 +136,10 @@ def symbol_parts(
         else:
             unit = 1.0 if mark.get("true_size") else max(own, size / 100)
             center = positions + np.multiply(mark["center"], unit if mark.get("beside") else 1.0) @ axes
-            solids[name, color].append((mark["shape"], center, unit * np.array(mark["edges"]) @ axes))
+            edges = unit * np.array(mark["edges"]) @ axes
+            solids[name, color].append((mark["shape"], center, edges))
+            if mark.get("banded"):
+                solids["bands", _BAND] += [("band", center, band @ edges) for band in _BANDS]
     parts = [solids_part(name, some, color) for (name, color), some in solids.items()]
     if links:
         starts, gaps = (np.concatenate(side, axis=1) for side in zip(*links))
