@@ -9,6 +9,7 @@ other ways. All parts are symmetric and positive, on any mesh.
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -44,14 +45,35 @@ def _turned(p: Points, diagonal: Array) -> Array:
     return (p["frame"] * diagonal[..., None, :] @ p["frame"].mT).reshape(-1, 3, 3)
 
 
-def _nearby(grid: Grid, rod: Rod, others: list[Rod]) -> Iterator[tuple[Rod, Array, Array, Indices]]:
-    """Rods that lie along a rod's nodes. For each node: the nearest arc length on one, how far off that is,
-    and the first of the cells around it and the one past the last."""
-    on, joined = grid.rods[rod.name], dict[Rod, list[tuple[float, float]]]()
+def _joined(grid: Grid, rods: list[Rod]) -> dict[Rod, dict[Rod, list[tuple[float, float, float]]]]:
+    """For each rod, those that its joints lead to, as far as a fork or the end of the near cells. Each way
+    has the arc length at which it leaves, that at which it arrives, and the length between.
+    """
+    named, meets = {rod.name: rod for rod in rods}, {rod: list[Any]() for rod in rods}
     for joint in grid.model.joints:
         for here, there in (joint.places(), joint.places()[::-1]):
-            if here.rod == rod.name and (other := grid.model.rod(there.rod)) in others:
-                joined.setdefault(other, []).append((here.s, there.s))
+            if here.rod in named and there.rod in named:
+                meets[named[here.rod]].append((joint, here.s, named[there.rod], there.s))
+    found = {rod: dict[Rod, list[tuple[float, float, float]]]() for rod in rods}
+    for rod in rods:
+        for joint, leaves, other, arrives in meets[rod]:
+            between, cells = 0.0, 0
+            while True:
+                found[rod].setdefault(other, []).append((leaves, arrives, between))
+                onward = [way for way in meets[other] if way[0] is not joint]
+                cells += len(grid.rods[other.name].nodes)
+                if len(onward) != 1 or cells >= _NEAR or rod in (other, onward[0][2]):
+                    break
+                between += abs(onward[0][1] - arrives)
+                joint, _, other, arrives = onward[0]
+    return found
+
+
+def _nearby(
+    grid: Grid, rod: Rod, joined: dict[Rod, list[tuple[float, float, float]]]
+) -> Iterator[tuple[Rod, Array, Array, Indices]]:
+    """Rods that lie along a rod's nodes. For each node: the nearest arc length on one, how far off that is,
+    and the first of the cells around it and the one past the last."""
 
     def around(other: Rod, s: Array) -> Indices:
         # A ring is near itself both ways round, and no cell may count twice.
@@ -59,16 +81,18 @@ def _nearby(grid: Grid, rod: Rod, others: list[Rod]) -> Iterator[tuple[Rod, Arra
         reach = min(_NEAR, (count - 1) // 2) if other is rod and rod in joined else _NEAR
         return np.clip(grid.rods[other.name].locate(s)[0][:, None] + [-reach, reach + 1], 0, count)
 
-    s = on.node_arc_lengths.ravel()
+    s = grid.rods[rod.name].node_arc_lengths.ravel()
     yield rod, s, 0 * s, (own := around(rod, s))
-    for other, places in joined.items():
-        here, there = np.array(places)[abs(s[:, None] - np.array(places)[:, 0]).argmin(axis=1)].T
+    for other, ways in joined.items():
+        leaves, arrives, between = np.transpose(ways)
+        off = abs(s[:, None] - leaves) + between
+        there = arrives[off.argmin(axis=1)]
         cells = around(other, there)
         if other is rod:
             cells = np.where(
                 (there < s)[:, None], np.minimum(cells, own[:, :1]), np.maximum(cells, own[:, 1:])
             )
-        yield other, there, abs(s - here), cells
+        yield other, there, off.min(axis=1), cells
 
 
 class Mobility:
@@ -117,13 +141,13 @@ class Mobility:
             np.add.at(spheres.radii, own[rod], w * _radius(p["flow_sizes"]).ravel() / shares[own[rod]])
         summed(comm, spheres.drag)
         spheres.radii[:] = np.hypot(summed(comm, spheres.radii), _SPREAD * shares)
-        rest, spun = np.zeros_like(spheres.rest), np.zeros_like(shares)
+        rest, spun, joined = np.zeros_like(spheres.rest), np.zeros_like(shares), _joined(grid, rods)
         for p in points:
             mine = own[p.rod]
             part, flat = weights[p.rod] / shares[mine], _flatness(p["flow_sizes"]) / (4 * np.pi)
             easier = _turned(p, np.stack([abs(flat), flat.clip(0.0), (-flat).clip(0.0)], axis=-1))
             np.add.at(rest, mine, (part / shares[mine])[:, None, None] * easier)
-            for other, nearest, off, cells in _nearby(grid, p.rod, rods):
+            for other, nearest, off, cells in _nearby(grid, p.rod, joined[p.rod]):
                 theirs = own[other]
                 missed, spin = self._missed(
                     grid, p, mine, other, nearest, off, cells, theirs, weights[other], shares[theirs]

@@ -1,5 +1,7 @@
 """Non-local Stokes flow, against closed forms."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -56,6 +58,26 @@ def test_a_thin_ring_along_its_axis():
     ring = rf.Rod(rf.Shape.from_curvature(2 * np.pi, (0, 0, 1)), rf.Circle(0.01), stiffness=STIFF, elements=6)
     speed = drift(ring, ring, (0, 0, 1), rf.Joint(ring.start, ring.end))[1][0][2]
     assert speed == approx((np.log(800) + 0.5) / (8 * np.pi**2), rel=1e-3)
+
+
+def test_a_rod_has_the_same_drag_when_it_is_cut_into_short_ones():
+    def speed(count):
+        rods = [
+            rf.Rod.straight(
+                1 / count,
+                rf.Circle(0.01),
+                stiffness=STIFF,
+                start=(i / count, 0, 0),
+                name=str(i),
+                elements=6 // count,
+            )
+            for i in range(count)
+        ]
+        joints = [rf.Joint(a.end, b.start) for a, b in pairwise(rods)]
+        model = rf.Model(rods, joints=joints, loads=[rf.Stokes(1.0), rf.DistributedLoad((1e-4, 1e-4, 0))])
+        return rf.simulate(model, 0.1, step=0.1).rod(rods[0]).velocity(0.0)[-1, :2]
+
+    assert speed(6) == approx(speed(1), rel=2e-5)
 
 
 def distant():
