@@ -12,7 +12,7 @@ from pathlib import Path
 import rodfem as rf
 from scripts.validation.stokes import flagellum
 
-CILIA, BEATS = Path(rf.__file__).parent / "demos" / "cilia.toml", 1.0
+CILIA = Path(rf.__file__).parent / "demos" / "cilia.toml"
 #: Before MPI starts here and adds its own variables.
 LAUNCHED_WITH = dict(os.environ)
 
@@ -26,7 +26,7 @@ def timed(model, duration, **options):
 def swimmers():
     for elements in (8, 16, 32):
         models = [flagellum(load, elements) for load in (rf.Fluid(viscosity=1.0), rf.Stokes(1.0))]
-        (local, few), (whole, many) = (min(timed(model, 2.0) for _ in range(4)) for model in models)
+        (local, few), (whole, many) = (min(timed(model, 2.0) for _ in range(7)) for model in models)
         print(
             f"flagellum of {elements} elements: {whole:.3f} s in {many} steps, against {local:.3f} s in {few} "
             f"with local drag: {whole / local:.1f} times",
@@ -38,10 +38,10 @@ def carpet():
     """With its set-up, but not the compiler's."""
     from mpi4py import MPI
 
-    model = rf.load_scenario(CILIA).model
-    rf.Simulation(model)
+    scenario = rf.load_scenario(CILIA)
+    rf.Simulation(scenario.model)
     MPI.COMM_WORLD.barrier()
-    spent, _ = timed(model, BEATS, tolerance=1e-3)
+    spent, _ = timed(scenario.model, scenario.analysis.duration, tolerance=scenario.analysis.tolerance)
     if MPI.COMM_WORLD.rank == 0:
         print(spent)
 
@@ -52,7 +52,7 @@ def main():
     one, two = (
         float(subprocess.check_output(["mpirun", "-n", n, *command], env=LAUNCHED_WITH)) for n in "12"
     )
-    print(f"one beat of 100 cilia: {one:.2f} s on one rank and {two:.2f} s on two: {one / two:.2f} times")
+    print(f"the cilia demo: {one:.2f} s on one rank and {two:.2f} s on two: {one / two:.2f} times")
 
 
 if __name__ == "__main__":

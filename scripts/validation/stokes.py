@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import rodfem as rf
+from rodfem.cli.demo import flow_figures
 
 STIFF = rf.Stiffness(1e8, 1e8, 1e8, 1e4, 1e4, 1e4)
 DEMOS = Path(rf.__file__).parent / "demos"
@@ -24,11 +25,11 @@ def check(name, found, expected, allowed):
     faults.extend([] if error <= allowed else [name])
 
 
-def flagellum(load, elements=16, amplitude=6.0):
+def flagellum(load, elements=16, radius=0.01):
     rod = rf.Rod.straight(
-        1.0, rf.Circle(0.01), stiffness=rf.Stiffness(1e4, 1e4, 1e4, 1, 1, 1), elements=elements
+        1.0, rf.Circle(radius), stiffness=rf.Stiffness(1e4, 1e4, 1e4, 1, 1, 1), elements=elements
     )
-    return rf.Model(rod, actuators=rf.TravelingWave(amplitude, 1.0, 1.0), loads=load)
+    return rf.Model(rod, actuators=rf.TravelingWave(6.0, 1.0, 1.0), loads=load)
 
 
 def mobility(rods, force, joints=(), **fluid):
@@ -83,6 +84,20 @@ def closed_forms():
     shear = rf.Stokes(1.0, flow_gradient=[[0, 1, 0], [0, 0, 0], [0, 0, 0]])
     tip = rf.simulate(rf.Model(rod, loads=shear), 1.0).position(rod.end)[-1]
     check("Jeffery's orbit", tip[0] / tip[1], 50 * np.tan(1 / 50.02), 5e-3)
+    for height in (5.0, 2.0, 1.2):
+        ball = rf.FreeBody(shape={"kind": "sphere", "radius": 1}, mass=0, position=(0, 0, height))
+        loads = [rf.Stokes(1.0, wall=0), rf.PointLoad(ball.at, (0, 0, 6e-4 * np.pi))]
+        found = 1e4 * rf.simulate(rf.Model(bodies=ball, loads=loads), 0.1).body(ball).velocity[-1, 2]
+        allowed = 5e-3 if height == 5 else np.inf
+        check(f"a sphere {height} radii above a wall (Brenner)", found, 1 / brenner(height), allowed)
+
+
+def brenner(height):
+    """The factor on the drag of a unit sphere that moves toward a wall."""
+    a, n = np.arccosh(height), np.arange(1, 60)
+    k = 2 * n + 1
+    ratio = (2 * np.sinh(k * a) + k * np.sinh(2 * a)) / (4 * np.sinh(k * a / 2) ** 2 - (k * np.sinh(a)) ** 2)
+    return 4 / 3 * np.sinh(a) * (n * (n + 1) / ((k - 2) * (k + 2)) * (ratio - 1)).sum()
 
 
 def resumed(model, duration):
@@ -168,9 +183,38 @@ def features():
         0.04,
         1e-2,
     )
+    loads = [rf.Stokes(1.0, wall=0), rf.Ground(), rf.DistributedLoad((0, 0, -1))]
+    rest = rf.simulate(rf.Model(over, loads=loads), 10.0).position(over.end)[-1, 2]
+    check("a rod sinks to the wall", rest, 0.02, 1e-2)
+
+    def swept(p):
+        fluid = rf.Stokes(p["viscosity"], flow=(0, 3, 0))
+        return rf.Model(under, supports=rf.Clamp(under.start), loads=fluid)
+
+    def reach(result):
+        return result.position(under.end)[-1, 1]
+
+    bent = reach(rf.solve_static(swept({"viscosity": 1.0})))
+    check("statics in a flow", bent, reach(rf.simulate(swept({"viscosity": 1.0}), 10.0)), 1e-5)
+    low, high = (reach(rf.solve_static(swept({"viscosity": x}))) for x in (0.999, 1.001))
+    found = rf.gradient(swept, {"viscosity": 1.0}, reach).gradient["viscosity"]
+    check("its gradient", found, (high - low) / 0.002, 1e-4)
+
+    heavy = straight(elements=4, inertia=rf.Inertia(1.0), velocity=(0, 1, 0))
+    found = rf.simulate(rf.Model(heavy, loads=fluid), 0.5, tolerance=1e-6).rod().velocity(0.5)[-1, 1]
+    check("a rod with mass coasts", found, np.exp(-0.5 / mobility([rod], (0, 1, 0))[1]), 1e-4)
+
+    sim = rf.Simulation(model)
+    sim.advance(0.3)
+    snapshot, ends = sim.snapshot(), []
+    for _ in range(2):
+        sim.advance(0.3)
+        ends.append(sim.result().rod().position(1.0)[-1, :2])
+        sim.restore(snapshot)
+    check("restored", *ends, 1e-12)
 
 
-def helix(load, pitch, elements):
+def helix(load, elements, pitch):
     """The thrust and the torque on three turns of radius one that spin in place."""
     rise = pitch / (2 * np.pi)
     slant = np.hypot(1, rise)
@@ -188,36 +232,39 @@ def helix(load, pitch, elements):
     return np.array([force[0], run.energy.drag[-1] / 0.01])
 
 
+def swimming(load, elements, radius):
+    """The speed of a flagellum, and its work in a beat."""
+    run = rf.simulate(flagellum(load, elements, radius), 3.0, frame_rate=1)
+    middle = run.rod().position(np.linspace(0, 1, 201)).mean(axis=1)
+    return np.array([np.linalg.norm(middle[-1] - middle[-2]), np.diff(run.energy.drag)[-1]])
+
+
+def towing(load, elements, radius):
+    """The drag of a straight rod along itself and across."""
+    loads = [load, rf.DistributedLoad((1e-4, 1e-4, 0))]
+    run = rf.simulate(rf.Model(straight(radius, elements=elements), loads=loads), 0.1, step=0.1)
+    return 1e-4 / run.rod().velocity(0.5)[-1, :2]
+
+
 def local_drag():
-    loads = rf.Fluid(viscosity=1.0), rf.Stokes(1.0)
-    s, speeds = np.linspace(0, 1, 201), []
-    for load, elements in [(loads[0], 16), *((loads[1], n) for n in (8, 16, 32, 64))]:
-        run = rf.simulate(flagellum(load, elements), 3.0, frame_rate=1)
-        middle = run.rod().position(s).mean(axis=1)
-        speeds.append(np.linalg.norm(middle[-1] - middle[-2]))
-        print(
-            f"flagellum, {type(load).__name__}, {elements} elements: speed {speeds[-1]:.4f}, work a beat {np.diff(run.energy.drag)[-1]:.3f}"
-        )
-    for pitch in (20.0, 6.0, 2.42):
-        local, whole, finer = (helix(load, pitch, n) for load, n in zip((*loads, loads[1]), (36, 36, 72)))
-        print(
-            f"helix of pitch {pitch} radii: thrust and torque of local drag {local / finer}, of half the mesh {whole / finer}"
-        )
+    """Each as a ratio to Stokes flow on 128 elements."""
+    cases = [
+        *((f"drag along and across a rod of radius {r}", towing, r) for r in (1e-2, 1e-3)),
+        *((f"speed and work of a flagellum of radius {r}", swimming, r) for r in (1e-2, 1e-3)),
+        *((f"thrust and torque of a helix of pitch {x} radii", helix, x) for x in (20.0, 6.0, 2.42)),
+    ]
+    for name, case, size in cases:
+        exact = case(rf.Stokes(1.0), 128, size)
+        print(f"{name}: local {(case(rf.Fluid(viscosity=1.0), 32, size) / exact).round(3)}", end="")
+        for elements in (16, 32, 64):
+            print(f", {elements} elements {(case(rf.Stokes(1.0), elements, size) / exact).round(3)}", end="")
+        print(flush=True)
 
 
 def demos():
-    run = rf.load_scenario(DEMOS / "bacterium.toml").run(frames=100)
-    head = run.body("head")
-    speed = (head.position[-1] - head.position[0])[0] / run.times[-1]
-    turns = [
-        x[1:, 0].mean() / (2 * np.pi)
-        for x in (head.angular_velocity, run.rod("flagellum").angular_velocity(0.0))
-    ]
-    print(f"bacterium: {1e6 * speed:.1f} µm/s; head {turns[0]:.1f} Hz, flagellum {turns[1]:.1f} Hz")
-    run = rf.load_scenario(DEMOS / "cilia.toml").run(frames=40)
-    above = [(x, y, 1.3) for x in np.linspace(1, 5.3, 7) for y in np.linspace(1, 5.3, 7)]
-    flow = run[np.flatnonzero(run.times > 1 + 1e-9)].flow(above).mean(axis=(0, 1))
-    print(f"cilia: the mean flow above them is {flow.round(4)} lengths a beat")
+    for name, changes in ("bacterium", {}), ("cilia", {}), ("cilia", {"n": 8}):
+        scenario = rf.load_scenario(DEMOS / f"{name}.toml", changes)
+        print(name, changes, *flow_figures(scenario.model, scenario.run(frames=200)), sep="\n  ", flush=True)
 
 
 if __name__ == "__main__":
