@@ -239,14 +239,27 @@ class Simulation:
 
     def _present(self) -> tuple[Result, list[Component]]:
         """The frame and the components as they are now."""
-        now = Result.of(self._layout, [self._frame()], {}, self.model, self._comm)
+        now = Result.of(self._layout, [self._frame()], self._flow_facts(), self.model, self._comm)
         return now, self._stepper.system.assembler.inputs.components
+
+    def _flow_facts(self) -> dict[str, Any]:
+        """A result finds a Stokes flow from its model, which does not know what has been set."""
+        flow = self._stepper.system.flow
+        return (
+            {"flow_was_set": True}
+            if flow and self._changes.get(flow.number, {}).keys() - {"viscosity"}
+            else {}
+        )
 
     def result(self) -> Result:
         """The frames so far, or the present one if none are recorded. `data["sensor NAME"]` has readings."""
         found = self._frames or [self._frame()]
         result = Result.of(
-            self._layout, found, dict(vars(self._stepper.integrator.newton.effort)), self.model, self._comm
+            self._layout,
+            found,
+            vars(self._stepper.integrator.newton.effort) | self._flow_facts(),
+            self.model,
+            self._comm,
         )
         check_resolution(result)
         self._stepper.checks.energy(self._stepper.books)

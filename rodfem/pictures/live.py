@@ -33,7 +33,10 @@ class Follower:
             else drawing_of(c, result.model, simulation.time)
             for c in components
         }
-        return replace(result, facts={"scenery": scenery_of(result.model, 0.0, list(self._drawn.values()))})
+        return replace(
+            result,
+            facts={**result.facts, "scenery": scenery_of(result.model, 0.0, list(self._drawn.values()))},
+        )
 
     def follow(self, simulation: Simulation, style: Style, afresh: bool = False) -> None:
         scene = Scene(

@@ -20,7 +20,12 @@ from rodfem.solvers.mobility import Mobility
 class Flow:
     """That of the loads which move a model's rods as a frame has them. No method communicates."""
 
-    def __init__(self, model: Model | None) -> None:
+    def __init__(self, model: Model | None, facts: Mapping[str, Any]) -> None:
+        if facts.get("flow_was_set"):
+            raise InputError(
+                "the frames do not keep a background flow that was changed with `set`; give it to Stokes as a "
+                "formula of t"
+            )
         terms = model.terms() if model else ()
         numbers = [term.number or 0 for term in terms if isinstance(term.domain, Immersed)]
         if model is None or len(numbers) != 1:
@@ -47,9 +52,9 @@ class Flow:
         )
 
 
-def flow_at(model: Model | None, frames: Mapping[str, Any], points: Array) -> Array:
+def flow_at(model: Model | None, facts: Mapping[str, Any], frames: Mapping[str, Any], points: Array) -> Array:
     """(frames, points, 3)"""
-    flow = Flow(model)
+    flow = Flow(model, facts)
     if (wall := flow.fluid.wall) is not None and (lowest := points[:, 2].min(initial=wall)) < wall:
         raise InputError(f"a point at z = {lowest:g} is under the wall at {wall:g}; give points in the fluid")
     return np.array(

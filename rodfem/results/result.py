@@ -180,7 +180,7 @@ class Result:
         at = np.asarray(points, dtype=float)
         if at.shape[-1:] != (3,) or not np.isfinite(at).all():
             raise InputError(f"points must be finite, with three coordinates each, not of shape {at.shape}")
-        return flow_at(self.model, self.data, at.reshape(-1, 3)).reshape(len(self), *at.shape)
+        return flow_at(self.model, self.facts, self.data, at.reshape(-1, 3)).reshape(len(self), *at.shape)
 
     def position(self, place: Any) -> Array:
         """The position of a place, (frames, 3)."""

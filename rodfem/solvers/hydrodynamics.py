@@ -73,7 +73,7 @@ class Hydrodynamics:
     def __init__(self, grid: Grid, assembler: Assembler, number: int, comm: Comm) -> None:
         if assembler.conserving:
             raise InputError("the conserving scheme cannot take Stokes flow; use scheme='radau5'")
-        self._assembler, self._number, self._comm = assembler, number, comm
+        self._assembler, self.number, self._comm = assembler, number, comm
         self._mobility = mobility = Mobility(grid, self._fluid, assembler.step.stages, comm)
         self._spheres, self._state = mobility.spheres, cast(State, None)
         self._correction, self._change, self._motion = np.zeros(
@@ -88,7 +88,7 @@ class Hydrodynamics:
 
     @property
     def _fluid(self) -> Stokes:
-        return cast(Stokes, self._assembler.inputs.components[self._number])
+        return cast(Stokes, self._assembler.inputs.components[self.number])
 
     @property
     def still(self) -> bool:
@@ -107,7 +107,7 @@ class Hydrodynamics:
             spheres.attach(places[self._mobility.rows], solver.vector, assembler.step.pose_freedoms)
         if fluid is not self._known[0]:
             self._known = fluid, float(fluid.drag_at(0.0, 1.0)) / (4 * np.pi), self.still
-        self._viscosity = assembler.inputs.levels[self._number] * self._known[1]
+        self._viscosity = assembler.inputs.levels[self.number] * self._known[1]
         spheres.place(node_map.gather(state.start), node_map.gather(state.stages))
         self._motion = spheres.rates(assembler.coefficients)
         if self._known[2]:

@@ -173,6 +173,16 @@ def test_the_mobility_is_symmetric_and_positive_on_any_mesh(elements, degree, si
     )
 
 
+def test_a_rod_drifts_with_a_flow_that_is_set():
+    rod, fluid = rf.Rod.straight(1.0, rf.Circle(0.01), stiffness=STIFF, elements=2), rf.Stokes(1.0)
+    simulation = rf.Simulation(rf.Model(rod, loads=fluid))
+    simulation.set(fluid, flow=(0, 2, 0))
+    simulation.advance(0.1)
+    assert simulation.result().position(rod.end)[-1] == approx([1, 0.2, 0], abs=1e-8)
+    with pytest.raises(rf.InputError, match="changed with `set`"):
+        simulation.result().flow((0, 0, 1))
+
+
 def test_what_it_cannot_do_is_refused_by_name():
     rod = rf.Rod.straight(1.0, rf.Circle(0.01), stiffness=STIFF, elements=2)
     with pytest.raises(rf.InputError, match="Stokes flow has no sparse linearisation"):
