@@ -65,7 +65,7 @@ def free_motion(target: Symbolic, source: Symbolic, load: Symbolic, near: bool) 
 
 
 def _image_flow(apart: Symbolic, z: Expr, h: Expr, a: Expr, b: Expr, force: Symbolic) -> Symbolic:
-    """What the wall adds to the velocity from a force, for a sphere of radius a at the height z and one of radius b at h."""
+    """What the wall adds to the velocity of radius a at the height z, from a force on radius b at h."""
     A, B, Z, level = a**2, b**2, z + h, ufl.as_vector([apart[0], apart[1], 0.0])
     per_R = _per(ufl.sqrt(ufl.dot(level, level) + Z**2))
     P, Q, AB = A + B + 6 * h * z, Z * (A * h + B * z), A * B

@@ -166,7 +166,7 @@ class Rectangle(_TwoSizes):
         return factor, factor
 
     def flow_sizes(self, s: Any, length: float) -> Array:
-        """From the first terms of its conformal map, R (ζ + (2m − 1)/ζ), whose sides are elliptic integrals."""
+        """From the first terms of its conformal map, R (ζ + (2m − 1)/ζ); its sides are elliptic integrals."""
         from scipy.special import ellipe, ellipk
 
         (a, b), m = self.half_sizes(s, length), np.linspace(1e-9, 1 - 1e-9, 257)

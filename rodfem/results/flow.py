@@ -23,8 +23,8 @@ class Flow:
     def __init__(self, model: Model | None, facts: Mapping[str, Any]) -> None:
         if facts.get("flow_was_set"):
             raise InputError(
-                "the frames do not keep a background flow that was changed with `set`; give it to Stokes as a "
-                "formula of t"
+                "the frames do not keep a background flow that was changed with `set`; give it to Stokes "
+                "as a formula of t"
             )
         terms = model.terms() if model else ()
         numbers = [term.number or 0 for term in terms if isinstance(term.domain, Immersed)]

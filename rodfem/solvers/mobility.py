@@ -210,8 +210,8 @@ class Mobility:
         return missed, (spin * tangent).sum(axis=1)
 
     def _invert_blocks(self, grid: Grid, cuts: Indices) -> None:
-        """Each rod's own dense mobility, in the model's initial pose. Turned with the nodes, its inverse stays
-        good as the rod bends, so it is never renewed and a resumed run has the same.
+        """Each rod's own dense mobility, in the model's initial pose. Turned with the nodes, its inverse
+        stays good as the rod bends, so it is never renewed and a resumed run has the same.
         """
         spheres, comm = self.spheres, self._comm
         pieces = [np.linspace(a, b, 1 - (a - b) // _BLOCK)[1:] for a, b in pairwise(cuts)]

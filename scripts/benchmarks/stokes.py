@@ -28,8 +28,8 @@ def swimmers():
         models = [flagellum(load, elements) for load in (rf.Fluid(viscosity=1.0), rf.Stokes(1.0))]
         (local, few), (whole, many) = (min(timed(model, 2.0) for _ in range(7)) for model in models)
         print(
-            f"flagellum of {elements} elements: {whole:.3f} s in {many} steps, against {local:.3f} s in {few} "
-            f"with local drag: {whole / local:.1f} times",
+            f"flagellum of {elements} elements: {whole:.3f} s in {many} steps, against {local:.3f} s in "
+            f"{few} with local drag: {whole / local:.1f} times",
             flush=True,
         )
 
