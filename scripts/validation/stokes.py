@@ -1,6 +1,6 @@
 """Non-local Stokes flow against closed forms, with the other features, and beside local drag.
 
-python -m scripts.validation.stokes [NAME ...]
+[mpirun -n 3] python -m scripts.validation.stokes [NAME ...]
 """
 
 import signal
@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from mpi4py import MPI
 
 import rodfem as rf
 from rodfem.cli.demo import flow_figures
@@ -21,7 +22,8 @@ faults = []
 
 def check(name, found, expected, allowed):
     error = np.max(abs(np.divide(found, expected) - 1))
-    print(f"{name}: off by {error:.1e}" + ("" if error <= allowed else f", over {allowed:g}"), flush=True)
+    if MPI.COMM_WORLD.rank == 0:
+        print(f"{name}: off by {error:.1e}" + ("" if error <= allowed else f", over {allowed:g}"), flush=True)
     faults.extend([] if error <= allowed else [name])
 
 
@@ -102,7 +104,7 @@ def brenner(height):
 
 def resumed(model, duration):
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "run.h5"
+        path = Path(MPI.COMM_WORLD.bcast(folder)) / "run.h5"
         with suppress(KeyboardInterrupt):
             rf.simulate(
                 model,
@@ -110,7 +112,9 @@ def resumed(model, duration):
                 out=path,
                 progress=lambda t: t > duration / 3 and signal.raise_signal(signal.SIGINT),
             )
-        return rf.resume(path, model).rod().position(1.0)[-1]
+        tip = rf.resume(path, model).rod().position(1.0)[-1]
+        MPI.COMM_WORLD.barrier()  # before the folder goes
+        return tip
 
 
 def features():
