@@ -17,9 +17,9 @@ CILIA = Path(rf.__file__).parent / "demos" / "cilia.toml"
 LAUNCHED_WITH = dict(os.environ)
 
 
-def timed(model, duration, **options):
+def timed(model, duration):
     before = time.perf_counter()
-    run = rf.simulate(model, duration, **options)
+    run = rf.simulate(model, duration)
     return time.perf_counter() - before, run.facts["steps"]
 
 
@@ -41,9 +41,10 @@ def carpet():
     scenario = rf.load_scenario(CILIA)
     rf.Simulation(scenario.model)
     MPI.COMM_WORLD.barrier()
-    spent, _ = timed(scenario.model, scenario.analysis.duration, tolerance=scenario.analysis.tolerance)
+    before = time.perf_counter()
+    scenario.run()
     if MPI.COMM_WORLD.rank == 0:
-        print(spent)
+        print(time.perf_counter() - before)
 
 
 def main():
