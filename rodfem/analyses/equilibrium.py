@@ -26,7 +26,9 @@ from rodfem.solvers.system import System
 TOLERANCE = 1e-12
 _PER_LOAD_STEP = 1e-40  # so slow that only dry friction feels it
 _MOST_MISFIT = 0.1  # rod lengths or radians by which a joint is drawn together unasked
-_MOST_RELAXING = 80
+_MOST_RELAXING, _MOST_CREEPING = 80, 300
+_LEAST_DRAG, _FIRST_DRAG, _MOST_DRAG = 0.1, 1e4, 1e14  # over the stiffness of the softest bending
+_LONGEST_CREEP = 0.1  # radians or rod lengths, in one step
 _SETTLING, _FREEZING = 1e-6, 1e30  # of the slowest rate of a field or a state
 
 
@@ -141,7 +143,7 @@ class Equilibrium:
     def return_to_start(self) -> None:
         assert self.departure and self.start
         self.departure.apply(1.0)
-        self.contacts.recall({})
+        self.contacts.forget()
         start_from(self.system, self.start)
         self.system.state.velocity[:] = 0.0
         self.retreat()
@@ -194,6 +196,29 @@ class Equilibrium:
         """Newton's method at the present loading, with contacts found again until they stay."""
         return self.contacts.solve(lambda: self.newton.solve(TOLERANCE, most), self.time, self._next_time)
 
+    def creep(self, progress: float, time: float) -> bool:
+        """Solve at a loading just beyond a snap, by letting the rods creep through it against a drag that
+        fades. This accepts the states on the way, so there is no going back if it fails.
+        """
+        system, drag = self.system, _FIRST_DRAG
+        try:
+            for _ in range(_MOST_CREEPING):
+                self.load(progress, time)
+                system.drag = drag if drag > _LEAST_DRAG else 0.0
+                if self.converge(most=30) and self.moved() < _LONGEST_CREEP:
+                    if not system.drag:
+                        return True
+                    drag /= 100 if self.moved() < 1e-5 else 4
+                    self.accept(progress, time)
+                elif (drag := 8 * max(drag, _LEAST_DRAG)) > _MOST_DRAG:
+                    break
+                else:
+                    self.retreat()
+            self.retreat()
+            return False
+        finally:
+            system.drag = 0.0
+
     def relax(self) -> None:
         """Let fields run as they would in time, while they are where Newton's method would go uphill."""
         if self.frozen or not any(field.has_own_laws for field in self.model.fields):
@@ -231,7 +256,7 @@ class Equilibrium:
         self.progress, self.time = progress, self.time if time is None else time
         self.load(progress)
         self.contacts.settle(self.time)
-        if self.gauges and (progress == 1 or not self.departure):
+        if self.gauges and not self.system.drag and (progress == 1 or not self.departure):
             self._check_gauges(self.frame(accepted=False))
         self.contacts.accept()
         self.system.accept()

@@ -22,6 +22,7 @@ _POLISH = 1e-6  # radians, or rod lengths
 _MOST_STEPS = 20_000
 _LEAPS = (1e-3, 1e-2, 0.1, 0.3, 1.0)  # of the way
 _KICKS = (0.2, 0.03, 0.6)  # radians, or rod lengths
+_CREEP_STEP = 1e-3  # of the way
 _EVOLVING = 1e-6  # the tolerance of its steps
 _log = logging.getLogger(__name__)
 
@@ -107,9 +108,12 @@ class LoadControl:
         origin, done, step = (equilibrium.progress, equilibrium.time), 0.0, 1.0
         target, slopes = origin, list[float]()
         for _ in range(_MOST_STEPS):
-            stuck = step < 1e-8 * max(done, 1e-5)
+            creeping = equilibrium.contacts.active and done > 0
+            stuck = step < (_CREEP_STEP if creeping else 1e-8 * max(done, 1e-5))
             share = 1.0 if done + step * 1.05 >= 1 else done + step
-            if stuck and not (share := self._leap(origin, (progress, time), done)):
+            if stuck and not (
+                share := (self._creep if creeping else self._leap)(origin, (progress, time), done)
+            ):
                 break
             target = origin[0] + share * (progress - origin[0]), origin[1] + share * (time - origin[1])
             cut = 0.0 if stuck else self._try(*target)
@@ -143,6 +147,11 @@ class LoadControl:
                 return
             step, done = (share - done) * min(2.5, self._aim / max(moved, 1e-300)), share
         raise SolveError(self._stuck(done >= 1e-8, slopes, target))
+
+    def _creep(self, origin: tuple[float, float], goal: tuple[float, float], done: float) -> float:
+        """Go through one of the small snaps in which contacts give way. Returns as `_leap` does."""
+        share = min(1.0, done + 8 * _CREEP_STEP)
+        return share * self.equilibrium.creep(*(a + share * (b - a) for a, b in zip(origin, goal)))
 
     def _leap(self, origin: tuple[float, float], goal: tuple[float, float], done: float) -> float:
         """Solve further on, where no short step converges. Returns the share of the way there, or else 0.

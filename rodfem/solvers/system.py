@@ -50,6 +50,8 @@ class System:
         )
         #: A dead force on the freedoms of a frame's rows.
         self.extra_force: Array | None = None
+        #: In statics, a force against the motion since the start, in units of `softness`.
+        self.drag = 0.0
         self.grid = grid = self.discretization.grid
         self.freedoms = np.r_[slice(2, 5) if model.in_plane else slice(6), 6 : 6 + grid.field_count]
         with together(self.comm):
@@ -133,8 +135,16 @@ class System:
         if self.extra_force is not None:
             node_map = self.state.node_map
             self.solver.vector[: node_map.owned] = self.extra_force[node_map.rows[: node_map.owned]]
+        shift = self.shift
+        if self.drag:
+            state, owned = self.state, slice(self.state.node_map.owned)
+            shift, dragging = shift.copy(), self.drag * self.softness()[owned]
+            shift[owned] += dragging
+            self.solver.vector[owned] -= (
+                dragging * state.rates(state.stages, np.ones(1), state.stages[0])[owned, self.freedoms]
+            )
         if fresh:
-            self.solver.elimination.reset(self.shift)
+            self.solver.elimination.reset(shift)
         self.assembler.assemble(bool(fresh))
 
     def guess(self) -> None:

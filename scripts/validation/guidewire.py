@@ -1,6 +1,6 @@
 """A guidewire pushed into vessels whose surfaces are as rough as those that come from scans.
 
-    python -m scripts.validation.guidewire
+    python -m scripts.validation.guidewire [static]
 
 The vessel bends and forks. Its surface is a contour of voxels, with the slivers that gives; then noisy; then
 cut down to few and long triangles. Units are mm, N and s. Depths are measured by VTK, apart from the solver.
@@ -70,11 +70,13 @@ def pushed(surface, friction, static):
     return np.linalg.norm(np.ptp(run.position(wire.end), axis=0)), 1 - gaps.min() / RADIUS, run
 
 
-def main():
+def main(*kinds):
     failed = False
     for name, make in VESSELS.items():
         surface = make()
-        for friction, static in ((0.0, False), (0.2, False), (0.0, True), (0.2, True)):
+        for friction, static in ((0.0, False), (0.2, False), (0.0, True), (0.2, True))[
+            2 * ("static" in kinds) :
+        ]:
             case = f"{name} ({surface.n_cells:,}), friction {friction}, {'static' if static else 'in time'}"
             try:
                 travel, depth, run = pushed(surface, friction, static)
@@ -91,4 +93,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(*sys.argv[1:]))

@@ -29,6 +29,10 @@ static long is_covered(const Scene *scene, const Piece *piece, const Touch *all,
   FOR(n, count) {
     if (all[n].pair == dip->pair || dot(all[n].n, dip->n) < 0.8) continue;
     aim(scene, scene->pairs + all[n].pair, piece, 0, 1, &probe);
+    Feature on;
+    double normal[3];
+    /* Only a triangle that has the same point can take over; the other side of a groove cannot. */
+    if (probe.solid.kind == TRIANGLE && to_solid(&probe.solid, dip->b.p, &on, normal) > piece->skin[GIVE]) continue;
     probe_along(&probe, dip->a.v);
     const double lower = dip->gap - probe.touch.gap;
     if (lower > (probe.touch.b.border ? 1e-3 : -1e-6) * piece->skin[GIVE] && dot(probe.touch.n, dip->n) > 0.8) return 1;
