@@ -206,7 +206,7 @@ class Equilibrium:
                 self.load(progress, time)
                 system.drag = drag if drag > _LEAST_DRAG else 0.0
                 if self.converge(most=30) and self.moved() < _LONGEST_CREEP:
-                    if not system.drag:
+                    if system.drag * self.moved() <= 1e3 * TOLERANCE:  # the drag holds nothing
                         return True
                     drag /= 100 if self.moved() < 1e-5 else 4
                     self.accept(progress, time)

@@ -110,7 +110,7 @@ def test_a_cantilever_in_space_has_the_derivatives_of_beam_theory():
 
     p = {"L": 2.0, "EI": 3.0, "P": 1e-4}
     found, bending, shear = rf.gradient(cantilever, p, "rod.end.z"), 1e-4 * 2.0**3 / 9, 1e-4 * 2.0 / 1e4
-    assert found.differenced == ("L",)
+    assert not found.differenced
     expected = {"L": (3 * bending + shear) / 2.0, "EI": -bending / 3.0, "P": (bending + shear) / 1e-4}
     assert found.gradient == pytest.approx(expected, rel=1e-6)
 

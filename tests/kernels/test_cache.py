@@ -12,7 +12,7 @@ from rodfem.kernels import compiler
 from rodfem.kernels.processor import LANES
 from scripts.benchmarks import peer_models
 
-BUILD = "from rodfem.kernels.compiler import compile_nodes; compile_nodes(3, 0, 1).code.factor"
+BUILD = "from rodfem.kernels.compiler import compile_nodes; compile_nodes(3, 0, 1, 1).code.factor"
 
 
 def test_other_numbers_formulas_meshes_and_degrees_compile_nothing(monkeypatch):
@@ -58,5 +58,5 @@ def test_a_file_system_with_no_locks_still_builds(tmp_path, monkeypatch):
     monkeypatch.setenv("RODFEM_CACHE", str(tmp_path))
     monkeypatch.setattr(compiler, "_loaded", {})
     monkeypatch.setattr(compiler.fcntl, "flock", unsupported)
-    compiler.compile_nodes(3, 0, 1)
+    compiler.compile_nodes(3, 0, 1, 1)
     assert list(tmp_path.glob("*.so"))

@@ -66,13 +66,15 @@ static void drop_needless(const Scene *scene, const Piece *piece, Touch *all, lo
   }
   FOR(n, count) {
     Touch *touch = all + n;
+    const Pair *pair = scene->pairs + touch->pair;
+    const long faceted = pair->kind == PIECE_SOLID && scene->solids[pair->b].kind == TRIANGLE;
     long beside = 0;
     FOR(m, touch->dropped ? 0 : n) {
       const Touch *kept = all + m;
       const double along = fabs(kept->a.v - touch->a.v);
       if (kept->dropped) continue;
       if (along < 1e-6) touch->dropped |= continues(scene, kept, touch) || (dot(kept->n, touch->n) > 0.9 && ++beside == MOST_AT_A_POINT);
-      else if (kept->dip && dot(kept->n, touch->n) > 0.9)
+      else if (kept->dip && dot(kept->n, touch->n) > (faceted ? 0.9999 : 0.9)) /* not the other side of a groove */
         touch->dropped |= apart(kept->a.p, touch->a.p) < 0.02 * piece->guard || (touch->a.v == 0 && !touch->dip && along < 0.6);
     }
   }
