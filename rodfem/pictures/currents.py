@@ -32,7 +32,8 @@ class Currents:
     def __init__(self, line: Timeline, seen: Array, track: Array, axis: int, at: float | None) -> None:
         from rodfem.results.flow import Flow  # it loads the solver, which other pictures do without
 
-        self._line, self._flow, self._axis = line, Flow(line.whole.model, line.whole.facts), axis
+        self._line, self._axis = line, axis
+        self._flow = Flow(line.whole.model, line.whole.facts, line.whole.layout.reference)
         self._frames = [
             line.times,
             *(line.resampled(np.asarray(line.result.data[x])) for x in ("pose", "twist")),

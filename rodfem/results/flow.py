@@ -18,9 +18,12 @@ from rodfem.solvers.mobility import Mobility
 
 
 class Flow:
-    """That of the loads which move a model's rods as a frame has them. No method communicates."""
+    """That of the loads which move a model's rods as a frame has them. No method communicates.
 
-    def __init__(self, model: Model | None, facts: Mapping[str, Any]) -> None:
+    `reference` is the stress-free position of each of the frames' nodes.
+    """
+
+    def __init__(self, model: Model | None, facts: Mapping[str, Any], reference: Array) -> None:
         if facts.get("flow_was_set"):
             raise InputError(
                 "the frames do not keep a background flow that was changed with `set`; give it to Stokes "
@@ -34,7 +37,14 @@ class Flow:
                 "dataclasses.replace(result, model=model)"
             )
         self.fluid = cast(Stokes, model.components[numbers[0]])
-        self._mobility = Mobility(Grid(model), self.fluid, 1, communicator(MPI.COMM_SELF))
+        grid = Grid(model)
+        nodes, size = grid.reference, max(rod.length for rod in model.rods)
+        if nodes.shape != reference.shape or abs(nodes - reference).max() > 1e-6 * size:
+            raise InputError(
+                f"the model's {len(nodes)} nodes are not the result's {len(reference)}, or lie elsewhere; "
+                "give the result the model that it was run with"
+            )
+        self._mobility = Mobility(grid, self.fluid, 1, communicator(MPI.COMM_SELF))
         self._krylov = Krylov(self._mobility.scale[None], 1e-8)
 
     def of(self, time: float, pose: Array, twist: Array) -> Callable[[Array], Array]:
@@ -52,9 +62,8 @@ class Flow:
         )
 
 
-def flow_at(model: Model | None, facts: Mapping[str, Any], frames: Mapping[str, Any], points: Array) -> Array:
+def flow_at(flow: Flow, frames: Mapping[str, Any], points: Array) -> Array:
     """(frames, points, 3)"""
-    flow = Flow(model, facts)
     if (wall := flow.fluid.wall) is not None and (lowest := points[:, 2].min(initial=wall)) < wall:
         raise InputError(f"a point at z = {lowest:g} is under the wall at {wall:g}; give points in the fluid")
     return np.array(

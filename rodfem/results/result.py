@@ -175,12 +175,13 @@ class Result:
 
     def flow(self, points: ArrayLike) -> Array:
         """The velocity (frames, ..., 3) of the model's Stokes fluid at points (..., 3) outside the rods."""
-        from rodfem.results.flow import flow_at
+        from rodfem.results.flow import Flow, flow_at
 
         at = np.asarray(points, dtype=float)
         if at.shape[-1:] != (3,) or not np.isfinite(at).all():
             raise InputError(f"points must be finite, with three coordinates each, not of shape {at.shape}")
-        return flow_at(self.model, self.facts, self.data, at.reshape(-1, 3)).reshape(len(self), *at.shape)
+        flow = Flow(self.model, self.facts, self.layout.reference)
+        return flow_at(flow, self.data, at.reshape(-1, 3)).reshape(len(self), *at.shape)
 
     def position(self, place: Any) -> Array:
         """The position of a place, (frames, 3)."""

@@ -1,5 +1,6 @@
 """Non-local Stokes flow, against closed forms."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -195,3 +196,13 @@ def test_what_it_cannot_do_is_refused_by_name():
         )
     with pytest.raises(rf.InputError, match="Stokes load with a background flow"):
         rf.solve_buckling(rf.Model(rod, supports=rf.Clamp(rod.start), loads=rf.Stokes(1.0, flow=(-1, 0, 0))))
+
+
+def test_the_flow_of_a_result_is_refused_with_another_model():
+    def rod(length, elements):
+        return rf.Rod.straight(length, rf.Circle(0.01), stiffness=STIFF, elements=elements)
+
+    run, _ = drift([pushed := rod(1.0, 2)], pushed, (0, 1, 0))
+    for other in rod(1.0, 1), rod(1.0, 3), rod(2.0, 2):
+        with pytest.raises(rf.InputError, match="the model that it was run with"):
+            replace(run, model=rf.Model(other, loads=rf.Stokes(1.0))).flow((0, 0, 1))
