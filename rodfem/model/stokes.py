@@ -12,11 +12,16 @@ from rodfem.errors import InputError
 from rodfem.forms.section import Section
 from rodfem.forms.term import Immersed, Member, Term
 from rodfem.forms.wrenches import Expr, wrench
+from rodfem.lie import Array
 from rodfem.model.actuators import ZERO, Vector
 from rodfem.model.component import Host
+from rodfem.model.formula import Formula
 from rodfem.model.loads import OutsideLoad
 from rodfem.model.rod import Rod
 from rodfem.model.values import Value, assign, items, number, positive, profile, profiles
+
+_TIMES = np.r_[0.0, np.geomspace(1e-9, 1e6, 46)]  # at which a background flow is checked, in any unit
+_ROUNDED = 1e-2  # the share by which entries that should cancel may miss, as typed
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,43 @@ class Stokes(OutsideLoad):
         assign(self, flow_gradient=profiles(entries, "flow_gradient", 9, "t"))
         if self.wall is not None:
             assign(self, wall=number(self.wall, "wall"))
+        self._check_background()
+
+    def background(self, times: Array) -> tuple[Array, Array]:
+        """`flow` (times, 3) and `flow_gradient` (times, 3, 3)."""
+        values = (*self.flow, *self.flow_gradient)
+        given = np.stack([value(0.0, times, 1.0) + 0 * times for value in values], axis=-1)
+        return given[:, :3], given[:, 3:].reshape(-1, 3, 3)
+
+    def _check_background(self) -> None:
+        values = (*self.flow, *self.flow_gradient)
+        for value in values:
+            if value.function is not None and "L" in value.function.variables:
+                raise InputError(
+                    f"{value.name} cannot use L, as all rods share one fluid; give the length as a number"
+                )
+        # Only formulas are tried beyond the start: a function may hold for no longer than its run.
+        formulas = all(isinstance(value.function, Formula | None) for value in values)
+        for time in _TIMES if formulas and any(value.uses_time for value in values) else _TIMES[:1]:
+            try:
+                (flow,), (gradient,) = self.background(np.array([time]))
+            except InputError:  # not finite at a time that the run may never reach
+                continue
+            when, slack = f" at t = {time:g}" * bool(time), _ROUNDED * abs(gradient).max()
+            if abs(gradient.trace()) > slack:
+                raise InputError(
+                    f"flow_gradient has the trace {gradient.trace():g}{when}, but the fluid is "
+                    "incompressible; make its diagonal sum to zero"
+                )
+            if self.wall is None:
+                continue
+            rising = flow[2] + gradient[2, 2] * self.wall
+            if abs(gradient[2, :2]).max() > slack or abs(rising) > _ROUNDED * abs(flow).max():
+                raise InputError(
+                    f"the background flow crosses the wall{when}, at the speed {rising:g} + "
+                    f"{gradient[2, 0]:g} x + {gradient[2, 1]:g} y; make that zero. Row i of flow_gradient "
+                    "is the gradient of the velocity along axis i"
+                )
 
     def options(self) -> Hashable:
         return self.wall
@@ -71,16 +113,23 @@ class Stokes(OutsideLoad):
             rod = model.rod(body.at.rod)
             position, turn = (rod.initial or rod.shape).poses(body.at.s)
             height = (position + lie.rotate(turn, body.center))[2]
-            if self.wall is not None and height < self.wall:
+            if self.wall is not None and height < self.wall + (1 - _ROUNDED) * body.shape.radius:
                 raise InputError(
-                    f"a sphere has its centre at z = {height:g}, under the wall at {self.wall:g}; lift it"
+                    f"a sphere of radius {body.shape.radius:g} has its centre at z = {height:g}, so it "
+                    f"reaches under the wall at {self.wall:g}; lift it"
                 )
         for rod in self.rods_in(model):
-            s = np.linspace(0, rod.length, 33)
-            lowest, radius = (rod.initial or rod.shape).poses(s)[0][:, 2].min(), rod._flow_sizes_at(s).max()
+            s = np.linspace(0, rod.length, 33 + rod.elements * rod.degree)
+            heights, sizes = (rod.initial or rod.shape).poses(s)[0][:, 2], rod._flow_sizes_at(s)
+            lowest, radius = heights.min(), sizes.max()
             if self.wall is not None and lowest < self.wall - radius:
                 raise InputError(
                     f"rod {rod.name!r} reaches z = {lowest:g}, under the wall at {self.wall:g}; lift it"
+                )
+            if self.wall is not None and (heights < self.wall + sizes.min(axis=-1) / 2).all():
+                raise InputError(
+                    f"rod {rod.name!r} lies within the wall at {self.wall:g}, where the fluid would hold it "
+                    f"fast; lift it by its radius, {radius:g}, or more"
                 )
             if 2 * radius >= model.filament_lengths[rod.name]:
                 raise InputError(

@@ -30,12 +30,9 @@ _ADRIFT = 1e-9  # of a rod's length in a step: the loads of a slower slip are ro
 
 def ambient(fluid: Stokes, positions: Array, times: Array) -> Array:
     """The undisturbed spin and velocity at positions (times, n, 3)."""
-    given = np.stack(
-        [value(0.0, times, 1.0) + 0 * times for value in (*fluid.flow, *fluid.flow_gradient)], -1
-    )
-    gradient = given[:, 3:].reshape(-1, 3, 3)
+    flow, gradient = fluid.background(times)
     spin = 0.5 * (gradient - gradient.mT)[:, None, [2, 0, 1], [1, 2, 0]]
-    return np.concatenate(np.broadcast_arrays(spin, given[:, None, :3] + positions @ gradient.mT), axis=-1)
+    return np.concatenate(np.broadcast_arrays(spin, flow[:, None] + positions @ gradient.mT), axis=-1)
 
 
 class Krylov:

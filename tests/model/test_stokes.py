@@ -190,7 +190,7 @@ def test_what_it_cannot_do_is_refused_by_name():
         rf.solve_modes(rf.Model(rod, supports=rf.Clamp(rod.start), loads=rf.Stokes(1.0)))
     with pytest.raises(rf.InputError, match="under the wall"):
         rf.Model(rod, loads=rf.Stokes(1.0, wall=0.5))
-    with pytest.raises(rf.InputError, match="centre at z = 0, under the wall"):
+    with pytest.raises(rf.InputError, match="centre at z = 0, so it reaches under the wall"):
         rf.Model(
             bodies=rf.FreeBody(shape={"kind": "sphere", "radius": 1}, mass=0), loads=rf.Stokes(1, wall=2)
         )
@@ -206,3 +206,37 @@ def test_the_flow_of_a_result_is_refused_with_another_model():
     for other in rod(1.0, 1), rod(1.0, 3), rod(2.0, 2):
         with pytest.raises(rf.InputError, match="the model that it was run with"):
             replace(run, model=rf.Model(other, loads=rf.Stokes(1.0))).flow((0, 0, 1))
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"flow": (0, "L", 0)}, "cannot use L"),
+        ({"flow_gradient": np.diag([1e-9, 0, 0])}, "trace 1e-09"),
+        ({"flow_gradient": ["sin(t)", 0, 0, 0, "sin(t)", 0, 0, 0, 0]}, "incompressible"),
+        ({"wall": 0, "flow_gradient": [[0, 0, 0], [0, 0, 0], [1, 0, 0]]}, "crosses the wall"),
+        ({"wall": 1, "flow_gradient": np.diag([1, 0, -1])}, "crosses the wall"),
+        ({"wall": 0, "flow": (0, 0, "1e-6 * t")}, "crosses the wall at t ="),
+    ],
+)
+def test_a_background_that_no_fluid_can_have_is_refused(given, words):
+    with pytest.raises(rf.InputError, match=words):
+        rf.Stokes(1.0, **given)
+
+
+def test_a_background_may_be_rounded_or_hold_only_for_a_while():
+    rf.Stokes(1.0, wall=3, flow=(0, 0, 2), flow_gradient=np.diag([0.333, 0.333, -0.667]))
+    rf.Stokes(1.0, wall=0, flow=("sqrt(1 - t)", "exp(t)", 0))
+
+
+@pytest.mark.parametrize("size", [1.0, 1e-6])
+def test_what_starts_within_the_wall_is_refused_but_not_what_rests_on_it(size):
+    def parts(height):
+        place, radius = (0, 0, height * 0.01 * size), 0.01 * size
+        yield {"rods": rf.Rod.straight(size, rf.Circle(radius), stiffness=STIFF, start=place)}
+        yield {"bodies": rf.FreeBody(shape={"kind": "sphere", "radius": radius}, mass=0, position=place)}
+
+    for sunk, resting in zip(parts(0), parts(1)):
+        rf.Model(**resting, loads=rf.Stokes(1.0, wall=0))
+        with pytest.raises(rf.InputError, match="the wall at 0.*lift it"):
+            rf.Model(**sunk, loads=rf.Stokes(1.0, wall=0))
