@@ -174,7 +174,9 @@ class FreeBody(RigidBody):
             *(rod.softest_bending for rod in rods if not rod._carries),
             0.0,
         )
-        bending = bending or self.mass * length**3 or 1.0  # nothing tells a time, and only mass then matters
+        drag = max(np.max(part.drag_at(np.zeros(1), length)) for part in components)
+        # Nothing tells a time, so it need only be too small for its rounding to hide the mass or the drag.
+        bending = bending or self.mass * length**3 or (drag or 1.0) * length**4
         spun = np.cross(self.angular_velocity, d1)
         return [
             Rod.straight(

@@ -23,7 +23,7 @@ from rodfem.storage.durable import FilePath, as_path, replacing, writing
 from rodfem.storage.outcomes import Outcome
 
 SERIES_FORMAT = 2
-_MOST_BLOCKS = 100  # with more rods, like ones share a block
+_MOST_BLOCKS = 32  # with more rods, like ones share a block
 _POINTS_AT_ONCE, _BATCH = 8192, 50_000  # of one frame, and of all the frames that are read at once
 _POINTS = ("Points", "Points")
 

@@ -1,6 +1,7 @@
 """The outcome of an analysis: a sequence of frames, in memory or in a file."""
 
 import copy
+import reprlib
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -177,9 +178,13 @@ class Result:
         """The velocity (frames, ..., 3) of the model's Stokes fluid at points (..., 3) outside the rods."""
         from rodfem.results.flow import Flow, flow_at
 
-        at = np.asarray(points, dtype=float)
-        if at.shape[-1:] != (3,) or not np.isfinite(at).all():
-            raise InputError(f"points must be finite, with three coordinates each, not of shape {at.shape}")
+        at = np.asarray(points)
+        if (
+            at.dtype.kind not in "fiu"
+            or at.shape[-1:] != (3,)
+            or not np.isfinite(at := at.astype(float)).all()
+        ):
+            raise InputError(f"points must have three finite coordinates each, unlike {reprlib.repr(points)}")
         flow = Flow(self.model, self.facts, self.layout.reference)
         return flow_at(flow, self.data, at.reshape(-1, 3)).reshape(len(self), *at.shape)
 

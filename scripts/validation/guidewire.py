@@ -89,7 +89,7 @@ def main(*kinds):
             print(
                 f"{case}: the tip goes {travel:.2f} mm, {depth:.1%} of its radius deep; {effort}", flush=True
             )
-    return failed
+    return bool(failed)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jobs import on_ranks
 
-from scripts.validation import random_laws, random_models, sanitize
+from scripts.validation import random_laws, random_models, random_scenes, sanitize
 
 SEEDS = [0, 253, 257, 358]
 pytestmark = pytest.mark.filterwarnings("ignore::rodfem.AccuracyWarning")
@@ -18,6 +18,11 @@ def test_drawn_laws_agree_with_numpy(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_drawn_models_agree_turned_rescaled_cut_and_resumed(seed):
     assert not random_models.faults(seed)[0]
+
+
+@pytest.mark.parametrize("seed", [31, 42])
+def test_drawn_scenes_finish_outside_their_obstacles(seed):
+    assert not random_scenes.faults(seed)
 
 
 def on_any_ranks():

@@ -87,3 +87,10 @@ def test_the_capstan_law_holds_in_statics():
     from scripts.validation.contact_checks import static_capstan
 
     assert static_capstan() == approx(1, rel=5e-3)
+
+
+def test_a_wire_is_pushed_along_the_grooves_of_a_rough_vessel_in_statics():
+    from scripts.validation import guidewire
+
+    travel, depth, _ = guidewire.pushed(guidewire.vessel(1.0), 0.0, static=True)
+    assert travel > 0.9 * guidewire.PUSH and 0 < depth < 0.01

@@ -240,3 +240,11 @@ def test_what_starts_within_the_wall_is_refused_but_not_what_rests_on_it(size):
         rf.Model(**resting, loads=rf.Stokes(1.0, wall=0))
         with pytest.raises(rf.InputError, match="the wall at 0.*lift it"):
             rf.Model(**sunk, loads=rf.Stokes(1.0, wall=0))
+
+
+@pytest.mark.parametrize(("radius", "viscosity"), [(1.0, 1.0), (1e-6, 1e-3), (1e-6, 1e-15)])
+def test_a_massless_bead_moves_by_stokes_law_in_any_units(radius, viscosity):
+    bead = rf.FreeBody(shape={"kind": "sphere", "radius": radius}, mass=0)
+    pull = rf.PointLoad(bead.at, (6 * np.pi * viscosity * radius**2, 0, 0))
+    run = rf.simulate(rf.Model(bodies=bead, loads=[rf.Stokes(viscosity), pull]), 1.0)
+    assert run.body(bead).velocity[-1, 0] / radius == pytest.approx(1, rel=1e-6)
