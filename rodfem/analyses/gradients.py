@@ -97,17 +97,7 @@ def gradient(
         (below, low), (above, high) = _either_side(
             build, values, name, (1e-6 if few else 3e-8) * sizes[name], few
         )
-        change = forward.change(low, high, above[name] - below[name], bars)
-        if isinstance(change, TwinChange) and not change.twins[0].contacts.active:
-            # Twins' residuals differ by little beside their rounding, so a wider step is better.
-            (lower, first), (higher, second) = _either_side(build, values, name, 1e-4 * sizes[name], True)
-            if (
-                first
-                and second
-                and (wider := forward.change(first, second, higher[name] - lower[name], bars))
-            ):
-                change, below, low, above, high = wider, lower, first, higher, second
-        if change:
+        if change := forward.change(low, high, above[name] - below[name], bars):
             changes[name], found[name] = change, np.zeros(value.size)
             layouts = (
                 [twin.system.grid.layout for twin in change.twins]

@@ -23,6 +23,7 @@ class Integrator:
         self.newton: Newton = Newton(system)
         self.contacts: Contacts = Contacts(system, scheme.nodes, like.contacts if like else None)
         self.newton.lenient = bool(self.contacts.stored_energy) and system.model.release > 1
+        self.newton.patience = 7
         if like:
             self.newton.effort = like.newton.effort
         self.time = self.last_step = self.earlier_step = 0.0

@@ -1,5 +1,6 @@
 """One result in a scene: its rods, and all that moves with them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,8 @@ class Layer:
         marks = self.scenery.get("marks", [])
         marks = [mark for mark in marks if (mark["group"] if mark["group"] in COLORS else "loads") in show]
         parts += symbol_parts(marks, line, size, self._radius_at) if marks else []
+        if not line.result.layout.true_rods:  # there is none to see through the bodies
+            parts = [replace(part, opacity=opacity) for part in parts]
         if "contact" in show:
             parts += self._contact(size)
         if "trail" in show and len(line.whole) > 1 and line.rest is None:

@@ -116,7 +116,9 @@ class Scene:
                     f"a slice takes the colour scale, so color cannot be {color!r}; give a colour"
                 )
             color = _ON_SLICE if color is None and runs == 1 else color
-        if color is None and (runs > 1 or isinstance(line.whole, Unsolved)):
+        if color is None and (
+            runs > 1 or isinstance(line.whole, Unsolved) or not line.result.layout.true_rods
+        ):
             return [_PAINTS[i % len(_PAINTS)] for i in range(runs)], []
         if color is None:
             color = "curvature" if line.rest is None else "displacement"

@@ -40,7 +40,7 @@ class _Merger(Front):
         rows, first, which = np.unique(names, return_index=True, return_inverse=True)
         self.nodes, seen = np.split(which, [len(parts[0].rows)]), np.bincount(which, seen).astype(int)
         pairs, kept = [nodes[part.pairs] for nodes, part in zip(self.nodes, parts)], seen < ranks[first]
-        super().__init__(pairs, kept, rows >= first_extra, code, below.block)
+        super().__init__(pairs, rows, kept, rows >= first_extra, code, below.block)
         self.below, self.other, self.places = (
             weakref.proxy(below),
             other,
@@ -68,7 +68,7 @@ class Elimination(Front):
         ranks = np.ones(len(rows))
         node_map.accumulate(ranks)
         node_map.update_ghosts(ranks)
-        super().__init__([*map(node_map.local, patches)], ranks > 1, rows >= first_extra, code, block)
+        super().__init__([*map(node_map.local, patches)], rows, ranks > 1, rows >= first_extra, code, block)
         self.mergers: list[_Merger] = []
         #: The rank that takes what the last front here keeps, if it keeps anything.
         self._parent = -1

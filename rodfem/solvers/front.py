@@ -17,15 +17,17 @@ class _Graph(ctypes.Structure):
 
 
 class Front:
-    """Each row of the `patches` lists nodes that are coupled. Those that are `kept` are left with their
-    Schur complement. `late` ones may be coupled to a whole rod and have no diagonal, so they go last.
+    """Each row of the `patches` lists nodes that are coupled, and `rows` has their rows in a frame.
+
+    Those that are `kept` are left with their Schur complement. `late` ones may be coupled to a whole rod and
+    have no diagonal, so they go last.
     """
 
     def __init__(
-        self, patches: Sequence[Indices], kept: Flags, late: Flags, code: Library, block: int
+        self, patches: Sequence[Indices], rows: Indices, kept: Flags, late: Flags, code: Library, block: int
     ) -> None:
         #: The nodes in the order of elimination, of which the first `interior` are not kept.
-        self.order, self._first, self._later = ordered(patches, kept, late)
+        self.order, self._first, self._later = ordered(patches, rows, kept, late)
         self.kept, count = np.flatnonzero(kept), len(kept)
         self.block, self.interior, self._place = block, count - len(self.kept), np.argsort(self.order)
         self._earlier = np.arange(count).repeat(np.diff(self._first))

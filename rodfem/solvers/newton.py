@@ -45,6 +45,8 @@ class Newton:
         self.lenient = False
         #: The change of a friction direction or a relative normal load at which a contact has settled.
         self.settled = _SETTLED
+        #: The iterations with an old matrix that it would rather take than make a new one.
+        self.patience = 4
         self.slender = any(map(system.model.is_slender, set(system.model.typical.values())))
 
     @property
@@ -129,7 +131,7 @@ class Newton:
                 left = size * (min(1.0, max(2 * ratio, 0.0 if smooth else 0.3)) if len(sizes) > 1 else 1.0)
                 if left <= tolerance or (ratio > 0.5 and size < (_NOISE if fresh else 1e-3 * _NOISE)):
                     return True
-            slow = len(sizes) > 1 and not fresh and size * ratio**7 > tolerance and ratio > 0.03
+            slow = len(sizes) > 1 and not fresh and size * ratio**self.patience > tolerance and ratio > 0.03
             slow = slow or (not fresh and change > _SETTLED and size < 1e-3 * _NOISE)
             fresh, previous = slow or size > 0.1 or change > 10 * _SETTLED, max(size, 1e-300)
             if self.slender and len(sizes) in (8, 13) and change > _SETTLED and size < 1e-4:

@@ -42,7 +42,7 @@ class _Graph:
 
     def toward(self, seeds: Indices, last: Flags) -> Indices:
         """The nodes that are not `last`, farthest from the seeds first: no fill on a chain or a tree."""
-        seeds, seen = np.r_[seeds, np.flatnonzero(~last)].astype(np.int32), 2 * last.astype(np.int8)
+        seeds, seen = seeds.astype(np.int32), 2 * last.astype(np.int8)
         order, (first, touched) = np.empty(self.count, np.int32), (self.first, self.touched)
         found = _code()[0](
             first.ctypes.data,
@@ -76,14 +76,15 @@ class _Graph:
             room *= 4
 
 
-def ordered(patches: Sequence[Indices], kept: Flags, late: Flags) -> Order:
+def ordered(patches: Sequence[Indices], rows: Indices, kept: Flags, late: Flags) -> Order:
     """Each row of the `patches` couples its nodes. Those `kept` come last, after other `late` ones."""
     graph, interior, last = _Graph(len(kept), patches), int((~kept).sum()), kept | late
     rest, couplings = (
         np.r_[np.flatnonzero(late & ~kept), np.flatnonzero(kept)],
         (len(graph.touched) - len(kept)) / 2,
     )
-    nodes = np.r_[graph.toward(np.flatnonzero(kept & ~late), last), rest]
+    by_row = np.argsort(rows)  # a rod goes from its end to its start, where it is usually held
+    nodes = np.r_[graph.toward(np.r_[by_row[(kept & ~late)[by_row]], by_row[~last[by_row]]], last), rest]
     best = graph.filled(nodes, interior, np.inf if last.all() else 16 * couplings)
     if best and (len(best.later) <= _SOME_FILL * couplings or last.all()):
         return best
