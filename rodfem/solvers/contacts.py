@@ -183,7 +183,9 @@ class Contacts:
             if (share := -largest(system.comm, np.array([-share]))[0] if system.parallel else share) < 1:
                 self.cut, self.reason = min(0.8, max(0.05, share)), "it could pass through a contact"
                 return False
-            if done and self._misfit(rows) < (_EXACT if self.exact and done < _PASSES - 1 else _SLACK):
+            if done and self._misfit(rows, done > 1) < (
+                _EXACT if self.exact and done < _PASSES - 1 else _SLACK
+            ):
                 return True
             if done < _PASSES:
                 self.install(self._with_loaded(rows) if done > 1 else rows, self.loaded() if done else memory)
@@ -204,9 +206,9 @@ class Contacts:
         rows = np.vstack(found)
         return rows[rows[:, column("key")].argsort(kind="stable")]
 
-    def _misfit(self, rows: Array) -> float:
+    def _misfit(self, rows: Array, flickering: bool) -> float:
         """The most that a piece's least gap is lower than those solved for around it, or the other way
-        round.
+        round. Between flat faces a point may be `flickering`; one that was left out then counts by its depth.
         """
         if not len(rows) and not self.installed and self.system.comm.size == 1:
             return 0.0
@@ -227,6 +229,8 @@ class Contacts:
             at_cuts[there] = -least[1, here + 1]
             least[1, here + 1] = -largest(comm, at_cuts)[there]
         around = np.minimum(np.minimum(least[:, :-2], least[:, 2:]), least[:, 1:-1])
+        if flickering:
+            around[1] = around[1].clip(max=0.0)
         worst = (around[::-1] - least[:, 1:-1]).max(initial=-np.inf, where=search.near_own, keepdims=True)
         return float(largest(comm, worst).item())
 

@@ -76,15 +76,13 @@ class _Graph:
             room *= 4
 
 
-def ordered(patches: Sequence[Indices], rows: Indices, kept: Flags, late: Flags) -> Order:
-    """Each row of the `patches` couples its nodes. Those `kept` come last, after other `late` ones."""
+def _ordered(patches: Sequence[Indices], kept: Flags, late: Flags) -> Order:
     graph, interior, last = _Graph(len(kept), patches), int((~kept).sum()), kept | late
     rest, couplings = (
         np.r_[np.flatnonzero(late & ~kept), np.flatnonzero(kept)],
         (len(graph.touched) - len(kept)) / 2,
     )
-    by_row = np.argsort(rows)  # a rod goes from its end to its start, where it is usually held
-    nodes = np.r_[graph.toward(np.r_[by_row[(kept & ~late)[by_row]], by_row[~last[by_row]]], last), rest]
+    nodes = np.r_[graph.toward(np.r_[np.flatnonzero(kept & ~late), np.flatnonzero(~last)], last), rest]
     best = graph.filled(nodes, interior, np.inf if last.all() else 16 * couplings)
     if best and (len(best.later) <= _SOME_FILL * couplings or last.all()):
         return best
@@ -95,3 +93,14 @@ def ordered(patches: Sequence[Indices], rows: Indices, kept: Flags, late: Flags)
             break
     assert best
     return best
+
+
+def ordered(patches: Sequence[Indices], rows: Indices, kept: Flags, late: Flags) -> Order:
+    """Each row of the `patches` couples its nodes. Those `kept` come last, after other `late` ones.
+
+    It goes by their `rows` in a frame, so a rod is taken from its end to its start, where it is usually held.
+    """
+    by_row = np.argsort(rows).astype(np.int32)
+    number = np.argsort(by_row)
+    found = _ordered([number[own] for own in patches], kept[by_row], late[by_row])
+    return found._replace(nodes=by_row[found.nodes])

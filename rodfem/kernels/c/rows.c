@@ -49,9 +49,11 @@ static void drop_needless(const Scene *scene, const Piece *piece, Touch *all, lo
   qsort(all, count, sizeof(Touch), by_gap);
   FOR(n, count) {
     Touch *touch = all + n;
-    const long on_rod = scene->pairs[touch->pair].kind == PIECE_PIECE;
+    const Pair *pair = scene->pairs + touch->pair;
+    const long on_rod = pair->kind == PIECE_PIECE;
+    const long cornered = piece->outline == CORNERED && pair->kind == PIECE_SOLID && scene->solids[pair->b].kind == TRIANGLE;
     touch->dropped = touch->a.border == 2 || touch->b.border == 2 || !norm(touch->n) ||
-                     (touch->b.border && (touch->dip || on_rod) && is_covered(scene, piece, all, count, touch)) ||
+                     (touch->b.border && (touch->dip || on_rod || cornered) && is_covered(scene, piece, all, count, touch)) ||
                      (touch->b.border && !touch->dip && piece->outline == SHARP);
   }
   /* A dip that is hardly lower than a fixed point beside it adds nothing, unless it is at an edge. */
