@@ -50,7 +50,8 @@ class Integrator:
         """Go on from where another of the same model stands."""
         system, theirs = self.system, other.system.state
         self.contacts.forget()
-        self.contacts.memory, self.last_step = other.contacts.memory, 0.0
+        self.contacts.memory, self.contacts.overlap = other.contacts.memory, other.contacts.overlap
+        self.last_step = 0.0
         system.state.begin_as(theirs)
         system.assembler.reload(lambda key: key.member is not None or key.foreign is not None)
         for group, before in zip(system.assembler.fixed, other.system.assembler.fixed):

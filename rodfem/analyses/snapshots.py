@@ -34,7 +34,7 @@ def own_part(integrator: Integrator, control: StepControl, books: Books) -> dict
     for label, (ids, values) in (system.memory() | integrator.contacts.own_memory()).items():
         arrays |= {f"ids {label}": ids, f"points {label}": values}
     return arrays | {
-        "unrest": np.array([control.restless, integrator.earlier_step]),
+        "unrest": np.array([control.restless, integrator.earlier_step, integrator.contacts.overlap]),
         "magnitudes": newton.magnitudes.record.copy(),
         "release": np.array([system.model._release]),
     }
@@ -89,7 +89,9 @@ def restore(parts: Sequence[Mapping[str, Array]], integrator: Integrator, contro
     arrays = parts[0]
     time, integrator.last_step, jumps, *controls = map(float, arrays["numbers"])
     vars(control).update(zip(_CONTROL, controls), jumps=int(jumps))
-    control.restless, integrator.earlier_step = map(float, arrays.get("unrest", (0.0, 0.0)))
+    control.restless, integrator.earlier_step, integrator.contacts.overlap = map(
+        float, arrays.get("unrest", (0.0,) * 3)
+    )
     vars(newton.effort).update(zip(vars(newton.effort), map(int, arrays["effort"])))
     # A run of format 1 goes on as it began, with no control of its internal states.
     newton.magnitudes.record[:] = arrays.get("magnitudes", [[0.0], [0.0], [1e300]])

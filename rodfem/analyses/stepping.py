@@ -32,6 +32,7 @@ _FINEST_MULTISTEP = 1e-5
 _MOST_JUMPS = 12
 _MOMENTS = np.array([0.0, 0.37, 0.71, 1.0])  # of the run, at which inputs are checked along the rods
 _MOST_ENERGY_CUTS = 8
+_SUSPICIOUS = 1e-7  # of the run: a step so short that it should not fail
 _log = logging.getLogger(__name__)
 
 
@@ -231,6 +232,8 @@ class Stepper:
                 break
             else:
                 reason = "its error is over the tolerance"
+            if step < _SUSPICIOUS * control.horizon:
+                self.contacts.suspect_overlap()
             _log.info("t = %.6g: a step of %.3g is cut, as %s", self.time, step, reason)
             self.integrator.newton.effort.rejected += 1
         return end

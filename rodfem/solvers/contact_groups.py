@@ -79,6 +79,7 @@ class ContactGroup(Group):
             self.nodes, self._bound = nodes, None
         known = memory[lanes.patches].reshape(lanes.batches, 1, LANES, -1).mT
         arrays["a0"][:], self._last_y[:] = known[:, :, :unknowns], known[:, :, unknowns:].ravel()
+        self.eased: Array | float = 0.0
         self._members = self._packed[:, column("member")].astype(int)
         self.guess()
 
@@ -95,6 +96,27 @@ class ContactGroup(Group):
         (batch, lane), (their_batch, their_lane) = np.divmod(heirs[order], LANES), np.divmod(order, LANES)
         for name in ("a", "y"):
             self.arrays[name][:, batch, 0, :, lane] = other.arrays[name][:, their_batch, 0, :, their_lane]
+
+    def ease(self, most: float, step: float) -> float:
+        """Thin each row by as much as it starts deeper than its load explains, up to `most` gives, so that it
+        is pushed out slowly. Returns the largest of those.
+        """
+        assembler, packed = self._assembler, self._packed
+        self.observe(assembler.address, self.address, True, True)
+        explained = np.log1p(self.arrays["a0"][:, 0, 0] / packed[:, column("contact_load")])
+        pushed = 0.5 / (1 + 5 * packed[:, column("contact_time")] / step)
+        self.eased = (-self.arrays["outputs"][0, :, 0, self.first_output("gap")] - explained - pushed).clip(
+            0.0, most
+        )
+        packed[:, column("radius")] -= self.eased * packed[:, column("give")]
+        return float(self.eased.max())
+
+    def gaps(self) -> Array:
+        """In gives, at the iterate."""
+        self.observe(self._assembler.address, self.address, False, True)
+        return (self.arrays["outputs"][-1, :, 0, self.first_output("gap")] - self.eased).ravel()[
+            : len(self.rows)
+        ]
 
     def loads(self) -> Array:
         return self.arrays["a"][-1, :, 0, 0].ravel()[: len(self.rows)]

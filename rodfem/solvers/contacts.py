@@ -24,6 +24,7 @@ from rodfem.solvers.watches import Lookout, watches
 #: gap from which that does not matter; and what a solution that is to be differentiated aims for.
 _SLACK, _OPEN, _EXACT = 4.0, 8.0, 1e-3
 _PASSES = 6
+_DEEPEST_OVERLAP, _LEAST_PUSH = 1000.0, 0.02  # half a radius; and in each step
 _LABEL, _UNCONVERGED = "touching ", "Newton's method does not converge"
 
 
@@ -47,6 +48,8 @@ class Contacts:
         #: The factor by which to shorten a step that failed, and why.
         self.cut, self.reason = 0.5, ""
         self.memory: dict[int, Array] = {}
+        #: The deepest overlap, in gives, that is being pushed out slowly; and that of the step under way.
+        self.overlap = self._eased = 0.0
         self.watched: list = like.watched if like else watches(system.discretization)
         self._lookout = Lookout(system, self.watched, fractions)
         self.active = bool(moving_terms(system.discretization))
@@ -125,6 +128,14 @@ class Contacts:
     def accept(self) -> None:
         if self.active:
             self.memory = self.loaded()
+            if self.overlap:
+                self.overlap = max(
+                    0.0, largest(self.system.comm, np.array([self._eased])).item() - _LEAST_PUSH
+                )
+
+    def suspect_overlap(self) -> None:
+        """Short steps fail. A sharp edge may have slipped between the points tested, and now be deep in."""
+        self.overlap = _DEEPEST_OVERLAP * self.active
 
     def loaded(self) -> dict[int, Array]:
         """With those of other ranks that lie near a cut."""
@@ -212,14 +223,13 @@ class Contacts:
         """
         if not len(rows) and not self.installed and self.system.comm.size == 1:
             return 0.0
-        assembler, search, comm = self.system.assembler, self.search, self.system.comm
+        search, comm = self.search, self.system.comm
         least = np.full((2, len(search.near) + 2), _OPEN)
         np.minimum.at(
             least[0], search.near.searchsorted(rows[:, column("key")].astype(int)) + 1, rows[:, column("gap")]
         )
         for group in self.installed.values():
-            group.observe(assembler.address, group.address, False, True)
-            gaps = group.arrays["outputs"][-1, :, 0, group.first_output("gap")].ravel()[: len(group.rows)]
+            gaps = group.gaps()
             np.minimum.at(
                 least[1], search.near.searchsorted(group.rows[:, column("key")].astype(int)) + 1, gaps
             )
@@ -272,3 +282,6 @@ class Contacts:
         for group in groups:
             group.begin(assembler.address, group.address)
         assembler.evaluate(groups)
+        if self.overlap:
+            step = assembler.clock["step"].flat[0]
+            self._eased = max((group.ease(self.overlap, step) for group in groups), default=0.0)

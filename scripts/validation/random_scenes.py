@@ -109,7 +109,9 @@ def faults(seed):
     along = np.linspace(-0.5, 0.5, 30)[:, None] * LENGTH / 6
     lines = [link.position[:, None] + along * link.frame[:, :1] for link in links]
     points = np.hstack(lines) if links else run.rod().position(np.linspace(0, LENGTH, 200))
-    depth, ledger = 1 - min(distance(points).min(), points[..., 2].min() + 0.05 * radius) / radius, run.energy
+    nodes = points if links else run.rod().position()  # a rod may sag into the ground between them
+    depth, ledger = 1 - min(distance(points).min(), nodes[..., 2].min()) / radius, run.energy
+    depth = max(depth, -points[..., 2].min() / radius)
     supplied = ledger.actuation + ledger.potential[0] - ledger.potential
     stored = ledger.kinetic + ledger.elastic
     gain = (stored - stored[0] - supplied).max() / max(stored.max(), supplied.max())

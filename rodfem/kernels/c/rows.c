@@ -83,14 +83,15 @@ static void drop_needless(const Scene *scene, const Piece *piece, Touch *all, lo
 }
 
 /* What stands for a section's own outline, where its ball `f` faces another feature along `out`. */
-static long outline_at(const Line *line, long outline, const Feature *f, const Feature *other, const double *out, double y, Feature *found) {
-  double across[3], outward[3], sine[3], away[3];
+static long outline_at(const Line *line, long outline, const Feature *f, const Feature *other, const double *out, long small, Feature *found) {
+  double across[3], outward[3], away[3];
   found[0] = *f;
   if (outline != RIBBON && outline != ELLIPSE && outline != CORNERED) return 1;
   value_at(line->across, f->v, across);
   if (outline == RIBBON) {
+    if (is_plane(other)) return small; /* a wide face meets the corners first */
     XYZ found->m[i] = out[i], found->t[i] = 0;
-    return !is_plane(other);
+    return 1;
   }
   if (outline == ELLIPSE) { /* its circle of curvature */
     const double width = norm(across), b = scalar_at(line->radius, f->v), least = 2 * b * b / (width + hypot(width, 2 * b));
@@ -100,15 +101,17 @@ static long outline_at(const Line *line, long outline, const Feature *f, const F
   }
   value_at(line->outward, f->v, outward);
   long count = 0;
-  cross(f->t, other->t, sine);
-  if (!is_plane(other) && other->sign > 0 && norm(sine) < 0.3) { /* a point or a line may lie on a face */
+  if (!is_plane(other) && other->sign > 0) { /* a point or a line may lie on a face */
     XYZ away[i] = other->p[i] - f->p[i];
     const double along = dot(away, outward) / dot(outward, outward), up = dot(away, across) / dot(across, across);
-    if (along < 0) return 1;
+    const long abreast = fabs(dot(out, f->t)) < 0.1;
     if (along < 1 || fabs(up) < 1) {
-      XYZ found->m[i] = (along > fabs(up) ? outward[i] : copysign(1, up) * across[i]), found->t[i] = 0;
-      normalise(found->m);
-      return 1;
+      count = 1;
+      if (along >= 0 && abreast) {
+        XYZ found->m[i] = (along > fabs(up) ? outward[i] : copysign(1, up) * across[i]), found->t[i] = 0;
+        normalise(found->m);
+      }
+      if (!is_line(other)) return 1;
     }
   }
   for (double side = -1; side < 2; side += 2) {
@@ -184,24 +187,31 @@ static long write_rows(const Scene *scene, const Piece *piece, Touch *all, long 
     if (touch->dropped) continue;
     const long swapped = pair->kind == SOLID_BODY, on_rod = pair->kind == PIECE_PIECE;
     const long holder = on_rod ? pair->b : scene->solids[pair->b].piece;
-    Feature firsts[2] = {touch->a}, seconds[2] = {touch->b};
+    Feature firsts[3] = {touch->a}, seconds[3] = {touch->b};
     double inward[3];
     XYZ inward[i] = -touch->n[i];
-    const long first_count = swapped ? 1 : outline_at(scene->lines[1] + pair->a, piece->outline, &touch->a, &touch->b, inward, touch->y, firsts);
+    const long first_count = swapped ? 1 : outline_at(scene->lines[1] + pair->a, piece->outline, &touch->a, &touch->b, inward, holder >= 0, firsts);
     const long second_count = on_rod ? outline_at(scene->lines[1] + holder, scene->pieces[holder].outline, &touch->b, &touch->a, touch->n, 0, seconds) : 1;
     FOR(f, first_count) FOR(g, second_count) {
       Feature a = firsts[f], b = seconds[g];
-      const double gap = settle(&a, &b, touch->n, touch->dip, piece->guard);
+      double normal[3] = {touch->n[0], touch->n[1], touch->n[2]};
+      if (piece->outline == CORNERED && !a.radius && pair->kind == PIECE_SOLID && scene->solids[pair->b].kind == CYLINDER) {
+        Solid solid; /* a corner may face the side where its ball faces the rim */
+        solid_at(scene, pair, scene->solids + pair->b, 1, &solid);
+        to_solid(&solid, a.p, &b, normal);
+      }
+      XYZ inward[i] = -normal[i];
+      const double gap = settle(&a, &b, normal, touch->dip, piece->guard);
       if (gap > scene->margin * piece->guard || rows++ >= scene->capacity) continue;
       Row *row = memset(scene->rows + rows - 1, 0, sizeof(Row));
       const double *origin = scene->reference[scene->nodes[piece->first]];
       row->member = pair->member, row->key = piece->key, row->sign = b.sign, row->gap = gap / piece->skin[GIVE];
       write_side(scene, swapped ? -1 : pair->a, &a, inward, origin, row, swapped);
-      write_side(scene, holder, &b, touch->n, origin, row, !swapped);
+      write_side(scene, holder, &b, normal, origin, row, !swapped);
       value_at(piece->forward, a.v, row->forward);
       memcpy(row->skin, piece->skin, sizeof row->skin);
       row->s = between(piece->s, a.v), row->scale = fmax(piece->s[1] - piece->s[0], piece->guard);
-      XYZ row->normal[i] = swapped ? inward[i] : touch->n[i], row->place[i] = origin[i] + row->side->arm[i] + row->side->point[i];
+      XYZ row->normal[i] = swapped ? inward[i] : normal[i], row->place[i] = origin[i] + row->side->arm[i] + row->side->point[i];
     }
   }
   return rows;
