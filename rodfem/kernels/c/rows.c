@@ -194,24 +194,17 @@ static long write_rows(const Scene *scene, const Piece *piece, Touch *all, long 
     const long second_count = on_rod ? outline_at(scene->lines[1] + holder, scene->pieces[holder].outline, &touch->b, &touch->a, touch->n, 0, seconds) : 1;
     FOR(f, first_count) FOR(g, second_count) {
       Feature a = firsts[f], b = seconds[g];
-      double normal[3] = {touch->n[0], touch->n[1], touch->n[2]};
-      if (piece->outline == CORNERED && !a.radius && pair->kind == PIECE_SOLID && scene->solids[pair->b].kind == CYLINDER) {
-        Solid solid; /* a corner may face the side where its ball faces the rim */
-        solid_at(scene, pair, scene->solids + pair->b, 1, &solid);
-        to_solid(&solid, a.p, &b, normal);
-      }
-      XYZ inward[i] = -normal[i];
-      const double gap = settle(&a, &b, normal, touch->dip, piece->guard);
+      const double gap = settle(&a, &b, touch->n, touch->dip, piece->guard);
       if (gap > scene->margin * piece->guard || rows++ >= scene->capacity) continue;
       Row *row = memset(scene->rows + rows - 1, 0, sizeof(Row));
       const double *origin = scene->reference[scene->nodes[piece->first]];
       row->member = pair->member, row->key = piece->key, row->sign = b.sign, row->gap = gap / piece->skin[GIVE];
       write_side(scene, swapped ? -1 : pair->a, &a, inward, origin, row, swapped);
-      write_side(scene, holder, &b, normal, origin, row, !swapped);
+      write_side(scene, holder, &b, touch->n, origin, row, !swapped);
       value_at(piece->forward, a.v, row->forward);
       memcpy(row->skin, piece->skin, sizeof row->skin);
       row->s = between(piece->s, a.v), row->scale = fmax(piece->s[1] - piece->s[0], piece->guard);
-      XYZ row->normal[i] = swapped ? inward[i] : normal[i], row->place[i] = origin[i] + row->side->arm[i] + row->side->point[i];
+      XYZ row->normal[i] = swapped ? inward[i] : touch->n[i], row->place[i] = origin[i] + row->side->arm[i] + row->side->point[i];
     }
   }
   return rows;
