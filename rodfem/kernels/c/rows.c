@@ -84,7 +84,7 @@ static void drop_needless(const Scene *scene, const Piece *piece, Touch *all, lo
 
 /* What stands for a section's own outline, where its ball `f` faces another feature along `out`. */
 static long outline_at(const Line *line, long outline, const Feature *f, const Feature *other, const double *out, long small, Feature *found) {
-  double across[3], outward[3], away[3];
+  double across[3], outward[3], away[3], face[3];
   found[0] = *f;
   if (outline != RIBBON && outline != ELLIPSE && outline != CORNERED) return 1;
   value_at(line->across, f->v, across);
@@ -107,10 +107,10 @@ static long outline_at(const Line *line, long outline, const Feature *f, const F
     const long abreast = fabs(dot(out, f->t)) < 0.1;
     if (along < 1 || fabs(up) < 1) {
       count = 1;
-      if (along >= 0 && abreast) {
-        XYZ found->m[i] = (along > fabs(up) ? outward[i] : copysign(1, up) * across[i]), found->t[i] = 0;
-        normalise(found->m);
-      }
+      XYZ face[i] = along > fabs(up) ? outward[i] : copysign(1, up) * across[i];
+      normalise(face);
+      /* The face ends, so what lies far along it or slants down to it meets only the ball and the corners. */
+      if (along >= 0 && abreast && fabs(dot(face, other->t)) < 0.1) XYZ found->m[i] = face[i], found->t[i] = 0;
       if (!is_line(other)) return 1;
     }
   }
