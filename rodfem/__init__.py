@@ -4,7 +4,6 @@ Names load on first use, so reading a result starts neither MPI nor the compiler
 """
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import lazy_loader
@@ -26,5 +25,4 @@ def __getattr__(name: str) -> Any:
     return globals()[name]
 
 
-if find_spec("gymnasium"):  # it has no plug-ins: an id is known only once it has been registered
-    import_module("rodfem.learning.registry").register()
+import_module("rodfem.learning.registry").register()

@@ -1,6 +1,8 @@
 """The ready-made tasks and the environment under them, alone and spread over processes and ranks."""
 
 import copy
+import subprocess
+import sys
 
 import gymnasium
 import numpy as np
@@ -139,3 +141,9 @@ def test_the_training_script_finds_the_best_policy():
 def test_bad_options_are_explained(options, message):
     with pytest.raises(rf.InputError, match=message):
         rf.make_vec(SNAKE, **{"num_envs": 1} | options)
+
+
+def test_the_tasks_are_known_if_gymnasium_is_imported_later():
+    code = "import sys, rodfem; assert 'gymnasium' not in sys.modules; "
+    code += "import gymnasium; gymnasium.spec('rodfem/Arm-v0')"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
