@@ -26,8 +26,9 @@ static long is_covered(const Scene *scene, const Piece *piece, const Touch *all,
   Probe probe;
   const Pair *own = scene->pairs + dip->pair;
   if (own->kind == PIECE_PIECE) return fabs(dot(dip->n, dip->b.t) + dip->b.lean) > 0.05;
+  const double alike = piece->outline == CORNERED && scene->solids[own->b].kind == TRIANGLE ? 0 : 0.8; /* corners reach far */
   FOR(n, count) {
-    if (all[n].pair == dip->pair || dot(all[n].n, dip->n) < 0.8) continue;
+    if (all[n].pair == dip->pair || dot(all[n].n, dip->n) < alike) continue;
     aim(scene, scene->pairs + all[n].pair, piece, 0, 1, &probe);
     Feature on;
     double normal[3];
@@ -35,7 +36,7 @@ static long is_covered(const Scene *scene, const Piece *piece, const Touch *all,
     if (probe.solid.kind == TRIANGLE && to_solid(&probe.solid, dip->b.p, &on, normal) > piece->skin[GIVE]) continue;
     probe_along(&probe, dip->a.v);
     const double lower = dip->gap - probe.touch.gap;
-    if (lower > (probe.touch.b.border ? 1e-3 : -1e-6) * piece->skin[GIVE] && dot(probe.touch.n, dip->n) > 0.8) return 1;
+    if (lower > (probe.touch.b.border ? 1e-3 : -1e-6) * piece->skin[GIVE] && dot(probe.touch.n, dip->n) > alike) return 1;
   }
   return 0;
 }
