@@ -24,12 +24,12 @@ def launch(ranks, code, **variables):
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=False)
 
 
-def on_ranks(ranks, function):
+def on_ranks(ranks, function, *arguments):
     """What the function returns on the last rank, which must be JSON."""
     done = launch(
         ranks,
         "import json, runpy; from mpi4py import MPI; "
-        f"found = runpy.run_path({function.__code__.co_filename!r})[{function.__name__!r}](); "
+        f"found = runpy.run_path({function.__code__.co_filename!r})[{function.__name__!r}](*{arguments!r}); "
         f"MPI.COMM_WORLD.rank == {ranks - 1} and print(json.dumps(found))",
     )
     assert done.returncode == 0, done.stderr

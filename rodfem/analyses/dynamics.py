@@ -39,8 +39,17 @@ def simulate(
     With `out`, frames go to that file as they come, with a checkpoint for `resume` every
     `checkpoint_interval` seconds of wall time, and the result reads from the file.
     """
-    settings = {"tolerance": tolerance, "step": step, "scheme": scheme, "start": start, "comm": comm}
-    run = Run(model, duration, times=times, frame_rate=frame_rate, **settings)
+    run = Run(
+        model,
+        duration,
+        times=times,
+        frame_rate=frame_rate,
+        tolerance=tolerance,
+        step=step,
+        scheme=scheme,
+        start=start,
+        comm=comm,
+    )
     if out is not None:
         from rodfem.analyses.recording import record
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Frames:
         if grid.columns:
             local[owned] = np.arange(len(owned))
         for name, kind, size in (("pose", "field", 7), ("twist", "rate", 6)):
-            parts = [(name, np.arange(len(owned)), np.arange(size), owned)]
+            parts: list[Any] = [(name, np.arange(len(owned)), np.arange(size), owned)]
             for field in grid.columns:
                 rows, span = np.flatnonzero(local[grid.field_rows] >= 0), grid.span(field, size)
                 parts.append((f"{kind} {field}", local[grid.field_rows[rows]], np.r_[span], rows))
@@ -142,7 +143,7 @@ class Frames:
     def check_stretch(self, frame: Frame, at: float, measure: str = "t =") -> None:
         """Not collective: of a whole frame, or of this rank's slabs."""
         arrays = {name: own.values if isinstance(own, Slab) else own for name, own in frame.items()}
-        flat = arrays["pose"].base  # they are all parts of one
+        flat: Any = arrays["pose"].base  # they are all parts of one
         suspects = () if math.isfinite(flat.sum()) else arrays.items()
         for name in (name for name, values in suspects if not np.isfinite(values).all()):
             raise SolveError(

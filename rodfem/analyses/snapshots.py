@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,7 @@ def _named(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
     return {name.removeprefix(prefix): np.array(v) for name, v in arrays.items() if name.startswith(prefix)}
 
 
-def _take_part(arrays: Mapping[str, Array], integrator: Integrator) -> None:
+def _take_part(arrays: Mapping[str, Any], integrator: Integrator) -> None:
     system, points = integrator.system, _named(arrays, "points ")
     memory = {label: (ids.astype(int), points[label]) for label, ids in _named(arrays, "ids ").items()}
     integrator.contacts.recall(memory)

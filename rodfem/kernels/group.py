@@ -246,6 +246,6 @@ class SiteGroup(Group):
         return self._joined(routes)
 
 
-def _by_site(values: Array) -> Array:
+def _by_site(values: np.ndarray) -> np.ndarray:
     """(sites, ...) as (sites, patches, points, rows, 1)."""
     return values.reshape(len(values), *[1] * (4 - values.ndim), *values.shape[1:], 1)

@@ -1,7 +1,7 @@
 """The tables that the compiled search for contacts works on. They mirror the structures of its C."""
 
 import ctypes
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def column(name: str, side: int = 0) -> int:
     sides: Any = _SIDE.fields
     if name in sides:
         return column("side") + (side * _SIDE.itemsize + sides[name][1]) // 8
-    return (ROW.fields or {})[name][1] // 8 + side * _MOST_NODES
+    return cast(Any, ROW.fields)[name][1] // 8 + side * _MOST_NODES
 
 
 class _Scene(ctypes.Structure):

@@ -36,7 +36,12 @@ class _Waiting:
             self.busy = False
         if spec:
             execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (execute(module), _register(module))[0]
+
+            def registering(module: Any) -> None:
+                execute(module)
+                _register(module)
+
+            spec.loader.exec_module = registering
         return spec
 
 

@@ -7,7 +7,7 @@ import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache, cached_property
-from typing import Any, ClassVar, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, Protocol, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -158,7 +158,7 @@ class Component:
     def inputs(self) -> dict[str, Input]:
         return {
             name: value
-            for name in _field_names(type(self))
+            for name in _field_names(cast(Any, type(self)))
             if isinstance(
                 value[0] if isinstance(value := getattr(self, name), tuple) and value else value, Profile
             )

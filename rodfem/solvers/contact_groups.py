@@ -109,7 +109,7 @@ class ContactGroup(Group):
             0.0, most
         )
         packed[:, column("radius")] -= self.eased * packed[:, column("give")]
-        return float(self.eased.max())
+        return float(np.max(self.eased))
 
     def gaps(self) -> Array:
         """In gives, at the iterate."""

@@ -221,7 +221,7 @@ class ResultWriter:
             with self._writing():
                 if not self._rank:
                     write_at(self._descriptor, seal(record, {}), at)
-            self.record, self._valid = record, 1 - self._valid
+            self.record, self._valid = dict(record), 1 - self._valid
 
     def amend(self, facts: Mapping[str, Any]) -> None:
         """Not collective: adds facts and the frames flushed so far to the last record and checkpoint."""

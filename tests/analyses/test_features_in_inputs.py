@@ -92,3 +92,28 @@ def test_a_ridge_stops_a_rod_and_steep_steps_far_away_do_nothing():
     rod = rf.Rod.straight(0.2, *body, elements=1, start=(-0.1, 0, 0.005), velocity=(0, 1, 0))
     run = rf.simulate(rf.Model(rod, loads=[rf.Gravity(), rf.Ground(0, relief=terrain)]), 2.0)
     assert run.center_of_mass[:, 1].max() < 1 and run.center_of_mass[-1, 1] == approx(0.134, abs=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "smooth"),
+    [
+        ("min(1, t) * tanh(3*t)**2 * sin(2*pi*(s - t)) * exp(-(20*s)**2)", True),
+        ("sin(2*pi*2048*t)", False),
+        ("exp(-((t - 0.50012)/1e-6)**2)", False),
+        ("tanh(1e7*(t - 0.50012)) - tanh(1e7*(t - 0.50013))", False),
+        ("max(0, 1 - ((t - 0.50012)/1e-6)**2)", False),
+        ("1 / (1 + (1e6*(t - 0.50012))**2)", False),
+        ("sin(pi*t)**100000", False),
+    ],
+)
+def test_only_a_formula_with_nothing_between_its_samples_goes_unsearched(text, smooth):
+    found = rf.Formula(text)._resolved(np.linspace(0, 1, 30)[:, None], np.linspace(0, 1, 2049), 1.0)
+    assert (found is not None) == smooth
+
+
+def test_each_of_many_pulses_is_searched_for_but_only_some_of_many_waves():
+    pulses, waves = (
+        [rf.Formula(text, {"a": i / 50}) for i in range(1, 51)]
+        for text in ("exp(-(1e5*(t - a))**2)", "sin(t + 3*a)")
+    )
+    assert len(rf.Formula._typical(pulses)) == 50 and len(rf.Formula._typical(waves)) < 16

@@ -6,7 +6,7 @@ from jobs import launch, on_ranks
 
 import rodfem as rf
 from rodfem.solvers.system import System
-from scripts.benchmarks import peer_models
+from scripts.benchmarks import peer_models, whole_runs
 
 
 def branched():
@@ -40,6 +40,20 @@ def sparsity():
 def test_a_network_is_eliminated_with_little_fill_and_cut_at_few_nodes():
     assert sparsity()[0] < 10
     assert on_ranks(2, sparsity)[1] <= 2 * 13
+
+
+def net_and_pile():
+    net, pile = (rf.Scenario(text).model for text in (whole_runs.lattice(6), whole_runs.pile(48)))
+    ends = [rf.simulate(model, 0.03, times=[0.03], step=step) for model, step in ((net, 0.01), (pile, None))]
+    shared = len(System(net).solver.elimination.kept)
+    return [shared, *(run.data["pose"][0, :, 4:].tolist() for run in ends)]
+
+
+def test_a_net_and_a_pile_are_dealt_out_by_place():
+    (_, *expected), (shared, *found) = net_and_pile(), on_ranks(5, net_and_pile)
+    assert shared < 15
+    for ours, theirs in zip(expected, found):
+        np.testing.assert_allclose(theirs, ours, rtol=0, atol=1e-7 * np.abs(ours).max())
 
 
 def answers():
