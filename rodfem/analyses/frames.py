@@ -85,16 +85,16 @@ class Frames:
             )
 
     def _shares(self, pose: Array, twist: Array, weights: Array) -> tuple[Indices, Array]:
-        places = [targets for _, targets in self._nodal]
-        values = [array.ravel()[sources] for array, (sources, _) in zip((pose, twist), self._nodal)]
+        (of_pose, to_pose), (of_twist, to_twist) = self._nodal
+        places, values = [to_pose, to_twist], [pose.take(of_pose), twist.take(of_twist)]
         for group in self.system.assembler.groups:
-            sources, targets, factors = self._route(group)
+            sources, targets, factors = self._routes.get(group) or self._route(group)
             if len(sources):
                 outputs = group.arrays["outputs"]
                 if len(weights) > len(outputs):
                     outputs = self._last_two[group] if group in self._last_two else outputs[[0, 0]]
                 places.append(targets)
-                values.append(factors * weights.dot(outputs.reshape(len(weights), -1))[sources])
+                values.append(factors * weights.dot(outputs.reshape(len(weights), -1)).take(sources))
         return np.concatenate(places), np.concatenate(values)
 
     def take(self, pose: Array, twist: Array, weights: Array) -> Frame:
@@ -142,15 +142,14 @@ class Frames:
 
     def check_stretch(self, frame: Frame, at: float, measure: str = "t =") -> None:
         """Not collective: of a whole frame, or of this rank's slabs."""
-        arrays = {name: own.values if isinstance(own, Slab) else own for name, own in frame.items()}
-        flat: Any = arrays["pose"].base  # they are all parts of one
-        suspects = () if math.isfinite(flat.sum()) else arrays.items()
-        for name in (name for name, values in suspects if not np.isfinite(values).all()):
+        strain = getattr(frame["strain"], "values", frame["strain"])
+        flat = strain.base  # they are all parts of one
+        suspects = () if math.isfinite(np.vdot(flat, flat)) else frame.items()
+        for name in (name for name, own in suspects if not np.isfinite(getattr(own, "values", own)).all()):
             raise SolveError(
                 f"the {name.replace('_', ' ')} is not finite at {measure} {at:.6g}; check the laws and inputs"
             )
-        stretch = arrays["strain"][:, 3]
-        if stretch.min(initial=0.0) <= -1:
+        if len(stretch := strain[:, 3]) and stretch[stretch.argmin()] <= -1:
             row = stretch.argmin() + getattr(frame["strain"], "first", 0)
             rod = [name for name, on in self.system.grid.rods.items() if on.first_point <= row][-1]
             raise SolveError(

@@ -70,6 +70,8 @@ def check_sampling(
     cases = {(value, grid.rods[rod.name].edges.tobytes(), rod.degree): rod for value, rod in found}
     for (value, *_), rod in list(cases.items())[:_MOST_CHECKS]:
         edges, at = grid.rods[rod.name].edges, times if value.uses_time else times[:1]
+        if getattr(value.function, "_knots", np.inf) - 3 <= rod.elements * rod.degree / 3:
+            continue  # a spline with three points to a span
         try:
             missed, enough = _missed(value, edges, rod.degree, at), 2 * (len(edges) - 1)
         except InputError:  # it has no value somewhere; the run says so if it ever reads that

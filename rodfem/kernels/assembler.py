@@ -133,15 +133,16 @@ class Assembler:
         """Replace components, each of which has other numbers in the inputs named."""
         for number, (component, _) in changes.items():
             self.inputs.components[number] = component
-        for data in (group.data for group in self.fixed):
-            data.load(
-                {
-                    d
-                    for n, (_, names) in changes.items()
-                    for d in data.readers.get(n, ())
-                    if data.keys[d].name in names
-                }
-            )
+        for group in self.fixed:
+            data = group.data
+            stale = {
+                d
+                for n, (_, names) in changes.items()
+                for d in data.readers.get(n, ())
+                if data.keys[d].name in names
+            }
+            if stale:
+                data.load(stale)
 
     def set_levels(self, levels: Array) -> None:
         self.inputs.levels[:] = levels

@@ -102,8 +102,7 @@ class Data:
         self.table = np.zeros((len(keys) + 1, 3), dtype=np.int64)  # address, and strides by stage and point
         self._buffers: dict[int, Array] = {}
         self._varying: dict[int, list[_Varying]] = {}
-        self._uniform = aligned(len(keys) + 1, LANES)
-        self._uniform_address = self._uniform.ctypes.data
+        self._uniform = list(aligned(len(keys) + 1, LANES))
         #: For each component's number, the data that come from it.
         self.readers: dict[int | None, set[int]] = {}
         for member in {key.member for key in keys if key.member is not None}:
@@ -140,6 +139,8 @@ class Data:
 
     def _store(self, d: int, values: list[Any]) -> None:
         starts = self._lanes.starts
+        if len(values) == 1 and isinstance(values[0], float):
+            return self._store_uniform(d, values[0])
         if all(isinstance(value, float) for value in values):
             if len(set(values)) == 1:
                 return self._store_uniform(d, values[0])
@@ -162,8 +163,9 @@ class Data:
         return self._store_uniform(d, dense[0, 0])
 
     def _store_uniform(self, d: int, value: float) -> None:
-        self._uniform[d] = value
-        self._buffers[d], self.table[d] = self._uniform[d], (self._uniform_address + 8 * LANES * d, 0, 0)
+        (row := self._uniform[d]).fill(value)
+        if self._buffers.get(d) is not row:
+            self._point_at(d, row, 0, 0)
 
     def _store_varying(self, d: int, values: list[Any], dense: Array) -> None:
         lanes, sites = self._lanes, self._sites

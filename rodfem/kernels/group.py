@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -95,6 +95,11 @@ class Group:
             lanes.batches, nodes, lanes.points, table[0].size // LANES * (len(table) > 1), **addresses
         )
         self.address = ctypes.addressof(self._structure)
+        #: The addresses of its `assemble`, its `update` and itself.
+        self.calls = [
+            *(ctypes.cast(cast(Any, f), ctypes.c_void_p).value or 0 for f in (self.assemble, self.update)),
+            self.address,
+        ]
         self._y = self.arrays["y"].reshape(stages, -1)
         self._last_y = np.zeros_like(self._y)
         self.evolving = np.array(self.facts["evolving"], dtype=bool)

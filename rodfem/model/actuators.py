@@ -12,6 +12,7 @@ from rodfem.forms.section import PastSection, Section
 from rodfem.forms.term import Member, Sensed, Term, stress_points
 from rodfem.forms.wrenches import Expr, halves, wrench
 from rodfem.model.component import Host, Input, OnRod, choice, unsigned
+from rodfem.model.formula import Formula
 from rodfem.model.values import (
     Profile,
     Value,
@@ -168,9 +169,10 @@ class Curvature(ActiveStress):
 
 def spline(coefficients: Any) -> Callable[..., Any]:
     """The clamped cubic B-spline of s/L with these coefficients."""
-    from rodfem.model.formula import Formula
-
-    return Formula(f"bspline(s/L, {[number(c, 'an envelope coefficient') for c in coefficients]})")
+    numbers = [number(c, "an envelope coefficient") for c in coefficients]
+    if len(numbers) < 4:
+        raise InputError(f"an envelope needs at least 4 coefficients, not {len(numbers)}; or give a formula")
+    return Formula._spline(numbers)
 
 
 @dataclass(frozen=True, eq=False)

@@ -373,13 +373,12 @@ class Component:
             before, numbers = (old, new) if isinstance(old, tuple) else ((old,), (new,))
             if not isinstance(numbers, list | tuple) or len(numbers) != len(before):
                 return None
-            if not all(
-                x and x.function is None and type(y) in _NUMBERS and math.isfinite(y)
-                for x, y in zip(before, numbers)
-            ):
-                return None
-            made = tuple(Profile(y, x.name, float(y)) for x, y in zip(before, numbers) if x)
-            changed[name] = made if isinstance(old, tuple) else made[0]
+            made = []
+            for x, y in zip(before, numbers):
+                if x is None or x.function is not None or type(y) not in _NUMBERS or not math.isfinite(y):
+                    return None
+                made.append(x if x.constant == y else x.with_number(float(y)))
+            changed[name] = tuple(made) if isinstance(old, tuple) else made[0]
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), inputs=self.inputs | changed, **changed)
         return twin

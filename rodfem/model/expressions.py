@@ -118,8 +118,8 @@ def compile_tree(tree: Tree) -> Compiled:
         xs, ys = np.array(arguments[1:]).reshape(2, -1)
         return lambda s, t, L: np.interp(first(s, t, L), xs, ys)
     if kind == "bspline" and fixed:
-        windows = np.lib.stride_tricks.sliding_window_view(np.array(arguments[1:]), 4)
-        powers = np.einsum("ki,kij->kj", windows, _spline_basis(len(rest)))
+        windows = np.array([[arguments[i : i + 4]] for i in range(1, len(rest) - 2)])
+        powers = (windows @ _spline_basis(len(rest)))[:, 0]
 
         def spline(s: Any, t: Any, L: Any) -> Any:
             span, local = _locate(first(s, t, L), len(powers))

@@ -29,6 +29,7 @@ from rodfem.model.expressions import (
     stacked,
 )
 from rodfem.model.frozen import FrozenDict
+from rodfem.model.separation import separated
 from rodfem.model.smoothness import resolved, varied_numbers
 
 MAX_LENGTH = 200_000
@@ -210,6 +211,36 @@ class Formula:
         """The same for arc lengths that each have one of some formulas."""
         with np.errstate(all="ignore"):
             return np.errstate(all="ignore")(in_time(stacked([x._tree for x in formulas], which), s, length))
+
+    @staticmethod
+    def _separated(
+        formulas: Sequence["Formula"], which: Any, s: Any, length: float
+    ) -> Callable[[Any], Any] | None:
+        """A still quicker one of a column of times, if there is any."""
+        return separated(stacked([x._tree for x in formulas], which), s, length)
+
+    @classmethod
+    def _spline(cls, coefficients: Sequence[float]) -> "Formula":
+        """Of s/L, with no parsing, as a controller may make one at each call."""
+        self, tree = object.__new__(cls), Node("bspline", (Node("/", (Node("s"), Node("L"))), *coefficients))
+        text, variables = f"bspline(s/L, {list(coefficients)})", frozenset("sL")
+        vars(self).update(
+            text=text,
+            parameters=FrozenDict({}),
+            variables=variables,
+            _tree=tree,
+            _compiled=compile_tree(tree),
+        )
+        return self
+
+    @property
+    def _knots(self) -> float:
+        """Its coefficients' count if it is such a spline, or else infinity."""
+        kind, arguments = self._tree if isinstance(self._tree, Node) else ("", ())
+        plain = kind == "bspline" and arguments[0] == Node("/", (Node("s"), Node("L")))
+        return (
+            len(arguments) - 1 if plain and not any(isinstance(x, Node) for x in arguments[1:]) else math.inf
+        )
 
     def _resolved(self, s: Any, times: Any, length: float) -> Any:
         return resolved(self._tree, s, times, length)

@@ -4,7 +4,7 @@ import math
 import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from numbers import Real
 from typing import Any, TypeAlias, cast
 
@@ -85,18 +85,31 @@ class Profile:
 
     @staticmethod
     def at(values: Sequence["Profile"], which: Any, s: Any, length: float) -> Callable[[Any], Any]:
-        """A function of t alone, for fixed arc lengths that each have one of some values."""
+        """A function of a column of times, for fixed arc lengths that each have one of some values."""
         if not isinstance(values[0].function, Formula):
             return lambda t: values[0](s, t, length)
-        quick = Formula._together([cast(Formula, value.function) for value in values], which, s, length)
+        formulas = [cast(Formula, value.function) for value in values]
+        whole = cache(partial(Formula._together, formulas, which, s, length))
 
         def checked(t: Any) -> Any:
-            if not math.isfinite(np.vdot(found := quick(t), found)):
+            if not math.isfinite(np.vdot(found := whole()(t), found)):
                 for i, value in enumerate(values):  # to say which one fails, and where
                     value(s[which == i], t, length)
             return found
 
-        return checked
+        def quick(t: Any) -> Any:
+            try:
+                return parts(t)
+            except (ArithmeticError, ValueError):
+                return checked(t)
+
+        parts: Any = Formula._separated(formulas, which, s, length)
+        return quick if parts else checked
+
+    def with_number(self, value: float) -> "Profile":
+        twin = object.__new__(Profile)  # a frozen dataclass takes four times as long to build
+        vars(twin).update(source=value, name=self.name, constant=value, function=None)
+        return twin
 
     def resolved(self, s: Any, times: Any, length: float) -> Any:
         """Its values at some of a column of stations, if it is known to have no unknown feature between the

@@ -35,7 +35,7 @@ class Front:
         self.blocks, self.vector = aligned(count + 2 * len(self._later), block, block), aligned(count, block)
         arrays = (self._first, self._later, self.order, self.blocks)
         self._graph = _Graph(count, self.interior, *(array.ctypes.data for array in arrays))
-        self._address, self._vector_address = ctypes.addressof(self._graph), self.vector.ctypes.data
+        self.address, self._vector_address = ctypes.addressof(self._graph), self.vector.ctypes.data
         self._factor, self._reset = code.function("factor", "p"), code.function("reset", "pp")
         self._forward, self._backward = (code.function(name, "ppl") for name in ("forward", "backward"))
         self._product = code.function("product", "ppp")
@@ -68,21 +68,21 @@ class Front:
 
     def reset(self, shift: Array) -> None:
         """Start a matrix with a number for each freedom of each node on its diagonal."""
-        self._reset(self._address, shift.ctypes.data)
+        self._reset(self.address, shift.ctypes.data)
 
     def eliminate(self) -> None:
-        self._factor(self._address)
+        self._factor(self.address)
 
     def forward(self, transposed: bool) -> None:
-        self._forward(self._address, self._vector_address, transposed)
+        self._forward(self.address, self._vector_address, transposed)
 
     def backward(self, transposed: bool) -> None:
-        self._backward(self._address, self._vector_address, transposed)
+        self._backward(self.address, self._vector_address, transposed)
 
     def multiply(self) -> None:
         """Replace `vector` by the matrix, as it was before the elimination, times it."""
         scratch = np.zeros_like(self.vector)
-        self._product(self._address, self._vector_address, scratch.ctypes.data)
+        self._product(self.address, self._vector_address, scratch.ctypes.data)
 
     def own_negative_pivots(self) -> int:
         interior = self.order[: self.interior]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rodfem.parallel import largest, raise_together
+from rodfem.solvers.iteration import Iteration
 from rodfem.solvers.magnitudes import Magnitudes
 from rodfem.solvers.system import System
 
@@ -30,6 +31,11 @@ class Effort:
         return "so far " + ", ".join(f"{number} {name}" for name, number in vars(self).items())
 
 
+def _judged(turn: float, shift: float) -> tuple[float, float]:
+    size = turn if turn > shift else shift
+    return size, 1.0 if size < _LONGEST_SHIFT else 1 / max(1.0, turn / _LONGEST_TURN, shift / _LONGEST_SHIFT)
+
+
 class Newton:
     """Collective. Increments are measured in radians and rod lengths, so no unit enters the test."""
 
@@ -47,6 +53,9 @@ class Newton:
         self.settled = _SETTLED
         #: The iterations with an old matrix that it would rather take than make a new one.
         self.patience = 4
+        # Fields and states are measured between the halves of an iteration, and so is an extra node's sign.
+        self._watchful = self.magnitudes.any or system.grid.node_count > system.grid.first_extra
+        self._iteration: Iteration | None = None
         self.slender = any(map(system.model.is_slender, set(system.model.typical.values())))
 
     @property
@@ -73,10 +82,17 @@ class Newton:
         if failed:
             error, assembler.failure = assembler.failure, None
             raise_together(system.comm, error)
-        size = turn if turn > shift else shift
-        return size, 1.0 if size < _LONGEST_SHIFT else 1 / max(
-            1.0, turn / _LONGEST_TURN, shift / _LONGEST_SHIFT
-        )
+        return _judged(turn, shift)
+
+    def _compiled(self) -> Iteration | None:
+        system, known = self.system, self._iteration
+        if self._watchful or system.assembler.failure or not Iteration.suits(system):
+            return None
+        if known is None or known.state is not system.state:
+            known = self._iteration = Iteration(system)
+        elif known.groups is not system.assembler.groups:
+            known.take_groups(system.assembler.groups)
+        return known
 
     def take(self, share: float) -> float:
         """Move by a share of the increment. Returns how much the points' unknowns changed."""
@@ -101,10 +117,15 @@ class Newton:
     def _iterate(self, tolerance: float, most: int) -> bool:
         fresh, previous, smooth = True, math.inf, True
         sizes: list[float] = []
-        logged = _log.isEnabledFor(logging.DEBUG)
+        logged, compiled, effort = _log.isEnabledFor(logging.DEBUG), self._compiled(), self.effort
         for _ in range(most):
-            self.direction(fresh)
-            size, share = self.measure()
+            if compiled:
+                compiled.direction(fresh)
+                size, share = _judged(*compiled.sizes)
+                effort.iterations, effort.jacobians = effort.iterations + 1, effort.jacobians + fresh
+            else:
+                self.direction(fresh)
+                size, share = self.measure()
             if logged:
                 _log.debug(
                     "Newton: an increment of %.3g, with %s matrix", size, "a new" if fresh else "the old"
@@ -115,8 +136,8 @@ class Newton:
                 continue
             if not math.isfinite(size) or (len(sizes) > 5 and smooth and size > 2 * max(sizes[:2])):
                 return False
-            change = self.take(share)
-            if self.drift > max(size, 0.5 * previous, _NOISE):
+            change = compiled.take(share) if compiled else self.take(share)
+            if self.drift and self.drift > max(size, 0.5 * previous, _NOISE):
                 self.drift = self.magnitudes.drift_above_rounding()
             size = max(size, self.drift)
             ratio = size / previous

@@ -107,3 +107,19 @@ def test_any_text_gives_a_number_or_a_refusal(tokens):
     except InputError:
         return
     assert np.asarray(value).dtype == float
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "-min(1, t/2) * sin(2*pi*(t/2 - s/L)) * bspline(s/L, [1, 2, 0, 3])",
+        "(1 - exp(-(t/0.3)**2)) * sin(pi*s)**2 * cos(3*s - t*t + 1) / (2 + s) - abs(t - 0.4) / (1 + t)",
+        "table(t, [0, 1], [1, 3]) * (s + max(t, 0.3)) - sqrt(t)",
+    ],
+)
+def test_a_formula_comes_apart_into_shapes_and_numbers(text):
+    formula, s, times = rf.Formula(text), np.linspace(0, 2, 7), np.array([[0.1], [0.5], [3.0]])
+    np.testing.assert_allclose(
+        rf.Formula._separated([formula], 0, s, 2.0)(times), formula(s, times, 2.0), atol=1e-14
+    )
+    assert rf.Formula._separated([rf.Formula(f"{text} + tanh(s - t)")], 0, s, 2.0) is None

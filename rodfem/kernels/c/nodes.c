@@ -51,6 +51,40 @@ void retract(long nodes, const double (*increment)[STAGES][NF], double share, do
   }
 }
 
+typedef struct {
+  void (*assemble)(const void *, const void *, long);
+  double (*update)(const void *, const void *, double);
+  const void *group;
+} Part;
+
+/* What a Newton iteration works on. It mirrors the table in iteration.py. */
+typedef struct {
+  const void *step, *shift, *length;
+  const Graph *graph;
+  void *vector, *state;
+  double *out;
+  long count;
+  Part parts[];
+} Iteration;
+
+/* Newton's increment and its sizes, where one rank has all the nodes. */
+void direction(const Iteration *it, long fresh) {
+  memset(it->vector, 0, it->graph->nodes * BS * sizeof(double));
+  if (fresh) reset(it->graph, it->shift);
+  FOR(p, it->count) it->parts[p].assemble(it->step, it->parts[p].group, fresh);
+  if (fresh) factor(it->graph);
+  forward(it->graph, it->vector, 0), backward(it->graph, it->vector, 0);
+  sizes(it->graph->nodes, it->vector, it->length, it->out);
+}
+
+/* Take a share of it. Returns the largest weighted change of a point's unknown. */
+double take(const Iteration *it, double share) {
+  double most = 0.0;
+  FOR(p, it->count) most = fmax(most, it->parts[p].update(it->step, it->parts[p].group, share));
+  retract(it->graph->nodes, it->vector, share, it->state);
+  return most;
+}
+
 /* For each row of weights, the poses start + weights · (history − start), with shifts since the start. */
 void combine(long nodes, long rows, const double (*start)[NN], const double (*state)[NN],
              const double (*weights)[PAST], double (*out)[NN]) {
