@@ -24,6 +24,7 @@ from .experiments.sensors import StrainSensor as StrainSensor
 from .experiments.sensors import StressSensor as StressSensor
 from .experiments.sensors import TendonSensor as TendonSensor
 from .experiments.simulation import Simulation as Simulation
+from .experiments.static_solver import StaticSolver as StaticSolver
 from .experiments.sweeps import sweep as sweep
 from .forms.calculus import Ds as Ds
 from .forms.calculus import Dt as Dt

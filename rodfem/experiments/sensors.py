@@ -7,18 +7,59 @@ from typing import Any
 import numpy as np
 
 from rodfem import lie
+from rodfem.analyses.equilibrium import Equilibrium
 from rodfem.analyses.stepping import Stepper
 from rodfem.basis import gauss, lagrange, lobatto
 from rodfem.errors import InputError
+from rodfem.fem.grid import Grid
 from rodfem.fem.points import Points
-from rodfem.lie import Array
+from rodfem.lie import Array, Indices
 from rodfem.model.component import place
 from rodfem.model.muscles import route_slope
 from rodfem.model.rod import Place
 from rodfem.model.values import assign, non_negative
 from rodfem.results.result import Frame
 
+Analysis = Stepper | Equilibrium
 Reader = Callable[[Frame], Array]
+#: Gives position, axes as rows and, if asked, the twist in those axes.
+Motion = Callable[[Frame, bool], tuple[Array, Array, Array]]
+
+
+def _point(grid: Grid, at: Place) -> Points:
+    s = grid.model.rod(at.rod).at(at.s).s
+    cells, xi = grid.rods[at.rod].locate(np.array([s]))
+    return Points(grid.rods[at.rod], cells, xi[:, None], grid)
+
+
+def motion_at(grid: Grid, at: Place) -> tuple[Indices, Motion]:
+    """The nodes that move a place, and a function that reads its motion from theirs."""
+    point = _point(grid, at)
+    weights = point.basis(0)[0, 0]
+    nodes, weights = point.nodes[0, abs(weights) > 1e-13], weights[abs(weights) > 1e-13]
+    home, rest = point.grid.reference[nodes], point["frame"][0, 0].T
+    arms, arm = home - home[0], (point["position"][0, 0] - home[0]).tolist()
+
+    def at_node(frame: Frame, _moving: bool) -> tuple[Array, Array, Array]:
+        pose = frame["pose"][nodes[0]]
+        q = pose[:4].tolist()
+        axes = np.array([lie.sandwich(q, axis) for axis in rest.tolist()])
+        return home[0] + pose[4:], axes, (frame["twist"][nodes[0]].reshape(2, 3) @ axes.T).ravel()
+
+    def motion(frame: Frame, moving: bool) -> tuple[Array, Array, Array]:
+        pose = frame["pose"][nodes]
+        moved = (arms + pose[:, 4:] - pose[0, 4:]).tolist()
+        nodal = list(map(lie.displacement, pose[:, :4].tolist(), arms.tolist(), moved))
+        Q, twist = (weights @ nodal).tolist(), np.zeros(6)
+        if moving:
+            body = lie.body_twist(
+                Q, weights @ list(map(lie.push, frame["twist"][nodes].tolist(), moved, nodal))
+            )
+            twist = (np.array([body[:3], lie.add(body[3:], lie.cross(body[:3], arm))]) @ rest.T).ravel()
+        axes = np.array([lie.sandwich(Q[:4], axis) for axis in rest.tolist()]) / lie.dot(Q[:4], Q[:4])
+        return home[0] + pose[0, 4:] + lie.move(Q, arm), axes, twist
+
+    return nodes, at_node if len(nodes) == 1 and not any(arm) else motion
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +73,7 @@ class Sensor:
     def __post_init__(self) -> None:
         assign(self, noise=non_negative(self.noise, "noise"), delay=non_negative(self.delay, "delay"))
 
-    def reader(self, stepper: Stepper) -> Reader:
+    def reader(self, analysis: Analysis) -> Reader:
         raise NotImplementedError
 
 
@@ -44,14 +85,8 @@ class _Placed(Sensor):
         super().__post_init__()
         place(self.at, "a sensor's place")
 
-    def _point(self, stepper: Stepper) -> Points:
-        grid = stepper.system.grid
-        s = grid.model.rod(self.at.rod).at(self.at.s).s
-        cells, xi = grid.rods[self.at.rod].locate(np.array([s]))
-        return Points(grid.rods[self.at.rod], cells, xi[:, None], grid)
-
-    def _field(self, stepper: Stepper, name: str) -> Reader:
-        point = self._point(stepper)
+    def _field(self, analysis: Analysis, name: str) -> Reader:
+        point = _point(analysis.system.grid, self.at)
         if name in ("strain", "stress"):
             (rows,), stations = point.on.point_rows(point.cells), gauss(point.on.degree)[0]
         else:
@@ -59,50 +94,24 @@ class _Placed(Sensor):
         weights = lagrange(stations, point.xi[0, 0])
         return lambda frame: weights @ frame[name][rows]
 
-    def _motion(self, stepper: Stepper) -> Callable[[Frame, bool], tuple[Array, Array, Array]]:
-        """A function that gives position, axes as rows and, if asked, the twist in those axes."""
-        point = self._point(stepper)
-        weights = point.basis(0)[0, 0]
-        nodes, weights = point.nodes[0, abs(weights) > 1e-13], weights[abs(weights) > 1e-13]
-        home, rest = point.grid.reference[nodes], point["frame"][0, 0].T
-        arms, arm = home - home[0], (point["position"][0, 0] - home[0]).tolist()
-
-        def at_node(frame: Frame, _moving: bool) -> tuple[Array, Array, Array]:
-            pose = frame["pose"][nodes[0]]
-            q = pose[:4].tolist()
-            axes = np.array([lie.sandwich(q, axis) for axis in rest.tolist()])
-            return home[0] + pose[4:], axes, (frame["twist"][nodes[0]].reshape(2, 3) @ axes.T).ravel()
-
-        def motion(frame: Frame, moving: bool) -> tuple[Array, Array, Array]:
-            pose = frame["pose"][nodes]
-            moved = (arms + pose[:, 4:] - pose[0, 4:]).tolist()
-            nodal = list(map(lie.displacement, pose[:, :4].tolist(), arms.tolist(), moved))
-            Q, twist = (weights @ nodal).tolist(), np.zeros(6)
-            if moving:
-                body = lie.body_twist(
-                    Q, weights @ list(map(lie.push, frame["twist"][nodes].tolist(), moved, nodal))
-                )
-                twist = (np.array([body[:3], lie.add(body[3:], lie.cross(body[:3], arm))]) @ rest.T).ravel()
-            axes = np.array([lie.sandwich(Q[:4], axis) for axis in rest.tolist()]) / lie.dot(Q[:4], Q[:4])
-            return home[0] + pose[0, 4:] + lie.move(Q, arm), axes, twist
-
-        return at_node if len(nodes) == 1 and not any(arm) else motion
+    def _motion(self, analysis: Analysis) -> Motion:
+        return motion_at(analysis.system.grid, self.at)[1]
 
 
 @dataclass(frozen=True, eq=False)
 class StrainSensor(_Placed):
     """The six strains."""
 
-    def reader(self, stepper: Stepper) -> Reader:
-        return self._field(stepper, "strain")
+    def reader(self, analysis: Analysis) -> Reader:
+        return self._field(analysis, "strain")
 
 
 @dataclass(frozen=True, eq=False)
 class StressSensor(_Placed):
     """Moment and force, in section axes."""
 
-    def reader(self, stepper: Stepper) -> Reader:
-        return self._field(stepper, "stress")
+    def reader(self, analysis: Analysis) -> Reader:
+        return self._field(analysis, "stress")
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +120,10 @@ class FieldSensor(_Placed):
 
     field: str
 
-    def reader(self, stepper: Stepper) -> Reader:
+    def reader(self, analysis: Analysis) -> Reader:
         read, shape = (
-            self._field(stepper, f"field {self.field}"),
-            stepper.system.grid.layout.field_on(self.at.rod, self.field).shape,
+            self._field(analysis, f"field {self.field}"),
+            analysis.system.grid.layout.field_on(self.at.rod, self.field).shape,
         )
         return lambda frame: read(frame).reshape(shape)
 
@@ -123,8 +132,8 @@ class FieldSensor(_Placed):
 class PoseSensor(_Placed):
     """Four rows: the position, d1, d2 and d3."""
 
-    def reader(self, stepper: Stepper) -> Reader:
-        motion = self._motion(stepper)
+    def reader(self, analysis: Analysis) -> Reader:
+        motion = self._motion(analysis)
         return lambda frame: np.vstack(motion(frame, False)[:2])
 
 
@@ -132,8 +141,8 @@ class PoseSensor(_Placed):
 class SkinSensor(_Placed):
     """Normal load and friction per length, in section axes."""
 
-    def reader(self, stepper: Stepper) -> Reader:
-        motion, force = self._motion(stepper), self._field(stepper, "contact_force")
+    def reader(self, analysis: Analysis) -> Reader:
+        motion, force = self._motion(analysis), self._field(analysis, "contact_force")
         return lambda frame: motion(frame, False)[1] @ force(frame)
 
 
@@ -141,20 +150,24 @@ class SkinSensor(_Placed):
 class InertialSensor(_Placed):
     """Angular velocity, then acceleration less that of the model's `Gravity`, in section axes."""
 
-    def reader(self, stepper: Stepper) -> Reader:
-        motion, model = self._motion(stepper), stepper.system.model
+    def reader(self, analysis: Analysis) -> Reader:
+        motion, model = self._motion(analysis), analysis.system.model
         pulls = [i for i in model.spread[self.at.rod] if model.components[i].free_fall]
         length = model.rod(self.at.rod).length
 
         def read(frame: Frame) -> Array:
             _, axes, twist = motion(frame, True)
             acceleration = np.zeros(3)
-            if back := stepper.integrator.last_step * (0.5 if stepper.integrator.scheme.conserving else 0.02):
-                _, earlier_axes, earlier = motion(stepper.frame(stepper.time - back), True)
+            if not isinstance(analysis, Stepper):  # a small motion about an equilibrium
+                acceleration = motion(frame | {"twist": frame["acceleration"]}, True)[2][3:] @ axes
+            elif back := analysis.integrator.last_step * (
+                0.5 if analysis.integrator.scheme.conserving else 0.02
+            ):
+                _, earlier_axes, earlier = motion(analysis.frame(analysis.time - back), True)
                 acceleration = (twist[3:] @ axes - earlier[3:] @ earlier_axes) / back
             for number in pulls:
-                gravity = stepper.system.assembler.inputs.components[number]
-                acceleration -= [g(self.at.s, stepper.time, length) for g in gravity.free_fall]
+                gravity = analysis.system.assembler.inputs.components[number]
+                acceleration -= [g(self.at.s, analysis.time, length) for g in gravity.free_fall]
             return np.concatenate([twist[:3], axes @ acceleration])
 
         return read
@@ -166,8 +179,8 @@ class TendonSensor(Sensor):
 
     tendon: Any
 
-    def reader(self, stepper: Stepper) -> Reader:
-        grid = stepper.system.grid
+    def reader(self, analysis: Analysis) -> Reader:
+        grid = analysis.system.grid
         tendon = grid.model.components[grid.model.number_of(self.tendon)]
         tendon.length_law()  # which only a tendon has
         on = grid.rods[grid.model.rods_of(tendon)[0].name]
@@ -192,8 +205,8 @@ class JointSensor(Sensor):
 
     joint: Any
 
-    def reader(self, stepper: Stepper) -> Reader:
-        model = stepper.system.model
+    def reader(self, analysis: Analysis) -> Reader:
+        model = analysis.system.model
         listed = isinstance(self.joint, list | tuple)
         numbers = [model.number_of(joint) for joint in (self.joint if listed else [self.joint])]
         for number in (number for number in numbers if number not in model.hinges):

@@ -5,10 +5,10 @@ places at which a tube ends or changes its curvature have nodes. When retraction
 between two is drawn out as a whole, so the answer is smooth in it.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import ufl
@@ -26,7 +26,7 @@ from rodfem.model.materials import Stiffness
 from rodfem.model.rod import Place, Rod
 from rodfem.model.sections import Circle
 from rodfem.model.supports import Support
-from rodfem.model.values import Profile, Value, assign, count, items, positive, profile
+from rodfem.model.values import Profile, Value, along, assign, count, items, positive, profile
 
 _SHORTEST = 1e-6  # of the backbone: what is left of a stretch between two ends that meet
 
@@ -85,6 +85,8 @@ class Concentric(Component):
     radius: float | None = None
     #: The arc lengths that the tubes' marks have in a run that is under way.
     _edges: tuple[float, ...] = field(default=(), repr=False)
+    #: Whether marks that coincide keep a stretch between them, since a solver will set the retractions.
+    _movable: bool = field(default=False, repr=False)
     group: ClassVar[str] = "laws"
     is_rod: ClassVar[bool] = True
     settable: ClassVar[tuple[str, ...]] = ("tubes",)
@@ -109,7 +111,7 @@ class Concentric(Component):
         marks = np.concatenate([tube.marks - tube.behind(t)[..., None] for tube in self.tubes], axis=-1)
         length = marks.max(axis=-1, keepdims=True)
         spans = np.diff(np.sort(marks.clip(0.0), axis=-1), prepend=0.0) / length
-        if not any(profile(tube.retraction, "").uses_time for tube in self.tubes):
+        if not (self._movable or any(profile(tube.retraction, "").uses_time for tube in self.tubes)):
             spans = spans[..., spans.reshape(-1, spans.shape[-1])[0] > _SHORTEST]
         ends = np.cumsum(spans.clip(_SHORTEST), axis=-1)
         return np.concatenate([0 * length, ends * length / ends[..., -1:]], axis=-1)
@@ -150,9 +152,76 @@ class Concentric(Component):
             "bending": tuple(map(bending, self.tubes)),
             "curvature": tuple(map(curved, self.tubes)),
             "torsion": tuple(profile(tube.GJ, "GJ") for tube in self.tubes),
-            "behind": tuple(map(behind, self.tubes)),
+            "retraction": tuple(map(behind, self.tubes)),
             "rotation": self.driven_rotation,
         }
+
+    def with_values(self, **values: Any) -> Self:
+        """It also takes a `rotation` and a `retraction`, each with a value for every tube."""
+        tubes = values.pop("tubes", self.tubes)
+        for name in [name for name in ("rotation", "retraction") if name in values]:
+            given = items(values.pop(name), name, len(tubes))
+            tubes = [replace(tube, **{name: value}) for tube, value in zip(tubes, given)]
+        return super().with_values(tubes=tubes, **values)
+
+    def movable(self) -> Self:
+        """As it is at t = 0, on a mesh that serves all retractions."""
+        tubes = [replace(tube, retraction=float(tube.behind(0.0))) for tube in self.tubes]
+        return replace(self, tubes=tubes, _edges=self._edges if self._movable else (), _movable=True)
+
+    def tabulated(self, s: Array) -> Callable[[Array], tuple[Array, float]]:
+        """The `tabulated_inputs` at some arc lengths, as a quick function of the retractions.
+
+        It gives (1 + tubes, inputs, points), and the step by which each tube in turn is further retracted
+        after the first row. Marks keep their order in that step, so a difference never spans a jump.
+        """
+        tubes, edges = self.tubes, np.array(self._edges)
+        marks = np.concatenate([tube.marks for tube in tubes])
+        owner = np.arange(len(tubes)).repeat([len(tube.marks) for tube in tubes])
+        owns, widths = np.eye(len(tubes), dtype=int)[owner], np.diff(edges)
+        span, first = np.searchsorted(edges[1:-1], s, side="right"), np.searchsorted(owner, range(len(tubes)))
+        past, last = s - edges[span], np.append(first[1:], len(marks)) - 1
+        begins = np.where(np.diff(owner, prepend=-1), 0.0, np.roll(marks, 1))
+        margin, EI = 1e-9 * (marks - begins), np.array([tube.EI for tube in tubes])
+        curvatures = [profile(tube.curvature, "curvature") for tube in tubes]
+        nudges = np.eye(1 + len(tubes), len(tubes), -1)
+        samples = np.array(
+            [
+                along(curvatures[i], np.linspace(low, high, 35)[1:-1], tubes[i].length)
+                for i, low, high in zip(owner, begins, marks)
+            ]
+        )
+        varying = np.unique(owner[np.ptp(samples, axis=1) > 0]).tolist()
+
+        def table(behind: Array) -> tuple[Array, float]:
+            ahead = marks - behind[owner]
+            order = ahead.argsort(kind="stable")
+            knots = np.concatenate(([0.0], np.maximum(ahead[order], 0.0)))
+            if (length := knots[-1]) <= 0:
+                raise InputError("all tubes are wholly retracted; let one reach past the origin")
+            spans = np.maximum(knots[1:] - knots[:-1], _SHORTEST * length)
+            step, whose = 1e-8 * float(length * spans.min()) ** 0.5, owns[order]
+            moved = nudges @ whose.T * (step * (knots[1:] > 0))
+            spans = spans * (length / spans.sum()) - moved
+            spans[:, 1:] += moved[:, :-1]
+            piece = first + whose.cumsum(axis=0) - whose
+            present, piece = piece <= last, np.minimum(piece, last)
+            by_span = np.empty((len(nudges), 1 + 2 * len(tubes), len(marks)))
+            by_span[:, 0], by_span[:, 1:] = spans / widths, np.hstack([EI * present, samples[piece, 0]]).T
+            found = by_span[:, :, span]
+            for i in varying:
+                own = (spans.cumsum(axis=1) - spans)[:, span] + found[:, 0] * past
+                own += behind[i] + step * nudges[:, i, None]
+                own = own.clip((begins + margin)[piece[span, i]], (marks - margin)[piece[span, i]])
+                found[:, 1 + len(tubes) + i] = curvatures[i](own, 0.0, tubes[i].length)
+            return found, step
+
+        return table
+
+    @property
+    def tabulated_inputs(self) -> list[tuple[str, tuple[int, ...]]]:
+        each = [(name, (i,)) for name in ("bending", "curvature") for i in range(len(self.tubes))]
+        return [("drawn_out", ()), *each]
 
     @property
     def driven_rotation(self) -> tuple[Profile, ...]:
@@ -272,7 +341,7 @@ class Concentric(Component):
         relative = lie.product(q, [ufl.cos(wanted[0] / 2), -ufl.sin(wanted[0] / 2), 0.0, 0.0])
         inner, torques = wanted[0] + 2 * ufl.atan2(relative[1], relative[0]), []
         for i, angle in enumerate(self._angles(section)):
-            compliance = given["behind"][i] / given["torsion"][i]
+            compliance = given["retraction"][i] / given["torsion"][i]
             torque = integrand.yielding(
                 inner + angle - wanted[i],
                 compliance,
