@@ -18,7 +18,7 @@ nav:
   - index.md
   - Start: [install.md, tutorial.md, gallery.md]
   - How to:
-      [geometry.md, dynamics.md, actuation.md, fields.md, contact.md, stokes.md, robots.md,
+      [geometry.md, dynamics.md, actuation.md, fields.md, contact.md, stokes.md, robots.md, continuum.md,
        statics.md, control.md, learning.md, gradients.md,
        data.md, results.md, pictures.md, fenicsx.md, pyelastica.md]
   - Reference: [scenarios.md, api/rodfem.md, api/odecore.md, validation.md, performance.md]
