@@ -44,6 +44,7 @@ from .model.actuators import StressGradient as StressGradient
 from .model.actuators import TravelingWave as TravelingWave
 from .model.bodies import FreeBody as FreeBody
 from .model.bodies import RigidBody as RigidBody
+from .model.bonds import Bond as Bond
 from .model.chains import Chain as Chain
 from .model.concentric import Concentric as Concentric
 from .model.concentric import CurvedTube as CurvedTube
@@ -88,6 +89,7 @@ from .model.sections import Ellipse as Ellipse
 from .model.sections import Rectangle as Rectangle
 from .model.sections import Tube as Tube
 from .model.shapes import Shape as Shape
+from .model.sheaths import Sheath as Sheath
 from .model.stokes import Stokes as Stokes
 from .model.supports import Clamp as Clamp
 from .model.supports import KnifeEdge as KnifeEdge

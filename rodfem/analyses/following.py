@@ -45,6 +45,7 @@ class Follower:
         self._angles = (
             slice(system.assembler.step.pose_freedoms, None) if model.fields and self._plain else None
         )
+        self._stride = _REMEMBERED if equilibrium.remembers else _LONGEST
         self._steps = _NUDGE * np.where(drives.values != 0, abs(drives.values), 1.0)
         #: How far a unit of each input moved the robot, when the slopes were last taken.
         self.sizes = np.zeros(len(drives.values))
@@ -96,8 +97,8 @@ class Follower:
         equilibrium, self._factored = self.equilibrium, False
         if not equilibrium.converge(most):
             return 0.25
-        far = equilibrium.moved() / (_REMEMBERED if equilibrium.remembers else _LONGEST)
-        return 0.0 if far <= 1 else 0.6 / far
+        far = equilibrium.moved() / self._stride
+        return 0.0 if far <= 1 else 0.7 / far
 
     def _step_on(self) -> None:
         if self._plain:
@@ -132,13 +133,13 @@ class Follower:
             equilibrium.newton.effort.steps += 1
             if share == 1:
                 return
-            grown = 2.0 if not self._plain else min(2.0, 0.8 * _LONGEST / max(equilibrium.moved(), 1e-300))
+            grown = min(2.0, 0.8 * self._stride / max(equilibrium.moved(), 1e-300))
             self._step_on()
             last, step, done = drives.values, min(longest, grown * (share - done)), share
         raise SolveError(
             f"the equilibrium ends {100 * done:.4g} % of the way to these inputs, at "
-            f"{np.array2string(last, precision=6, separator=', ')}, where the robot snaps or nothing converges. "
-            "Keep short of that, go another way, or pass it with follow_path or a dynamic run"
+            f"{np.array2string(last, precision=6, separator=', ')}, where the robot snaps or nothing "
+            "converges. Keep short of that, go another way, or pass it with follow_path or a dynamic run"
         )
 
     def _retreat(self, values: Array) -> None:

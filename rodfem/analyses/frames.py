@@ -31,6 +31,7 @@ class Frames:
             "contact_force": (grid.cell_node_count, 3),
             "reactions": (len(system.model.supports), 6),
             **({"hinges": (len(grid.layout.hinges), 3)} if grid.layout.hinges else {}),
+            **{f"tendon {label}": (1, 2) for label in grid.tendon_labels.values()},
             **{
                 f"{kind} {name}": (grid.cell_node_count, math.prod(f.shape))
                 for name, f in fields.items()

@@ -14,12 +14,13 @@ from rodfem.errors import InputError
 from rodfem.fem.grid import Grid
 from rodfem.fem.points import Points
 from rodfem.lie import Array, Indices
-from rodfem.model.component import place
+from rodfem.model.component import choice, place
 from rodfem.model.muscles import route_slope
 from rodfem.model.rod import Place
 from rodfem.model.values import assign, non_negative
 from rodfem.results.result import Frame
 
+_OF_TENDONS = ("tension", "length")
 Analysis = Stepper | Equilibrium
 Reader = Callable[[Frame], Array]
 #: Gives position, axes as rows and, if asked, the twist in those axes.
@@ -175,14 +176,24 @@ class InertialSensor(_Placed):
 
 @dataclass(frozen=True, eq=False)
 class TendonSensor(Sensor):
-    """The length of a tendon's route. The tendon is given as itself or by name."""
+    """The `"length"` of a tendon's route, or the `"tension"` at its start; given as itself or by name."""
 
     tendon: Any
+    quantity: str = "length"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        choice(self.quantity, "quantity", _OF_TENDONS)
 
     def reader(self, analysis: Analysis) -> Reader:
         grid = analysis.system.grid
-        tendon = grid.model.components[grid.model.number_of(self.tendon)]
+        tendon: Any = grid.model.components[number := grid.model.number_of(self.tendon)]
+        if (label := grid.tendon_labels.get(number)) and (self.quantity == "tension" or tendon.discs):
+            column = _OF_TENDONS.index(self.quantity)
+            return lambda frame: np.array(frame[f"tendon {label}"][0, column])
         tendon.length_law()  # which only a tendon has
+        if self.quantity == "tension":
+            raise InputError("a run that release 1 began keeps no tensions; start it again")
         on = grid.rods[grid.model.rods_of(tendon)[0].name]
         points = Points(on, on.cells, gauss(on.degree)[0][None], grid)
         inputs: Any = tendon.inputs

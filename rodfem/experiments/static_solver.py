@@ -200,7 +200,7 @@ class StaticSolver:
         if abs(left := self._fit(misses, slopes, vary, bounds)).max() > _NEAR * self._follower.tolerance:
             turned = "" if heading is None else f", and the tangent by {np.linalg.norm(left[3:]):.3g}"
             raise SolveError(
-                f"the nearest shape that is found misses the position by {length * np.linalg.norm(left[:3]):.3g}"
+                f"the nearest shape found misses the position by {length * np.linalg.norm(left[:3]):.3g}"
                 f"{turned}; widen the bounds, start from another shape, or take the nearest with `estimate`"
             )
         return self.values

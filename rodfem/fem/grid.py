@@ -18,6 +18,7 @@ from rodfem.lie import Array, Flags, Indices
 from rodfem.model.component import flatten
 from rodfem.model.fields import MAX_COMPONENTS, Field
 from rodfem.model.model import Model
+from rodfem.model.muscles import Tendon
 from rodfem.model.rod import Place, Rod
 from rodfem.model.shapes import Shape
 from rodfem.model.values import along
@@ -105,6 +106,16 @@ class Grid:
             )
 
         return {(i, name): f"{owner(i)}.{name}" if name in shared else name for i, name in keys}
+
+    @cached_property
+    def tendon_labels(self) -> dict[int | None, str]:
+        """What a result calls each tendon, by its number. A run of release 1 keeps none."""
+        first = self.model.first_of("actuators")
+        return {
+            first + position: part.label(position)
+            for position, part in enumerate(self.model.actuators if self.model.release > 1 else ())
+            if isinstance(part, Tendon)
+        }
 
     def fields_on(self, rod: str) -> tuple[tuple[str, integrand.Shape], ...]:
         return tuple((f.name, f.shape) for f in self.model.fields if f.rod is None or rod in f.rod)

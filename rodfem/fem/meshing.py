@@ -9,6 +9,7 @@ from rodfem.basis import lobatto
 from rodfem.errors import InputError
 from rodfem.fem.layout import RodLayout
 from rodfem.lie import Array, Indices
+from rodfem.model.bonds import Bond
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
 from rodfem.model.shapes import Shape
@@ -82,6 +83,9 @@ def cut(model: Model) -> tuple[dict[str, Array], Indices]:
         for rod in model.rods_of(component):
             required[rod.name] += component.breaks(rod.length)
             required[rod.name] += component.echoes(rod.length) if model.release > 1 else []
+    for bond in (joint for joint in model.joints if isinstance(joint, Bond)):
+        for place in bond.ends(model.rods_of(bond)):
+            required[place.rod].append(place.s)
     # No two cells of a mesh may share both vertices. So a loop needs three, and of twins one is halved.
     looped = {j.first.rod for j in model.joints if j.shares_node and j.first.rod == j.second.rod}
     known = cache(_edges)  # like rods get one array

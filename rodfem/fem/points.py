@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from rodfem import lie
-from rodfem.basis import lagrange_derivative, lobatto
+from rodfem.basis import gauss, lagrange_derivative, lobatto
 from rodfem.errors import InputError
 from rodfem.fem.grid import Grid
 from rodfem.fem.layout import RodLayout
@@ -183,6 +183,13 @@ def _slender_drag(p: Points) -> Array:
     return across[..., None, None] * np.diag([0.5, 1.0, 1.0])
 
 
+def _piece(p: Points) -> Array:
+    """The arc lengths between which lies the share of its cell that a Gauss point stands for."""
+    xi, weights = gauss(p.on.degree)
+    which, ends = abs(p.xi[..., None] - xi).argmin(axis=-1), np.append(0.0, weights.cumsum())
+    return lie.join([p.on.arc_length(p.cells, ends[which + side]) for side in (0, 1)])
+
+
 def _stress(_: Points) -> Array:
     raise InputError(
         "only a Functional can read section.stress; a law may use section.stiffness * section.strain"
@@ -226,5 +233,6 @@ _DATA: dict[str, Callable[[Points], Any]] = {
         1e-9 * np.sqrt(p["contact_load"] * p.length / np.where(p["mass"] > 0, p["mass"], np.inf))
     ),
     "creep_length": lambda p: 1e-11 * p.length * (p["mass"] == 0),
+    "piece": _piece,
     "stress": _stress,
 }

@@ -12,7 +12,19 @@ from rodfem.errors import InputError
 from rodfem.fem.grid import Grid
 from rodfem.fem.points import Points
 from rodfem.forms.integrand import Integrand
-from rodfem.forms.term import Cells, CellsAndNode, Domain, Nodes, Owner, Places, Sensed, Term, write
+from rodfem.forms.term import (
+    Cells,
+    CellsAndNode,
+    Chords,
+    Domain,
+    Nodes,
+    Owner,
+    Places,
+    Seam,
+    Sensed,
+    Term,
+    write,
+)
 from rodfem.lie import Array, Indices, entry
 
 MAX_KERNEL_ELEMENTS = 128
@@ -113,6 +125,10 @@ class Site:
                 for name in grid.model.components[term.number].state_shapes:
                     array = f"field {grid.state_labels[term.number, name]}"
                     found[f"state {position} {name}"] = self.states._replace(array=array)
+        for position, term in enumerate(self.terms if grid.tendon_labels else ()):
+            if label := grid.tendon_labels.get(term.number):
+                rows = np.zeros((*self.weights.shape, 1), dtype=int)
+                found[f"tendon {position}"] = Report(f"tendon {label}", rows, self.weights[..., None])
         return found
 
 
@@ -239,3 +255,47 @@ def _with_node(
     yield replace(
         site, domain=domain, sides=(site.sides[0], node), reports={"stress": site.reports["stress"]}
     )
+
+
+@sites_of.register
+def _chords(
+    domain: Chords, terms: tuple[Term, ...], grid: Grid, cells: Indices, extra: int
+) -> Iterator[Site]:
+    on, last = grid.rods[domain.rod], len(domain.stations) - 1
+    cell, end = np.transpose([grid.find(on.name, s) for s in domain.stations])
+    if not len(ids := np.flatnonzero(np.isin(cell[:-1], cells))):
+        return
+    # The first has none before it, and takes the next in place of that.
+    sides = [
+        Points(on, cell[i], 1.0 * end[i, None], grid, on.nodes[cell[i], -end[i]][:, None])
+        for i in (ids, ids + 1, abs(ids - 1))[: 2 + domain.looks_back]
+    ]
+    data = {(0, "has_previous"): 1.0 * (ids[:, None] > 0), (0, "has_next"): 1.0 * (ids[:, None] < last - 1)}
+    if isinstance(domain, CellsAndNode):
+        data[len(sides), "position"] = np.zeros(3)
+        sides.append(replace(sides[0], only=np.full((len(ids), 1), extra)))
+    yield Site(
+        replace(domain, data={**domain.data, **data}), terms, ids, tuple(sides), np.ones((len(ids), 1))
+    )
+
+
+@sites_of.register
+def _seam(domain: Seam, terms: tuple[Term, ...], grid: Grid, cells: Indices, extra: int) -> Iterator[Site]:
+    """Tying the finer rod's nodes takes no freedom from the coarser one, so nothing is tied twice."""
+    stretches = []
+    for name, start in ((domain.rod, domain.s), domain.other):
+        on = grid.rods[name]
+        low, high = (sum(grid.find(name, s)) for s in (start, start + domain.length))
+        cell = np.append(np.arange(low, high).repeat(on.degree), high - 1)
+        stretches.append((on, start, cell, np.append(np.tile(np.arange(on.degree), high - low), on.degree)))
+    (coarse, coarse_start, among, _), (fine, start, cell, k) = sorted(stretches, key=lambda x: len(x[2]))
+    xi = lobatto(fine.degree + 1)[0][k, None]
+    s = fine.arc_length(cell, xi) - start + coarse_start
+    beside = coarse.locate(s)[0][:, 0].clip(among[0], among[-1])
+    beside_xi = (s - coarse.edges[beside, None]) / np.diff(coarse.edges)[beside, None]
+    if len(ids := np.flatnonzero(np.isin(cell if fine.name == domain.rod else beside, cells))):
+        sides = (
+            Points(fine, cell[ids], xi[ids], grid, fine.nodes[cell, k][ids, None]),
+            Points(coarse, beside[ids], beside_xi[ids].clip(0.0, 1.0), grid),
+        )
+        yield Site(domain, terms, ids, sides, np.ones((len(ids), 1)))

@@ -130,7 +130,7 @@ def passive_stress(section: Kinematics, viscous: bool, slender: bool) -> None:
     τ, rate = (
         (section.given("retardation"), law.rate(ε, section.strain_rate)) if viscous else (0.0, ufl.zero(6))
     )
-    force = partial(by_compliance, integrand, τ, halves(rate)[1]) if slender else None
+    force = partial(by_compliance, integrand, τ, halves(rate)[1], law.free) if slender else None
     σ = law.respond(integrand, C, ε, section.strain_rate, force)
     section.add_stress(σ, None)
     if viscous and slender and law.law is None:

@@ -28,6 +28,8 @@ class Elasticity:
     inelastic: list[Symbolic] = field(default_factory=list)
     hidden: Expr = 0.0
     law: Callable[[Symbolic], tuple[Symbolic, Symbolic]] | None = None
+    #: The share of the section's piece of rod that is outside a sheath, and so may stretch and shear.
+    free: Expr = 1.0
     #: What `respond` found, for the flow rules.
     strain: Expr = None
     stress: Expr = None
@@ -88,7 +90,7 @@ def moments_only(stiffness: Symbolic) -> Symbolic:
 
 
 def by_compliance(
-    integrand: Integrand, lag: Expr, rate: Symbolic, strain: Symbolic, only_infinite: bool
+    integrand: Integrand, lag: Expr, rate: Symbolic, free: Expr, strain: Symbolic, only_infinite: bool
 ) -> tuple[Symbolic, Expr]:
     """The force n of γ + τ ∂ₜγ = n / (EA, GA₂, GA₃) as an unknown, so that those may be of any size.
 
@@ -110,7 +112,7 @@ def by_compliance(
     weight = (100 - 99 * integrand.clock("flowing")) / (tautness * (about + moving))
     elastic, energy = [], 0.0
     for i, unknown in enumerate(integrand.forces):
-        c, penalty = compliance[i], tautness * (across if i else along)
+        c, penalty = free * compliance[i], tautness * (across if i else along)
         firm = ufl.conditional(c > 0, 0.0, penalty) if only_infinite else penalty
         n = integrand.yielding(strain[i] + lag * rate[i], c, firm, unknown, weight)[0]
         elastic.append(n - lag * rate[i] * firm / (1 + firm * c))

@@ -63,6 +63,32 @@ class CellsAndNode(Domain):
 
 
 @dataclass(frozen=True, eq=False)
+class Chords(Domain):
+    """The nodes at some `stations` but the last, each with the next one and, if it `looks_back`, the one
+    before.
+    """
+
+    stations: tuple[float, ...]
+    looks_back: bool
+
+
+@dataclass(frozen=True, eq=False)
+class ChordsAndNode(Chords, CellsAndNode):
+    """The same, with one more node last."""
+
+
+@dataclass(frozen=True, eq=False)
+class Seam(Domain):
+    """A stretch from `s` on, beside that of another rod: each node of the finer one, with the section of the
+    coarser one beside it.
+    """
+
+    s: float
+    other: tuple[str, float]
+    length: float
+
+
+@dataclass(frozen=True, eq=False)
 class Touching(Domain):
     """The points of the component's rods and bodies that are near its obstacle, found anew in each step."""
 

@@ -207,6 +207,19 @@ class Result:
             raise unknown_name("hinge", joint, names)
         return self._series("hinges")[:, names.index(joint) if isinstance(joint, str) else joint]
 
+    def tendon(self, tendon: Any) -> Array:
+        """(frames, 2): the tension at a tendon's start, and its route's length; by itself or its name."""
+        names = self._tendon_names
+        if self.model is not None and tendon in self.model.actuators:
+            tendon = tendon.name or f"actuators[{self.model.actuators.index(tendon)}]"
+        if tendon not in names:
+            raise unknown_name("tendon", tendon, names)
+        return self._series(f"tendon {tendon}")[:, 0]
+
+    @property
+    def _tendon_names(self) -> list[str]:
+        return [name.removeprefix("tendon ") for name in self.data if name.startswith("tendon ")]
+
     def _support_number(self, support: Any) -> int:
         names = self.layout.supports
         if self.model is not None and support in self.model.supports:

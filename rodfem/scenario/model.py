@@ -19,11 +19,13 @@ from rodfem.model import (
     stokes,
     supports,
 )
+from rodfem.model.bonds import Bond
 from rodfem.model.chains import MAX_LINKS, PER_HINGE, Chain
 from rodfem.model.component import Component
 from rodfem.model.materials import Elastic
 from rodfem.model.model import Model
 from rodfem.model.rod import Place, Rod
+from rodfem.model.sheaths import Sheath
 from rodfem.model.thermal import ThermalBath
 from rodfem.model.values import count
 from rodfem.readers.delimited import naming
@@ -74,6 +76,7 @@ KINDS: dict[str, dict[str, type[Component]]] = {
         "pinned": supports.Pin,
         "general": supports.Support,
         "knife_edge": supports.KnifeEdge,
+        "sheath": Sheath,
     },
 }
 #: Each table of components, and the argument of Model that it goes to.
@@ -124,13 +127,16 @@ class _Components:
         raise unknown_name("place", value, [*ends, *self.points])
 
     def joint(self, given: Table) -> Component:
-        kind = take_kind(given, ("rigid", "ball", "hinge"))
-        check_keys(given, ["between", *keys_of(joints.Joint)[0][3:]], ["between"])
+        kind = take_kind(given, ("rigid", "ball", "hinge", "bond"))
+        keys = keys_of(Bond)[0][2:] if kind == "bond" else keys_of(joints.Joint)[0][3:]
+        check_keys(given, ["between", *keys], ["between"])
         between = given.pop("between")
         if not isinstance(between, list) or len(between) != 2:
             raise InputError(f"between must be a list of two places, not {shown(between)}")
         with naming("between"):
             first, second = map(self.place, between)
+        if kind == "bond":
+            return self.scope.make(Bond, given, first=first, second=second)
         return self.scope.make(joints.Joint, given, first=first, second=second, kind=kind)
 
     def read(self, name: str, given: Table) -> Component:

@@ -63,6 +63,9 @@ def _samples(result: Result, stations: Sequence[float]) -> list[dict[str, Any]]:
         "rods": rods,
         "reactions": reactions,
         "joints": joints,
+        "tendons": {
+            name: dict(zip(("tension", "length"), result.tendon(name).T)) for name in result._tendon_names
+        },
         "bodies": {name: vars(result.body(name)) for name in result.layout.bodies},
         "ledger": vars(ledger),
     }
