@@ -1,18 +1,22 @@
 """The matrices of small motions about an equilibrium, whole on every rank."""
 
-from collections.abc import Sequence
+import reprlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from rodfem.analyses.drives import Handle, assigned
 from rodfem.analyses.modes import finished, settled
-from rodfem.errors import InputError, unknown_name
+from rodfem.analyses.reduction import MAX_ORDER, Outputs, Sensing, StateSpace, reduced
+from rodfem.errors import InputError
 from rodfem.lie import Array, Indices
 from rodfem.model.component import Component
 from rodfem.model.fields import FIXING
 from rodfem.model.model import Model
+from rodfem.model.values import count
 from rodfem.parallel import Comm, summed
 from rodfem.results.result import Result
 from rodfem.solvers.system import System
@@ -26,6 +30,8 @@ class Linearization:
     x holds each node's small rotation and shift in world axes (rz, x, y in a planar model), then
     the fields at the nodes that hold them, then any internal states. Node numbers are those of
     `equilibrium.layout`. Supports and joints are springs at least 10⁵ times as stiff as an element.
+
+    If sensors were given, `state_space` is the reduced model (A, B, C, D).
     """
 
     mass: Matrix
@@ -33,6 +39,7 @@ class Linearization:
     stiffness: Matrix
     inputs: Matrix
     equilibrium: Result
+    state_space: StateSpace | None = None
 
 
 def _placement(system: System) -> Matrix:
@@ -50,31 +57,34 @@ def _placement(system: System) -> Matrix:
     )
 
 
-def _nudged(component: Component, name: str, index: int | None, by: float) -> Component:
-    if name not in component.inputs:
-        raise unknown_name(f"input of {type(component).__name__}", name, component.inputs)
-    whole = component.inputs[name]
-    if isinstance(whole, tuple) != (index is not None):
-        raise InputError(f"give the input {name!r} an index if it is a vector, and only then")
-    old = whole[index or 0] if isinstance(whole, tuple) else whole
-    new: Any = old.constant + by if old.constant is not None else (lambda s, t, L: old(s, t, L) + by)
-    changed = new if not isinstance(whole, tuple) else [new if i == index else v for i, v in enumerate(whole)]
-    return component.with_values(**{name: changed})
+def _nudged(component: Component, handle: Handle, by: float) -> Component:
+    old = handle.profile(component)
+    new = old.constant + by if old.constant is not None else (lambda s, t, L: old(s, t, L) + by)
+    return assigned(component, {handle: new})
 
 
 def linearize(
     model: Model,
     inputs: Sequence[tuple[Any, ...]] = (),
     *,
+    sensors: Sensing | Sequence[Sensing] | Mapping[str, Sensing] = (),
+    order: int = 12,
     start: Result | None = None,
     comm: Comm | None = None,
 ) -> Linearization:
     """Collective: the matrices of small motions about the static equilibrium.
 
-    Each of `inputs` is (component, name) or (component, name, index), and gives one column.
+    Each of `inputs` is (component, name) or (component, name, index), and gives one column. With `sensors`
+    it also gives a state-space model with about `order` states, whose outputs are their readings, flattened
+    and end to end.
     """
+    listed = list(sensors.values()) if isinstance(sensors, Mapping) else sensors
+    listed = listed if isinstance(listed, list | tuple) else [listed]
+    for stray in (sensor for sensor in listed if not isinstance(sensor, Sensing)):
+        raise InputError(f"sensors must be such as PoseSensor(rod.end), not {reprlib.repr(stray)}")
+    order = count(order, "order", 1, MAX_ORDER)
     equilibrium, facts = settled(model, start, comm)
-    system = equilibrium.system
+    system, outputs = equilibrium.system, Outputs(equilibrium, listed) if listed else None
     linear, placed = tangents(system), _placement(system)
     stiffness, damping, mass = (
         sum(system.comm.allgather(placed @ matrix @ placed.T)) for matrix in linear.matrices
@@ -87,32 +97,39 @@ def linearize(
         fixed @ damping,
         fixed @ mass,
     )
-    columns = np.zeros((stiffness.shape[0], len(inputs)))
+    still, visible = np.zeros(placed.shape[1]), 1e-9 * abs(equilibrium.frame()["stress"]).max()
+    readings = len(outputs.read(still)) if outputs else 0
 
-    def forces(original: Component, variant: Component) -> Array:
-        system.assembler.replace(system.model.number_of(original), variant)
+    def effects(number: int, variant: Component) -> Array:
+        """This rank's shares of the forces, and then the readings."""
+        system.assembler.replace(number, variant)
         equilibrium.load(equilibrium.progress)
-        return fixed @ summed(system.comm, placed @ (linear.B.T @ unbalanced(system)))
+        return np.append(-linear.B.T @ unbalanced(system), outputs.read(still) if outputs else ())
 
-    visible = 1e-9 * abs(equilibrium.frame()["stress"]).max()
-    for column, (component, name, *index) in zip(columns.T, inputs):
-        number = model.number_of(component)
-        original, at = model.components[number], index[0] if index else None
-        value: Any = _nudged(original, name, at, 0.0).inputs[name]
-        step = 1e-6 * abs((value if at is None else value[at]).constant or 1.0)
-        base = forces(original, original)
+    def whole(shares: Array) -> Array:
+        return fixed @ summed(system.comm, placed @ shares[: len(still)])
+
+    columns = np.zeros((len(still) + readings, len(inputs)))
+    for column, given in zip(columns.T, inputs):
+        handle = Handle.of(model, given)
+        original = model.components[handle.number]
+        number, step = system.model.number_of(original), 1e-6 * abs(handle.profile(original).constant or 1.0)
+        base = effects(number, original)
         # A step that is lost in the rounding of the stress is lengthened, but not across a dead zone.
         for longer in (step * 100.0**power for power in range(13)):
             try:
-                variant = _nudged(original, name, at, longer)
+                variant = _nudged(original, handle, longer)
             except InputError:
                 if longer == step:
                     raise
                 break
-            change = base - forces(original, variant)
-            if longer == step or visible < abs(change).max() < 1e3 * visible:
+            size = abs(whole(change := effects(number, variant) - base)).max()
+            if longer == step or visible < size < 1e3 * visible:
                 column[:] = change / longer
-            if not abs(change).max() < visible:
+            if not size < visible:
                 break
-        forces(original, original)
-    return Linearization(mass, damping, stiffness, sparse.csr_array(columns), finished(equilibrium, facts))
+        effects(number, original)
+    forces, direct = np.split(columns, [len(still)])
+    small = reduced(outputs, forces, direct, order) if outputs else None
+    driving = sparse.csr_array(whole(forces))
+    return Linearization(mass, damping, stiffness, driving, finished(equilibrium, facts), small)

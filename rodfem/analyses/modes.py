@@ -63,14 +63,11 @@ def _one_per_mode(roots: Complex, products: Array, tiny: Array) -> list[int]:
 
 def _roots(spectrum: Spectrum, count: int, slowest: float) -> tuple[Complex, Complex]:
     """`slowest` is about the rate at which the slowest field or state relaxes."""
-    (_, damping, mass), comm, posed = spectrum.tangents.matrices, spectrum.comm, spectrum.soft > 0
-    sizes = [abs(spectrum.total(matrix.diagonal())) * spectrum.units**2 * posed for matrix in (mass, damping)]
-    softness, inertia, resistance, damped = summed(
-        comm, np.array([posed.sum(), *map(np.sum, sizes), damping.nnz], float)
+    (rate, damped), mass, posed = (
+        spectrum.typical_rate(slowest),
+        spectrum.tangents.matrices[2],
+        spectrum.soft > 0,
     )
-    if not inertia and not damped:
-        raise InputError("a model with no mass has no modes; give its rods a density or an inertia")
-    rate = (softness / inertia) ** 0.5 if inertia else softness / resistance if resistance else slowest
     if not damped:
         squares, vectors = spectrum.undamped(mass, rate**2, count + 6)
         squares[abs(squares) < 1e-7 * rate**2] = 0.0

@@ -12,7 +12,7 @@ from petsc4py import PETSc
 from scipy import linalg, sparse
 from slepc4py import SLEPc
 
-from rodfem.errors import SolveError
+from rodfem.errors import InputError, SolveError
 from rodfem.lie import Array
 from rodfem.parallel import PETSC_PREFIX, Comm, summed
 from rodfem.solvers.system import System
@@ -89,6 +89,17 @@ def _krylov(comm: Comm, operator: Operator, names: Array, known: Array, count: i
     solver.destroy()
     usable = int((sizes > 1e-13 * sizes.max(initial=0.0)).sum())
     return np.array(vectors[:usable]).reshape(usable, len(known)).T, sizes[:usable]
+
+
+def _companion(damping: Matrix, mass: Matrix, shift: float, solve: Operator, unscaled: Operator) -> Operator:
+    """The shifted inverse of the first-order form, on (x, ẋ / shift)."""
+
+    def operator(x: Array) -> Array:
+        top, bottom = np.split(x, 2)
+        moved = -shift * solve(damping @ unscaled(top) + shift * (mass @ unscaled(top + bottom)))
+        return np.concatenate([moved, top + moved])
+
+    return operator
 
 
 class Spectrum:
@@ -185,6 +196,18 @@ class Spectrum:
     def _unscaled(self, vectors: Array) -> Array:
         return self.local((vectors.T * self.units).T)
 
+    def typical_rate(self, slowest: float) -> tuple[float, bool]:
+        """About that of the softest bending, or else the `slowest` of fields; and whether anything damps."""
+        (_, damping, mass), posed = self.tangents.matrices, self.soft > 0
+        sizes = [abs(self.total(matrix.diagonal())) * self.units**2 * posed for matrix in (mass, damping)]
+        softness, inertia, resistance, damped = summed(
+            self.comm, np.array([posed.sum(), *map(np.sum, sizes), damping.nnz], float)
+        )
+        if not inertia and not damped:
+            raise InputError("a model with no mass has no modes; give its rods a density or an inertia")
+        rate = (softness / inertia) ** 0.5 if inertia else softness / resistance if resistance else slowest
+        return rate, bool(damped)
+
     def undamped(self, mass: Matrix, shift: float, count: int) -> tuple[Complex, Complex]:
         """The μ nearest −shift for which stiffness v = μ mass v, nearest first, and their local vectors."""
         solve = self._solver(self.tangents.matrices[0] + shift * mass, [1.0, 0.0, 0.0])
@@ -203,31 +226,58 @@ class Spectrum:
 
     def damped(self, shift: float, count: int) -> tuple[Complex, Complex]:
         """The λ nearest `shift` for which (stiffness + λ damping + λ² mass) v = 0, and the local v."""
-
-        def companion(damping: Matrix, mass: Matrix, solve: Operator, unscaled: Operator) -> Operator:
-            def operator(x: Array) -> Array:
-                top, bottom = np.split(x, 2)
-                moved = -shift * solve(damping @ unscaled(top) + shift * (mass @ unscaled(top + bottom)))
-                return np.concatenate([moved, top + moved])
-
-            return operator
-
         K, C, M = self.tangents.matrices
-        whole = companion(
-            C, M, self._solver(K + shift * C + shift**2 * M, [1.0, shift, shift**2]), self._unscaled
+        whole = _companion(
+            C, M, shift, self._solver(K + shift * C + shift**2 * M, [1.0, shift, shift**2]), self._unscaled
         )
         top = np.split(_dominant_subspace(self.comm, whole, np.r_[self._names, self._names + 0.5], count), 2)[
             0
         ]
         basis = self._unscaled(_orthonormal(self.comm, top, 1e-8))
         K, C, M = summed(self.comm, self.tangents.projected(basis))
-        small = companion(
-            C, M, lambda right: np.linalg.solve(K + shift * C + shift**2 * M, right), lambda x: x
+        small = _companion(
+            C, M, shift, lambda right: np.linalg.solve(K + shift * C + shift**2 * M, right), lambda x: x
         )
         inverse, mixes = linalg.eig(small(np.eye(2 * len(K))))
         order = np.argsort(-abs(inverse))
         order = order[abs(inverse[order]) > 1e-10 * abs(inverse).max()]
         return shift + shift / inverse[order], basis @ mixes[: len(K), order]
+
+    def responses(self, forces: Array, shift: float, count: int) -> Array:
+        """Scaled vectors that span the steady response to some forces, and `count` terms of its series about
+        the rate `shift`. The forces are columns of this rank's shares.
+        """
+        K, C, M = self.tangents.matrices
+        rate = 1e-6 * shift  # a free body has no response at zero
+        found = [self._solver(K + rate * C + rate**2 * M, [1.0, rate, rate**2])(forces)]
+        solve = self._solver(K + shift * C + shift**2 * M, [1.0, shift, shift**2])
+        operator = _companion(C, M, shift, solve, self._unscaled)
+        for first in solve(forces).T:  # Arnoldi's method
+            known, new = np.zeros((2 * len(first), 0)), np.r_[first, first]
+            for _ in range(count):
+                before = self.comm.allreduce(new @ new)
+                for _ in range(2):
+                    new = new - known @ summed(self.comm, known.T @ new)
+                if not (after := self.comm.allreduce(new @ new)) > 1e-24 * before:
+                    break
+                known = np.column_stack([known, new / after**0.5])
+                new = operator(known[:, -1])
+            found.append(known[: len(first)])
+        return np.hstack(found)
+
+    def bases(self, scaled: Array) -> list[Array]:
+        """Local vectors that span these and are orthonormal in `units`: for the poses, the extra nodes, each
+        field and the states apart. A projection on them never adds equations of unlike kinds.
+        """
+        column, posed = self._owned % self._width, self.system.assembler.step.pose_freedoms
+        kinds = np.where(self._owned < self._nodal, np.where(column < posed, self.soft == 0, column), 2)
+        whole, found = summed(self.comm, (scaled**2).sum(axis=0)), []
+        for own in (kinds[:, None] == kind for kind in range(self._width)):
+            squares = summed(self.comm, (own * scaled**2).sum(axis=0))
+            if (felt := squares > 1e-24 * whole).any():
+                part = _orthonormal(self.comm, own * scaled[:, felt] / squares[felt] ** 0.5, 1e-10)
+                found.append(self._unscaled(own * part))
+        return found
 
     def scaled(self, vectors: Complex) -> Complex:
         """The owned part of local vectors, in `units`."""

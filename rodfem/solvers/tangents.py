@@ -1,5 +1,7 @@
 """The linearisation about a state: each rank's share of it, as sparse matrices."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -71,10 +73,20 @@ def block_diagonal(parts: list[Array]) -> Matrix:
     return matrix
 
 
-def _assemble_firmly(system: System) -> None:
+@contextmanager
+def firmly(system: System) -> Iterator[None]:
+    """Linearise the system with the penalties that its tangents have, and keep those for a while."""
     system.assembler.clock["firmness"][:] = _FIRMNESS
-    system.assemble(fresh=True)
-    system.assembler.clock["firmness"][:] = 1.0
+    try:
+        system.assemble(fresh=True)
+        yield
+    finally:
+        system.assembler.clock["firmness"][:] = 1.0
+
+
+def _assemble_firmly(system: System) -> None:
+    with firmly(system):
+        pass
 
 
 def unbalanced(system: System) -> Array:
