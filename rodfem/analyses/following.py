@@ -17,6 +17,8 @@ from rodfem.results.result import Result
 _LONGEST, _REMEMBERED, _NO_SNAP, _NUDGE = 0.3, 0.1, 0.01, 1e-7
 _SHORTEST_STEP, _MOST_STEPS, _MOST_ITERATIONS = 1e-7, 20_000, 20
 _SETTLED = 0.02
+#: Of the penalty on stretch and shear. No iteration mends a slope, so rounding must leave it more digits.
+_TAUTNESS = 1e-2
 
 
 class Follower:
@@ -32,6 +34,7 @@ class Follower:
         raise_loads(equilibrium, equilibrium.stage_count)
         self.system = system = equilibrium.system
         drives.attach(system)
+        self._tautness = system.assembler.clock["tautness"]
         #: Whether only poses and angles are unknown, under smooth laws, so that nothing needs watching.
         self._plain = not (
             equilibrium.in_contact
@@ -50,8 +53,8 @@ class Follower:
         #: How far a unit of each input moved the robot, when the slopes were last taken.
         self.sizes = np.zeros(len(drives.values))
         self._slopes: Array | None = None
-        #: Whether the solver's matrix, and the stored linearisation, are those of the solution.
-        self._factored = False
+        #: Whether the solver's matrix was taken near the solution, and whether at it.
+        self._factored = self._exact = False
 
     def _size(self) -> tuple[float, float]:
         """Of the increment, and the share of it that is safe to take."""
@@ -68,7 +71,7 @@ class Follower:
         factor by which to shorten the step.
         """
         system, newton, loose = self.system, self.equilibrium.newton, self.tolerance**0.5
-        fresh, self._factored = not self._factored, False
+        fresh, self._factored, self._tautness[:] = not self._factored, False, _TAUTNESS
         predicted, corrected, previous, near, kinked = 0.0, 0.0, math.inf, False, False
         for iteration in range(_MOST_ITERATIONS):
             newton.direction(fresh)
@@ -94,10 +97,10 @@ class Follower:
 
     def _converge(self, most: int) -> float:
         """The same, with all that Newton's method and the search for contacts can do."""
-        equilibrium, self._factored = self.equilibrium, False
-        if not equilibrium.converge(most):
+        self.forget_matrix()
+        if not self.equilibrium.converge(most):
             return 0.25
-        far = equilibrium.moved() / self._stride
+        far = self.equilibrium.moved() / self._stride
         return 0.0 if far <= 1 else 0.7 / far
 
     def _step_on(self) -> None:
@@ -110,7 +113,7 @@ class Follower:
     def go(self, goal: Array) -> None:
         """Along a straight line. After a SolveError, it is at the last values that converged."""
         drives, equilibrium, self._slopes = self.drives, self.equilibrium, None
-        origin = last = drives.values
+        origin, last, self._exact = drives.values, drives.values, False
         way, done = goal - origin, 0.0
         step = longest = 1 / max(1.0, abs(way[drives.turning]).max(initial=0.0) / _LONGEST)
         self._step_on()
@@ -152,12 +155,14 @@ class Follower:
         self.equilibrium.accept(self.equilibrium.progress)
 
     def forget_matrix(self) -> None:
-        self._factored = False
+        self._factored, self._tautness[:] = False, 1.0
 
     def factor(self) -> None:
-        if not self._factored:
-            self.equilibrium.newton.direction(fresh=True)
-            self._factored = True
+        if not (self._factored and self._exact):
+            self._tautness[:] = _TAUTNESS
+            self.system.assemble(fresh=True)
+            self.system.solver.factor()
+            self._factored = self._exact = True
 
     def slopes(self) -> Array:
         """(inputs, this rank's nodes, freedoms): how the solution moves with each input."""

@@ -31,8 +31,8 @@ class StaticSolver:
     """Collective, as are its methods: an equilibrium that follows some `inputs` of a model.
 
     Each input is (component, name) or (component, name, index), and starts with its value at t = 0.
-    `tolerance` is the error left in a shape, in radians and rod lengths; slopes hold to about its square
-    root. `start` and `friction` are those of `solve_static`.
+    `tolerance` is the error left in a shape, in radians and rod lengths. `start` and `friction` are those of
+    `solve_static`.
     """
 
     def __init__(

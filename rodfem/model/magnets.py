@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import ufl
 
@@ -64,6 +64,16 @@ class Magnetic(OutsideLoad):
 
     def derived_inputs(self) -> dict[str, Input]:
         return {f"{key} {i}": x for i, dipole in enumerate(self.dipoles) for key, x in sorted(dipole.items())}
+
+    def with_values(self, **values: Any) -> Self:
+        """It also takes "position 0", "moment 0" and so on, for one dipole."""
+        if own := values.keys() & self.derived_inputs().keys():
+            dipoles = [dict(dipole) for dipole in self.dipoles]
+            for name in own:
+                key, i = name.split()
+                dipoles[int(i)][key] = values.pop(name)
+            values = {"dipoles": dipoles} | values
+        return super().with_values(**values)
 
     def options(self) -> Hashable:
         return self.varying_field

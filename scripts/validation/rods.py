@@ -13,6 +13,7 @@ import numpy as np
 import rodfem as rf
 from scripts.validation import (
     dynamics,  # noqa: F401  (registers its cases)
+    robots,  # noqa: F401
     statics,  # noqa: F401
 )
 from scripts.validation.checks import CASES
