@@ -136,6 +136,9 @@ class Newton:
                 continue
             if not math.isfinite(size) or (len(sizes) > 5 and smooth and size > 2 * max(sizes[:2])):
                 return False
+            # Between the branches of a law with a kink, whole steps can go to and fro for ever.
+            if smooth and len(sizes) > 4 and abs(sizes[-1] / max(sizes[-3], 1e-300) - 1) < 1e-3:
+                share *= 0.5
             change = compiled.take(share) if compiled else self.take(share)
             if self.drift and self.drift > max(size, 0.5 * previous, _NOISE):
                 self.drift = self.magnitudes.drift_above_rounding()
