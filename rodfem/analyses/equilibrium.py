@@ -192,9 +192,9 @@ class Equilibrium:
         self.system.assembler.begin()
         self.system.guess()
 
-    def converge(self, most: int = 25) -> bool:
+    def converge(self, most: int = 25, tolerance: float = TOLERANCE) -> bool:
         """Newton's method at the present loading, with contacts found again until they stay."""
-        return self.contacts.solve(lambda: self.newton.solve(TOLERANCE, most), self.time, self._next_time)
+        return self.contacts.solve(lambda: self.newton.solve(tolerance, most), self.time, self._next_time)
 
     def creep(self, progress: float, time: float) -> bool:
         """Solve at a loading just beyond a snap, by letting the rods creep through it against a drag that

@@ -15,7 +15,7 @@ from rodfem.results.result import Result
 #: In radians or rod lengths: the most that a step moves; the same where the way matters; a correction too
 #: small to be a snap; and the motion that a difference quotient aims for.
 _LONGEST, _REMEMBERED, _NO_SNAP, _NUDGE = 0.3, 0.1, 0.01, 1e-7
-_SHORTEST_STEP, _MOST_STEPS, _MOST_ITERATIONS = 1e-7, 20_000, 20
+_SHORTEST_STEP, _MOST_STEPS, _MOST_CUTS, _MOST_ITERATIONS = 1e-7, 20_000, 500, 20
 _SETTLED = 0.02
 #: Of the penalty on stretch and shear. No iteration mends a slope, so rounding must leave it more digits.
 _TAUTNESS = 1e-2
@@ -98,7 +98,7 @@ class Follower:
     def _converge(self, most: int) -> float:
         """The same, with all that Newton's method and the search for contacts can do."""
         self.forget_matrix()
-        if not self.equilibrium.converge(most):
+        if not self.equilibrium.converge(most, self.tolerance):
             return 0.25
         far = self.equilibrium.moved() / self._stride
         return 0.0 if far <= 1 else 0.7 / far
@@ -114,7 +114,7 @@ class Follower:
         """Along a straight line. After a SolveError, it is at the last values that converged."""
         drives, equilibrium, self._slopes = self.drives, self.equilibrium, None
         origin, last, self._exact = drives.values, drives.values, False
-        way, done = goal - origin, 0.0
+        way, done, cuts = goal - origin, 0.0, 0
         step = longest = 1 / max(1.0, abs(way[drives.turning]).max(initial=0.0) / _LONGEST)
         self._step_on()
         for _ in range(_MOST_STEPS):
@@ -129,7 +129,7 @@ class Follower:
             if cut:
                 equilibrium.newton.effort.rejected += 1
                 self._retreat(last)
-                if stuck:
+                if stuck or (cuts := cuts + 1) > _MOST_CUTS:
                     break
                 step = (share - done) * cut
                 continue

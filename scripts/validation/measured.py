@@ -15,6 +15,7 @@ import numpy as np
 from scipy.optimize import approx_fprime, least_squares
 
 import rodfem as rf
+from scripts.validation.checks import Check, case
 
 DATA = Path(__file__).parent / "data" / "robots"
 CALIBRATION = DATA / "calibration.json"
@@ -107,9 +108,7 @@ NINE_TENDONS = {
 
 
 def nine_tendons(p, scored):
-    """(rows, 1, 3) misses of the tip, less their mean as in the source. The rows are taken in order."""
-    rows = table("opencr_tendon_robot.csv")
-    rows = rows[rows[:, 0] == scored]
+    """(rows, 1, 3) misses of the tip, less their mean as in the source. Every sixth row of set 1 is scored."""
     rod = rf.Rod(
         rf.Shape.from_curvature(ENDS[-1], (0, *listed(p, "curvature")), tangent=(0, 0, 1), normal=(1, 0, 0)),
         stiffness=rf.Stiffness(4e4, 1.4e4, 1.4e4, *np.array([1 / 1.3, 1, 1]) * 5 * BENDING),
@@ -121,7 +120,6 @@ def nine_tendons(p, scored):
             offset=(radius * np.cos(angle), radius * np.sin(angle)),
             end=end,
             stiffness=np.exp(p["log tendon stiffness"]) * end,
-            friction=np.exp(p["log friction"]) if "log friction" in p else 0.0,
         )
         for angle, radius, end in zip(listed(p, "angle"), listed(p, "radius"), ENDS)
     ]
@@ -132,12 +130,16 @@ def nine_tendons(p, scored):
         loads=rf.DistributedLoad((0, 0, -p["weight"] / rod.length)),
         supports=rf.Clamp(rod.start),
     )
-    solver, found = rf.StaticSolver(model, [(tendon, "pull") for tendon in tendons]), []
-    for row in rows:
-        solver.solve(row[1:10] - listed(p, "slack"))
-        found.append(solver.position(rod.end))
-    misses = np.array(found) - rows[:, 10:]
-    return (misses - misses.mean(axis=0))[:, None]
+    everything, misses = table("opencr_tendon_robot.csv"), []
+    for number in (1,) if scored else (0, 1):
+        rows, found = everything[everything[:, 0] == number], []
+        solver = rf.StaticSolver(model, [(tendon, "pull") for tendon in tendons], tolerance=1e-6)
+        for row in rows:  # all and in order, since the backbone remembers
+            solver.solve(row[1:10] - listed(p, "slack"))
+            found.append(solver.position(rod.end))
+        own = (found - rows[:, 10:])[((np.arange(len(rows)) % 6 == 0) & (number == 1)) == scored]
+        misses.append(own - own.mean(axis=0))
+    return np.concatenate(misses)[:, None]
 
 
 ROBOTS = {"tentacle": (tentacle, TENTACLE), "nine_tendons": (nine_tendons, NINE_TENDONS)}
@@ -162,6 +164,13 @@ def calibrate(misses, parameters):
         return approx_fprime(x, residual, 1e-2)
 
     return named(least_squares(residual, 0 * prior, slopes, ftol=1e-2, x_scale=2.0).x)
+
+
+@case("24 measured", {"tentacle": ("tentacle", 16.8, "[So]"), "nine tendons": ("nine_tendons", 9.5, "[Cr]")})
+def measured(name, authors, source):
+    misses = ROBOTS[name][0](json.loads(CALIBRATION.read_text())[name], scored=True)
+    label = f"rms miss in mm on {len(misses)} held-out poses; its authors' model has {authors}"
+    yield Check(label, f"measured {source}", rms(misses), 0, authors, 1)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Cases 18 to 25: continuum robots, against closed forms and measurements."""
+"""Cases 18 to 23: continuum robots, against closed forms."""
 
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar

@@ -13,6 +13,7 @@ import numpy as np
 import rodfem as rf
 from scripts.validation import (
     dynamics,  # noqa: F401  (registers its cases)
+    measured,  # noqa: F401
     robots,  # noqa: F401
     statics,  # noqa: F401
 )
