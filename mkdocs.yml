@@ -16,7 +16,7 @@ theme:
 # A page that is not listed here joins the how-tos.
 nav:
   - index.md
-  - Start: [install.md, tutorial.md, gallery.md]
+  - Start: [install.md, tutorial.md, calibration.md, gallery.md]
   - How to:
       [geometry.md, dynamics.md, actuation.md, fields.md, contact.md, stokes.md, robots.md, continuum.md,
        statics.md, control.md, learning.md, gradients.md,

@@ -1,6 +1,7 @@
 """List the demos, or run one."""
 
 import argparse
+import filecmp
 import itertools
 import math
 from pathlib import Path
@@ -49,9 +50,14 @@ def _purpose(path: Path) -> str:
 
 
 def _copy(source: Path, target: Path, overwrite: bool) -> None:
-    outputs.require_new(target, overwrite)
-    with replacing(target, overwrite) as scratch:
-        scratch.write_bytes(source.read_bytes())
+    """The files that a demo reads share its stem. They go beside the copy, under their own names."""
+    copies = {target.with_name(path.name): path for path in source.parent.glob(f"{source.stem}.*") if path != source}
+    copies = {new: old for new, old in copies.items() if not (new.is_file() and filecmp.cmp(new, old, False))}
+    for new in (target, *copies):
+        outputs.require_new(new, overwrite)
+    for new, old in {target: source, **copies}.items():
+        with replacing(new, overwrite) as scratch:
+            scratch.write_bytes(old.read_bytes())
 
 
 def _unused_directory(name: str) -> Path:

@@ -14,6 +14,7 @@ import sys
 import tempfile
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,14 @@ def quadratic(section, c):
     return rf.wrench(force=-c * ufl.sqrt(ufl.dot(section.velocity, section.velocity)) * section.velocity)
 
 
+def bonded(w, arm):
+    """A strip that swells on top of the arm, on a mesh of its own."""
+    placed = {"start": w.vector((0, 0, 0.1), w.L), "tangent": w.vector((1, 0, 0)), "normal": w.vector((0, 1, 0))}
+    strip = replace(arm, shape=rf.Shape.straight(0.5 * w.L, **placed), section=rf.Circle(0.002 * w.L), name="strip", elements=3)
+    swelling = rf.Stress(force=(w.rising(-w.draw(w.F)), 0, 0), rod=strip)
+    return {"rods": [strip], "joints": [rf.Bond(arm.start, strip.start)], "actuators": swelling}
+
+
 #: Each gives arguments of Model, from a world and the first rod.
 INSIDE = [
     lambda w, arm: {"actuators": rf.Stress((0, w.rising(w.draw(0.1 * w.F * w.L)), 0), rod=arm)},
@@ -110,6 +119,12 @@ INSIDE = [
     lambda w, arm: {"laws": rf.Growth(rf.Formula("1 + a*(t/T)**2", {"a": w.draw(), "T": w.T}), rod=arm)},
     lambda w, arm: {"laws": rf.Creep(w.draw(0.1 * w.T), rod=arm)},
     lambda w, arm: {"laws": rf.Plasticity(w.draw(0.05 * w.F * w.L), hardening=0.5, rod=arm)},
+    lambda w, arm: {"actuators": rf.Tendon(w.rising(w.draw(w.F)), discs=2, friction=0.3, **w.beside())},
+    lambda w, arm: {
+        "actuators": rf.Tendon(pull=w.rising(w.draw(0.01 * w.L)), stiffness=300 * w.F, discs=2, **w.beside())
+    },
+    bonded,
+    lambda w, arm: {"supports": rf.Sheath(arm.at(0.5 * w.L), w.rising(0.01 * w.L), w.rising(w.draw(0.02)))},
 ]
 #: Each gives a load. Those from `TOUCHING` on meet a solid, and those from `LEVEL` on know which way is up.
 OUTSIDE = [
@@ -179,16 +194,17 @@ def drawn(seed, cut=False, **axes_and_units):
         [rf.Clamp(arm.start), rf.KnifeEdge(arm.end)],
         [rf.Clamp(arm.start), rf.Pin(tip, holds=rf.Formula("table(t/T, [0.06, 0.06], [0, 1])", {"T": w.T}))],
     ]
+    joints = [rf.Joint(arm.end, rods[1].start, *joined, **motor)]
+    joints += [rf.Joint(rods[1].end, rods[2].start)] if cut else []
+    loads = [rf.Gravity(w.vector((0, 0, -1), w.L / w.T**2)), OUTSIDE[outside](w, tip)]
+    own = INSIDE[inside](w, arm)
     model = rf.Model(
-        rods,
-        joints=[
-            rf.Joint(arm.end, rods[1].start, *joined, **motor),
-            *([rf.Joint(rods[1].end, rods[2].start)] if cut else []),
-        ],
-        supports=supports[support],
+        rods + own.pop("rods", []),
+        joints=joints + own.pop("joints", []),
+        supports=own.pop("supports", supports[support]),
         bodies=[rf.RigidBody(tip, 0.01 * w.M, np.full(3, 1e-5 * w.M * w.L**2), **ball)] * bool(carries),
-        loads=[rf.Gravity(w.vector((0, 0, -1), w.L / w.T**2)), OUTSIDE[outside](w, tip)],
-        **INSIDE[inside](w, arm),
+        loads=loads,
+        **own,
     )
     return w, model, tip, joint < 2 and support < 3
 

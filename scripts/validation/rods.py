@@ -25,7 +25,7 @@ TEXT = """\
 
 `scripts/env python -m scripts.validation.rods` runs every case and writes this page.
 {held} of {count} checks hold.
-The set-ups are in `scripts/validation/statics.py` and `scripts/validation/dynamics.py`.
+The set-ups are in `statics.py`, `dynamics.py`, `robots.py` and `measured.py` of `scripts/validation`.
 
 An error is the largest over the values in its row. It is in rod lengths for positions, and relative for
 loads, frequencies, energies and speeds. It is absolute in case 9, for positions in case 15, and for an
