@@ -10,6 +10,8 @@ os.environ.setdefault("RODFEM_CFLAGS", "-Og")
 LONG = {
     "test_a_net_and_a_pile_are_dealt_out_by_place",
     "test_a_ball_on_a_rod_on_any_ranks",
+    "test_three_ranks_reduce_as_well",
+    "test_three_ranks_have_the_same_kinematics",
     "test_three_ranks_leave_for_the_same_arch",
     "test_taylor_remainders_are_second_order",
     "test_killed_on_two_ranks_and_resumed_on_others[0-1]",

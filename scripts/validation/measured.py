@@ -142,16 +142,16 @@ def nine_tendons(p, scored):
     return np.concatenate(misses)[:, None]
 
 
-ROBOTS = {"tentacle": (tentacle, TENTACLE), "nine_tendons": (nine_tendons, NINE_TENDONS)}
+ROBOTS = {"tentacle": (tentacle, TENTACLE, 10), "nine_tendons": (nine_tendons, NINE_TENDONS, 2)}
 
 
 def rms(misses):
     return float(np.sqrt(np.square(misses).sum(axis=-1).mean()))
 
 
-def calibrate(misses, parameters):
-    """It sees no row that is scored."""
-    prior, spread = np.transpose(list(parameters.values()))
+def calibrate(misses, parameters, jacobians):
+    """It sees no row that is scored. After so many `jacobians` it keeps the last, since they are slow."""
+    (prior, spread), taken = np.transpose(list(parameters.values())), []
 
     def named(x):
         return dict(zip(parameters, (prior + spread * x).tolist()))
@@ -161,7 +161,9 @@ def calibrate(misses, parameters):
 
     def slopes(x):
         print(f"{rms(misses(named(x), scored=False)):.3f} mm rms", flush=True)
-        return approx_fprime(x, residual, 1e-2)
+        if len(taken) < jacobians:
+            taken.append(approx_fprime(x, residual, 1e-2))
+        return taken[-1]
 
     return named(least_squares(residual, 0 * prior, slopes, ftol=1e-2, x_scale=2.0).x)
 

@@ -51,7 +51,7 @@ def responses():
     held = {"supports": rf.Clamp(rod.start), "actuators": tendon, "laws": rf.Creep(0.5, ratio=0.5)}
     for parts, inputs in ((held, [(tendon, "pull")]), ({}, [])):
         model = rf.Model(rod, loads=load, **parts)
-        linear = rf.linearize(model, [(load, "force", 2), *inputs], sensors=rf.PoseSensor(rod.end), order=20)
+        linear = rf.linearize(model, [(load, "force", 2), *inputs], sensors=rf.PoseSensor(rod.end), order=30)
         for s in (0.1j, 1j, 6j):
             matrix = linear.stiffness + s * linear.damping + s**2 * linear.mass
             whole = np.linalg.solve(matrix.toarray(), linear.inputs.toarray())[16 * 6 + 3 :][:3]

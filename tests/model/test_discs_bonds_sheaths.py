@@ -19,7 +19,7 @@ def test_two_sections_have_their_tensions_and_lengths_in_results_and_sensors(tmp
     wanted = [10, 0.5 - 0.5 * (10 * same + tension * opposite), tension, 0.99]
     bent = rf.solve_static(model)
     assert [*bent.tendon(short)[0], *bent.tendon(long)[0]] == approx(wanted, rel=1e-6)
-    bent.save(tmp_path / "bent.h5")
+    rf.save(bent, tmp_path / "bent.h5")
     assert rf.load(tmp_path / "bent.h5").tendon("long")[0] == approx(wanted[2:], rel=1e-6)
     sensors = {f"{x.name} {what}": rf.TendonSensor(x, what) for x in (short, long) for what in ("tension", "length")}
     sim = rf.Simulation(model, sensors=sensors, start=bent)
@@ -66,7 +66,7 @@ def test_a_scenario_has_all_three_and_its_ledger_closes():
     last, energy = scenario.summary(run)["samples"][-1], run.energy
     assert last["tendons"]["steer"]["tension"] == approx(10)
     assert last["rods"]["wire"]["positions"][0] == approx([0.3, 0, 0], abs=1e-6)
-    assert run.rod("wire").position(0.15)[-1] == approx([0.45, 0, 0], abs=1e-5)
+    assert run.rod("wire").position(0.1)[-1] == approx([0.4, 0, 0], abs=1e-6)
     beside = run.rod("wire").position(0.9)[-1] + 0.02 * run.rod("wire").frame(0.9)[-1, 2]
     assert run.rod("patch").position(0.15)[-1] == approx(beside, abs=1e-5)
     assert abs(energy.remainder).max() < 1e-2 * energy.actuation[-1]
