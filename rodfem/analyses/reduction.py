@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from scipy import linalg
+from scipy.sparse import csgraph
 
 from rodfem.analyses.equilibrium import Equilibrium
 from rodfem.analyses.probing import frame_beside
@@ -20,7 +21,7 @@ from rodfem.solvers.eigen import Spectrum
 from rodfem.solvers.tangents import firmly
 
 MAX_ORDER = 200
-_TWINS = 1e-5  # poles that are this near cannot be told apart
+_TWINS = 1e-6  # poles that are this near cannot be told apart
 _FAINT = 1e-7
 _PROBE = 1e-5  # radians, rod lengths, or a field's own size
 
@@ -85,16 +86,22 @@ def _dominant(
 ) -> Callable[[float, float], bool]:
     """Tells the eigenvalues whose loss would change the response most, in any kind of unknown."""
     values, vectors = linalg.eig(inverse)
-    shares, weight = abs(np.linalg.solve(vectors, driven)), np.zeros(len(values))
+    shares, folded = np.linalg.solve(vectors, driven), values.real + 1j * abs(values.imag)
+    # Twins are weighed together, since their shares may be huge and cancel.
+    near = abs(folded - folded[:, None]) <= _TWINS * abs(folded)
+    labels = csgraph.connected_components(near, directed=False)[1]
+    groups, weights = [labels == label for label in range(labels.max() + 1)], np.zeros(labels.max() + 1)
     for kind in kinds:
-        size, whole = (np.linalg.norm(kind @ x[: kind.shape[1]], axis=0) for x in (vectors, driven))
-        felt = whole > 1e-9 * whole.max()
-        weight = np.maximum(weight, size * (shares[:, felt] / whole[felt]).max(1, initial=0.0))
-    weight = abs(values) * weight.clip(max=1.0)  # a double pole has two huge shares that cancel
-    ranked = np.argsort(-weight)[:order]
-    kept = values[ranked[(weight[ranked] > _FAINT * weight.max()) & (abs(values[ranked]) > _FAINT)]]
-    kept = kept.real + 1j * abs(kept.imag)
-    return lambda re, im: bool((abs(kept - complex(re, abs(im))) <= _TWINS * abs(kept)).any())
+        shapes, whole = kind @ vectors[: kind.shape[1]], np.linalg.norm(kind @ driven[: kind.shape[1]], axis=0)
+        felt = whole > 1e-6 * whole.max()
+        for i, own in enumerate(groups):
+            share = np.linalg.norm(shapes[:, own] @ shares[own][:, felt], axis=0) / whole[felt]
+            weights[i] = max(weights[i], abs(values[own]).max() * min(1.0, share.max(initial=0.0)))
+    kept, count = np.zeros(len(values), bool), 0
+    for i in np.argsort(-weights):
+        if count < order and weights[i] > _FAINT * max(weights.max(), 0.1):
+            kept, count = kept | groups[i], count + min(groups[i].sum(), 4)
+    return lambda re, im: bool(kept[abs(values - complex(re, im)).argmin()])
 
 
 def _parted(inverse: Array, keeps: Callable[[float, float], bool]) -> tuple[Array, Array, Array]:
@@ -115,7 +122,7 @@ def reduced(outputs: Outputs, forces: Array, direct: Array, order: int) -> State
     shift = 0.83 * min(rate, max(slowest, 1e-3 * rate))  # no round number, lest a pole lie there
     if not (bases := spectrum.bases(spectrum.responses(forces, shift, 2 * order + 8))):
         raise InputError("none of these inputs moves the model from its equilibrium; choose others")
-    basis, mix = np.hstack(bases), np.eye(sum(part.shape[1] for part in bases))
+    basis, mix = np.hstack([*bases.values()]), np.eye(sum(widths := [x.shape[1] for x in bases.values()]))
     for _ in range(2):  # part the stiff directions from the soft ones, whose digits they would take
         K, C, M = summed(comm, spectrum.tangents.projected(basis))
         sizes, turn = np.linalg.svd(K + shift * C + shift**2 * M)[1:]
@@ -127,7 +134,8 @@ def reduced(outputs: Outputs, forces: Array, direct: Array, order: int) -> State
     pushed = np.hstack([shift * (C + shift * M), shift**2 * M, summed(comm, basis.T @ forces)])
     top = np.linalg.solve(K + shift * C + shift**2 * M, pushed)
     inverse, driven = np.hsplit(np.vstack([top, top - np.eye(*top.shape)]), [2 * size])
-    kinds = np.split(mix, np.cumsum([part.shape[1] for part in bases[:-1]], dtype=int))
+    # Internal states count only by what they move.
+    kinds = np.split(mix, np.cumsum(widths)[:-1])[-1 in bases and len(bases) > 1 :]
     kept, rest, shapes = _parted(inverse, _dominant(inverse, driven, kinds, order))
     n, driven = len(kept), np.linalg.solve(shapes, driven)
     A, B = shift * (np.eye(n) - np.linalg.inv(kept)), shift * np.linalg.solve(kept, driven[:n])

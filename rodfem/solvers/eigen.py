@@ -265,18 +265,19 @@ class Spectrum:
             found.append(known[: len(first)])
         return np.hstack(found)
 
-    def bases(self, scaled: Array) -> list[Array]:
-        """Local vectors that span these and are orthonormal in `units`: for the poses, the extra nodes, each
-        field and the states apart. A projection on them never adds equations of unlike kinds.
+    def bases(self, scaled: Array) -> dict[int, Array]:
+        """Local vectors that span these and are orthonormal in `units`: for the states (−1), the poses (0),
+        the extra nodes (1) and each field apart. A projection on them never adds equations of unlike kinds.
         """
         column, posed = self._owned % self._width, self.system.assembler.step.pose_freedoms
-        kinds = np.where(self._owned < self._nodal, np.where(column < posed, self.soft == 0, column), 2)
-        whole, found = summed(self.comm, (scaled**2).sum(axis=0)), []
-        for own in (kinds[:, None] == kind for kind in range(self._width)):
+        kinds = np.where(self._owned < self._nodal, np.where(column < posed, self.soft == 0, column), -1)
+        whole, found = summed(self.comm, (scaled**2).sum(axis=0)), {}
+        for kind in range(-1, self._width):
+            own = kinds[:, None] == kind
             squares = summed(self.comm, (own * scaled**2).sum(axis=0))
             if (felt := squares > 1e-24 * whole).any():
                 part = _orthonormal(self.comm, own * scaled[:, felt] / squares[felt] ** 0.5, 1e-10)
-                found.append(self._unscaled(own * part))
+                found[kind] = self._unscaled(own * part)
         return found
 
     def scaled(self, vectors: Complex) -> Complex:

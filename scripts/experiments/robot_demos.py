@@ -22,7 +22,7 @@ BRANCHES = [
 def figure_of_eight(t):
     """The tip's way from where it starts."""
     angle = 2 * np.pi * np.asarray(t) / PERIOD
-    return np.stack([0.016 * np.sin(angle), 0 * angle, 0.012 * np.sin(2 * angle)], axis=-1)
+    return np.stack([0.012 * np.sin(angle), 0 * angle, 0.009 * np.sin(2 * angle)], axis=-1)
 
 
 def write_motor_values(scenario):
@@ -30,7 +30,7 @@ def write_motor_values(scenario):
     model = rf.load_scenario(scenario).model
     robot, names = model.laws[0], [(name, i) for name in ("rotation", "retraction") for i in range(3)]
     solver = rf.StaticSolver(model, [(robot, *name) for name in names])
-    start, reach = solver.position(robot.end), np.repeat([3.0, 0.025], 3)
+    start, reach = solver.position(robot.end), np.repeat([3.0, 0.012], 3)
     bounds = solver.values - reach, solver.values + reach
     rows = [
         [t, *solver.reach(robot.end, start + figure_of_eight(t), bounds=bounds)]

@@ -19,8 +19,8 @@ def test_two_sections_have_their_tensions_and_lengths_in_results_and_sensors(tmp
     wanted = [10, 0.5 - 0.5 * (10 * same + tension * opposite), tension, 0.99]
     bent = rf.solve_static(model)
     assert [*bent.tendon(short)[0], *bent.tendon(long)[0]] == approx(wanted, rel=1e-6)
-    rf.save(bent, tmp_path / "bent.h5")
-    assert rf.load(tmp_path / "bent.h5").tendon("long")[0] == approx(wanted[2:], rel=1e-6)
+    rf.save_result(bent, tmp_path / "bent.h5")
+    assert rf.load_result(tmp_path / "bent.h5").tendon("long")[0] == approx(wanted[2:], rel=1e-6)
     sensors = {f"{x.name} {what}": rf.TendonSensor(x, what) for x in (short, long) for what in ("tension", "length")}
     sim = rf.Simulation(model, sensors=sensors, start=bent)
     sim.advance(0.1)
