@@ -22,7 +22,7 @@ BRANCHES = [
 def figure_of_eight(t):
     """The tip's way from where it starts."""
     angle = 2 * np.pi * np.asarray(t) / PERIOD
-    return np.stack([0.012 * np.sin(angle), 0 * angle, 0.009 * np.sin(2 * angle)], axis=-1)
+    return np.stack([0.008 * np.sin(2 * angle), 0.002 * np.sin(2 * angle), 0.018 * np.sin(angle)], axis=-1)
 
 
 def write_motor_values(scenario):

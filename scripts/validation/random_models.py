@@ -48,6 +48,10 @@ class World:
         """A value that rises smoothly from a third of itself."""
         return rf.Formula("a*(2 - cos(t/T))/3", {"a": size, "T": self.T / 20})
 
+    def starting(self, size):
+        """A value that rises smoothly from zero."""
+        return rf.Formula("a*(1 - cos(t/T))", {"a": size, "T": self.T / 5})
+
     def beside(self):
         return {"offset": (0.03 * self.L, self.draw(0.01 * self.L)), "rod": "arm"}
 
@@ -73,8 +77,8 @@ def quadratic(section, c):
 
 
 def bonded(w, arm):
-    """A strip that swells on top of the arm, on a mesh of its own."""
-    placed = {"start": w.vector((0, 0, 0.1), w.L), "tangent": w.vector((1, 0, 0)), "normal": w.vector((0, 1, 0))}
+    """A strip that swells inside the arm, on a mesh of its own."""
+    placed = {"start": w.vector((0, 0, 0.03), w.L), "tangent": w.vector((1, 0, 0)), "normal": w.vector((0, 1, 0))}
     strip = replace(arm, shape=rf.Shape.straight(0.5 * w.L, **placed), section=rf.Circle(0.002 * w.L), name="strip", elements=3)
     swelling = rf.Stress(force=(w.rising(-w.draw(w.F)), 0, 0), rod=strip)
     return {"rods": [strip], "joints": [rf.Bond(arm.start, strip.start)], "actuators": swelling}
@@ -124,7 +128,7 @@ INSIDE = [
         "actuators": rf.Tendon(pull=w.rising(w.draw(0.01 * w.L)), stiffness=300 * w.F, discs=2, **w.beside())
     },
     bonded,
-    lambda w, arm: {"supports": rf.Sheath(arm.at(0.5 * w.L), w.rising(0.01 * w.L), w.rising(w.draw(0.02)))},
+    lambda w, arm: {"supports": rf.Sheath(arm.at(0.5 * w.L), w.starting(0.1 * w.L))},
 ]
 #: Each gives a load. Those from `TOUCHING` on meet a solid, and those from `LEVEL` on know which way is up.
 OUTSIDE = [
