@@ -53,10 +53,30 @@ Set-ups and data were taken as the repositories below quote them, and not from t
 | 14 | [GX] byuflowlab/GXBeam.jl, with the measurements of Epps and Chandra |
 | 15 | luizpancini/AeroBeams.jl, after Simo and Vu-Quoc |
 | 17 | Hu, Nirody, Scott and Shelley 2009 |
+| 22 | Timoshenko's bimetal strip, for layers of unlike thickness and modulus |
+| 24 | [So] tud-phi/soromox; [Cr] ContinuumRoboticsLab/opencr-mujoco |
 | planar snake, flagella | PyElastica's examples |
 
 [scripts/validation/data/rods](../scripts/validation/data/rods/README.md)
-holds the data of cases 11 and 14, with their licences.
+holds the data of cases 11 and 14, with their licences, and
+[scripts/validation/data/robots](../scripts/validation/data/robots/README.md) those of case 24.
+
+## Measured robots
+
+`python -m scripts.validation.measured` calibrates both, by least squares with priors, on poses that are not scored.
+Misses are in mm rms, and the authors' models are scored on the same poses.
+
+| Robot | Fitted on | Miss there | Scored on | Miss | Authors' model |
+|---|---|---|---|---|---|
+| Tentacle, 360 mm, four markers | the 8 poses that its authors fit | 3.5 | the other 14 | 10.0 | 16.8 |
+| Nine tendons, 187 mm, the tip | 134 poses with one tendon taut, and 369 of 443 with several | FITTED | every sixth of the 443 | SCORED | 9.5 |
+
+The tentacle has 26 parameters: its material, rest curvature, tendon routes, friction and the markers' offsets. Its fitted poses
+pull one tendon each, and eight of the scored ones pull both.
+
+The nine-tendon robot has 32: the tendons' angles, radii, slack and stiffness, and the backbone's rest curvature, weight and yield
+moment. Its tip stays aside when all tendons are slack, so its hysteresis is modelled as plasticity; tendon friction of 0.03 or 0.1 did
+not improve the fit of the 134. Its scored poses lie between fitted ones in one recording. Fitted on the 134 alone, it misses them by 8.5.
 """
 
 
