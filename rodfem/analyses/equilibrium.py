@@ -1,5 +1,6 @@
 """Equilibrium at one point of a loading: what statics, continuation and modes have in common."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from rodfem.analyses.frames import Frames
 from rodfem.analyses.ledger import named_totals
 from rodfem.analyses.sampling import check_sampling
 from rodfem.analyses.starts import start_from
-from rodfem.errors import InputError
+from rodfem.errors import AccuracyWarning, InputError
 from rodfem.forms.accounts import ACCOUNTS
 from rodfem.lie import Array
 from rodfem.model.component import Input
@@ -71,6 +72,10 @@ class Equilibrium:
         require_model(model)
         self.model, self.gauges, self.start = model, _gauges(model, friction), start
         self.frozen = frozen
+        #: Why rounding may be what stops a solve, if it may.
+        self.rounding = next((rod._rounding for rod in model.rods if rod._rounding), "")
+        if self.rounding:
+            warnings.warn(self.rounding, AccuracyWarning, stacklevel=2)
         self.departure: Departure | None = None
         self._gaps: dict[int, Array] = {}
         self.in_contact = any(part.one_sided(model) for part in model.components)

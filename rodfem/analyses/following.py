@@ -140,7 +140,8 @@ class Follower:
             self._step_on()
             last, step, done = drives.values, min(longest, grown * (share - done)), share
         raise SolveError(
-            f"the equilibrium ends {100 * done:.4g} % of the way to these inputs, at "
+            equilibrium.rounding
+            or f"the equilibrium ends {100 * done:.4g} % of the way to these inputs, at "
             f"{np.array2string(last, precision=6, separator=', ')}, where the robot snaps or nothing "
             "converges. Keep short of that, go another way, or pass it with follow_path or a dynamic run"
         )

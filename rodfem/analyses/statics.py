@@ -187,6 +187,8 @@ class LoadControl:
         unsettled = equilibrium.newton.unsettled
         if law := unfinite_law(equilibrium.system):
             return f"no equilibrium is found beyond {where}, where {law}"
+        if equilibrium.rounding:
+            return f"no equilibrium converges beyond {where}: {equilibrium.rounding}"
         if not under_way:
             return f"no equilibrium is found beyond {where}{unsettled}; check that supports hold the loads"
         # Toward a limit point, the motion per unit of load grows without bound.

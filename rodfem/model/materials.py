@@ -185,6 +185,12 @@ class Stiffness:
         }
         return cls(**diagonal, retardation_time=retardation_time, _coupling=full)
 
+    @property
+    def _couples_forces(self) -> bool:
+        if not isinstance(full := self._coupling, tuple):
+            return full is not None
+        return any(full[i][j].constant != 0 for i in range(3, 6) for j in range(i))
+
     def matrix_at(self, s: Any, length: float) -> Array:
         entries = [POSITIVE.along(getattr(self, name), s, length) for name in _DIAGONAL]
         matrix = _diagonal(*entries)

@@ -32,6 +32,7 @@ MAX_ELEMENTS = 2_000_000
 MAX_DEGREE = 10
 _SAMPLES = 1025
 _MOST_SLENDER = 3e8  # EA L²/EI
+_WIDEST_SPREAD = 1e10
 _ROUNDING = 1e-9  # of the length
 _SAME_LENGTH = 1e-4  # what a spline through samples may lose
 _PARTS = {
@@ -249,8 +250,21 @@ class Rod:
 
     @cached_property
     def _by_compliance(self) -> bool:
-        coupled = self.stiffness is not None and self.stiffness._coupling is not None
+        coupled = self.stiffness is not None and self.stiffness._couples_forces
         return bool(self._diagonals[:, 3:].max() > self._too_stiff) and not coupled
+
+    @cached_property
+    def _rounding(self) -> str:
+        """Words for a spread of stiffnesses in which rounding takes the digits of the least, if it has one."""
+        scaled = self._diagonals * np.repeat([1.0, self.length**2], 3)
+        spread = (scaled[:, :3] if self._by_compliance else scaled).max() / self.softest_bending
+        if self._carries or spread <= _WIDEST_SPREAD:
+            return ""
+        return (
+            f"rod {self.name!r} is {spread:.2g} times as stiff in one way as in another, so rounding takes the "
+            f"digits of its bending; keep that under {_WIDEST_SPREAD:g}. Only an EA or a GA that is coupled "
+            "to nothing may be of any size"
+        )
 
     def _finite_stiffness_at(self, s: ArrayLike) -> Array:
         """As laws see it. An infinite entry multiplies a strain that is zero, so any number can stand for

@@ -57,3 +57,16 @@ def test_a_material_and_a_scenario_can_ask_for_it():
         assert rf.solve_static(pulled).position(rod.end)[0] == approx([1, 0, 0], abs=1e-12)
     with pytest.raises(rf.InputError, match="EI2 must be a finite number"):
         rf.Stiffness(1, 1, 1, 1, np.inf, 1)
+
+
+def test_coupled_moments_are_slender_too_and_rounding_is_never_called_a_snap():
+    def bent(EA, coupled):
+        matrix = np.diag([1, 1, 1, EA, EA, EA])
+        matrix[coupled, 2] = matrix[2, coupled] = 0.3
+        rod = rf.Rod.straight(1.0, stiffness=rf.Stiffness.from_matrix(matrix), elements=6)
+        model = rf.Model(rod, supports=rf.Clamp(rod.start), loads=rf.PointLoad(rod.end, (0, 5, 0)))
+        return rf.solve_static(model).position(rod.end)
+
+    assert bent(1e15, 0) == approx(bent(1e7, 0), abs=1e-5)
+    with pytest.warns(rf.AccuracyWarning, match="rounding"), pytest.raises(rf.SolveError, match="rounding"):
+        bent(1e15, 3)
