@@ -16,7 +16,8 @@ from rodfem.results.result import Result
 #: small to be a snap; and the motion that a difference quotient aims for.
 _LONGEST, _REMEMBERED, _NO_SNAP, _NUDGE = 0.3, 0.1, 0.01, 1e-7
 _SHORTEST_STEP, _MOST_STEPS, _MOST_CUTS, _MOST_ITERATIONS = 1e-7, 20_000, 500, 20
-_SETTLED = 0.02
+_SETTLED, _CREEP_STEP = 0.02, 1e-3
+_LOST = "the contacts gave way and no equilibrium is found, so this solver has none; build a new one"
 #: Of the penalty on stretch and shear. No iteration mends a slope, so rounding must leave it more digits.
 _TAUTNESS = 1e-2
 
@@ -55,6 +56,7 @@ class Follower:
         self._slopes: Array | None = None
         #: Whether the solver's matrix was taken near the solution, and whether at it.
         self._factored = self._exact = False
+        self._lost = False
 
     def _size(self) -> tuple[float, float]:
         """Of the increment, and the share of it that is safe to take."""
@@ -103,6 +105,23 @@ class Follower:
         far = self.equilibrium.moved() / self._stride
         return 0.0 if far <= 1 else 0.7 / far
 
+    def _creep(self, last: Array) -> float:
+        """Through one of the small snaps in which contacts give way, or else back to the last values."""
+        equilibrium = self.equilibrium
+        self.forget_matrix()
+        if equilibrium.creep(equilibrium.progress, equilibrium.time):
+            return 0.0
+        self.drives.set(last)
+        if not equilibrium.creep(equilibrium.progress, equilibrium.time):
+            self._lost = True
+            raise SolveError(_LOST)
+        self.accept()
+        return 0.25
+
+    def _check(self) -> None:
+        if self._lost:
+            raise SolveError(_LOST)
+
     def _step_on(self) -> None:
         if self._plain:
             self.system.accept()
@@ -112,17 +131,24 @@ class Follower:
 
     def go(self, goal: Array) -> None:
         """Along a straight line. After a SolveError, it is at the last values that converged."""
+        self._check()
         drives, equilibrium, self._slopes = self.drives, self.equilibrium, None
         origin, last, self._exact = drives.values, drives.values, False
         way, done, cuts = goal - origin, 0.0, 0
         step = longest = 1 / max(1.0, abs(way[drives.turning]).max(initial=0.0) / _LONGEST)
         self._step_on()
         for _ in range(_MOST_STEPS):
+            creeping = equilibrium.contacts.active and step < min(longest, _CREEP_STEP)
+            step, stuck = 8 * _CREEP_STEP if creeping else step, creeping or step < _SHORTEST_STEP
             share = 1.0 if done + step >= 1 - 1e-12 else done + step
-            stuck = step < _SHORTEST_STEP
             try:
                 drives.set(goal if share == 1 else origin + share * way)
-                cut = self._correct() if self._plain and not stuck else self._converge(200 if stuck else 60)
+                if creeping:
+                    cut = self._creep(last)
+                else:
+                    cut = (
+                        self._correct() if self._plain and not stuck else self._converge(200 if stuck else 60)
+                    )
             except BaseException:
                 self._retreat(last)
                 raise
@@ -159,6 +185,7 @@ class Follower:
         self._factored, self._tautness[:] = False, 1.0
 
     def factor(self) -> None:
+        self._check()
         if not (self._factored and self._exact):
             self._tautness[:] = _TAUTNESS
             self.system.assemble(fresh=True)
@@ -197,6 +224,7 @@ class Follower:
 
     def pose(self) -> Array:
         """Of all nodes, by a frame's rows."""
+        self._check()
         state = self.system.state
         pose = state.stages[0].copy()
         pose[:, 4:] += state.start[:, 4:]

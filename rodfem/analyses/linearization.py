@@ -78,7 +78,7 @@ def linearize(
     it also gives a state-space model with about `order` states, whose outputs are their readings, flattened
     and end to end.
     """
-    listed = list(sensors.values()) if isinstance(sensors, Mapping) else sensors
+    listed: Any = list(sensors.values()) if isinstance(sensors, Mapping) else sensors
     listed = listed if isinstance(listed, list | tuple) else [listed]
     for stray in (sensor for sensor in listed if not isinstance(sensor, Sensing)):
         raise InputError(f"sensors must be such as PoseSensor(rod.end), not {reprlib.repr(stray)}")

@@ -92,7 +92,10 @@ def _dominant(
     labels = csgraph.connected_components(near, directed=False)[1]
     groups, weights = [labels == label for label in range(labels.max() + 1)], np.zeros(labels.max() + 1)
     for kind in kinds:
-        shapes, whole = kind @ vectors[: kind.shape[1]], np.linalg.norm(kind @ driven[: kind.shape[1]], axis=0)
+        shapes, whole = (
+            kind @ vectors[: kind.shape[1]],
+            np.linalg.norm(kind @ driven[: kind.shape[1]], axis=0),
+        )
         felt = whole > 1e-6 * whole.max()
         for i, own in enumerate(groups):
             share = np.linalg.norm(shapes[:, own] @ shares[own][:, felt], axis=0) / whole[felt]
@@ -130,7 +133,7 @@ def reduced(outputs: Outputs, forces: Array, direct: Array, order: int) -> State
         basis, mix = basis @ turn, mix @ turn
     (K, C, M), size = summed(comm, spectrum.tangents.projected(basis)), len(mix)
 
-    # The mass may be singular. So with w = (x, ẋ / shift), this is (1 + (s / shift − 1) inverse) w = driven u.
+    # The mass may be singular, so with w = (x, ẋ / shift): (1 + (s / shift − 1) inverse) w = driven u.
     pushed = np.hstack([shift * (C + shift * M), shift**2 * M, summed(comm, basis.T @ forces)])
     top = np.linalg.solve(K + shift * C + shift**2 * M, pushed)
     inverse, driven = np.hsplit(np.vstack([top, top - np.eye(*top.shape)]), [2 * size])

@@ -51,7 +51,9 @@ def _purpose(path: Path) -> str:
 
 def _copy(source: Path, target: Path, overwrite: bool) -> None:
     """The files that a demo reads share its stem. They go beside the copy, under their own names."""
-    copies = {target.with_name(path.name): path for path in source.parent.glob(f"{source.stem}.*") if path != source}
+    copies = {
+        target.with_name(path.name): path for path in source.parent.glob(f"{source.stem}.*") if path != source
+    }
     copies = {new: old for new, old in copies.items() if not (new.is_file() and filecmp.cmp(new, old, False))}
     for new in (target, *copies):
         outputs.require_new(new, overwrite)

@@ -114,9 +114,9 @@ class StaticSolver:
     def compliance(self, at: Place) -> Array:
         """(6, 6): the turn and the shift of a place per moment and force on it, all in world axes."""
         system, (nodes, _, pose) = self._system, self._located(at)
-        units = np.zeros((len(nodes), 6, len(pose), 6))
-        units[np.arange(len(nodes)), :, nodes] = np.eye(6)
-        units = units.reshape(-1, len(pose), 6)
+        by_node = np.zeros((len(nodes), 6, len(pose), 6))
+        by_node[np.arange(len(nodes)), :, nodes] = np.eye(6)
+        units = by_node.reshape(-1, len(pose), 6)
         loads = np.zeros((6, len(pose), 6 + system.grid.field_count))
         loads[..., :6] = np.tensordot(self._twists(at, units), units, 1)
         node_map, moves = system.state.node_map, []

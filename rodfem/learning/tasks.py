@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rodfem.analyses.stepping import Stepper
 from rodfem.errors import InputError
-from rodfem.experiments.sensors import Reader, Sensor
+from rodfem.experiments.sensors import Analysis, Reader, Sensor
 from rodfem.experiments.simulation import Observation
 from rodfem.learning import bodies
 from rodfem.learning.bodies import LENGTH, PEG_PITCH, STATIONS, Random
@@ -29,8 +28,8 @@ _PERIOD = 2.0  # of the clock, which lets a policy without memory keep a rhythm
 class _Body(Sensor):
     """Position, velocity and contact force over weight at the nodes nearest to the stations."""
 
-    def reader(self, stepper: Stepper) -> Reader:
-        grid = stepper.system.grid
+    def reader(self, analysis: Analysis) -> Reader:
+        grid = analysis.system.grid
         (on,) = grid.rods.values()
         rows = abs(on.node_arc_lengths.reshape(-1, 1) - np.linspace(0, on.length, STATIONS)).argmin(axis=0)
         nodes = on.nodes.ravel()[rows]

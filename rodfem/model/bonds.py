@@ -93,4 +93,5 @@ class Bond(Component):
 
     def draw(self, rods: Sequence[Rod], duration: float) -> dict[str, list[Any]]:
         ways = np.linspace(0.0, min(self.length or np.inf, self._room(rods)), _DRAWN_LINKS).tolist()
-        return {"marks": [link(*(Place(at.rod, at.s + way) for at in self.places())) for way in ways]}
+        pairs = ([Place(at.rod, at.s + way) for at in self.places()] for way in ways)
+        return {"marks": [link(one, other) for one, other in pairs]}

@@ -188,7 +188,7 @@ class Concentric(Component):
         samples = np.array(
             [
                 along(curvatures[i], np.linspace(low, high, 35)[1:-1], tubes[i].length)
-                for i, low, high in zip(owner, begins, marks)
+                for i, low, high in zip(owner.tolist(), begins, marks)
             ]
         )
         varying = np.unique(owner[np.ptp(samples, axis=1) > 0]).tolist()

@@ -255,15 +255,15 @@ class Rod:
 
     @cached_property
     def _rounding(self) -> str:
-        """Words for a spread of stiffnesses in which rounding takes the digits of the least, if it has one."""
+        """Words for a spread of stiffnesses in which rounding takes the digits of the least, if any."""
         scaled = self._diagonals * np.repeat([1.0, self.length**2], 3)
         spread = (scaled[:, :3] if self._by_compliance else scaled).max() / self.softest_bending
         if self._carries or spread <= _WIDEST_SPREAD:
             return ""
         return (
-            f"rod {self.name!r} is {spread:.2g} times as stiff in one way as in another, so rounding takes the "
-            f"digits of its bending; keep that under {_WIDEST_SPREAD:g}. Only an EA or a GA that is coupled "
-            "to nothing may be of any size"
+            f"rod {self.name!r} is {spread:.2g} times as stiff in one way as in another, so rounding takes "
+            f"the digits of its bending; keep that under {_WIDEST_SPREAD:g}. Only an EA or a GA that is "
+            "coupled to nothing may be of any size"
         )
 
     def _finite_stiffness_at(self, s: ArrayLike) -> Array:

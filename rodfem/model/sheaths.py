@@ -110,7 +110,7 @@ class Sheath(AtPlace):
         """The sheath's own stress is an unknown, whose equation is linear in the share that is out."""
         integrand, free, scales = section.integrand, section.elasticity.free, section.given("resistances", 4)
         rest = section.given("reference_curvature", 3) * (member.level if ramped else 1.0)
-        stress, release = [0.0] * 6, 0.0
+        stress, release = list[Any]([0.0] * 6), 0.0
         for i in range(3 if integrand.forces else 6):
             C, error = section.stiffness[i, i], section.strain[i] + (rest[i] if i in (1, 2) else 0.0)
             kept = _KEPT

@@ -41,7 +41,10 @@ def write_motor_values(scenario):
 
 
 def write_vessel(scenario):
-    grid, nearness = pyvista.ImageData(dimensions=(101, 101, 31), spacing=(0.72,) * 3, origin=(-2, -36, -9)), 0
+    grid, nearness = (
+        pyvista.ImageData(dimensions=(101, 101, 31), spacing=(0.72,) * 3, origin=(-2, -36, -9)),
+        0,
+    )
     for start, end, radius in BRANCHES:
         way, points = np.subtract(end, start), grid.points - start
         nearest = (points @ way / (way @ way)).clip(0, 1)[:, None] * way

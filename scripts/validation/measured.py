@@ -108,7 +108,7 @@ NINE_TENDONS = {
 
 
 def nine_tendons(p, scored):
-    """(rows, 1, 3) misses of the tip, less their mean as in the source. Every sixth row of set 1 is scored."""
+    """(rows, 1, 3) misses of the tip, less their mean as in the source. A sixth of set 1 is scored."""
     rod = rf.Rod(
         rf.Shape.from_curvature(ENDS[-1], (0, *listed(p, "curvature")), tangent=(0, 0, 1), normal=(1, 0, 0)),
         stiffness=rf.Stiffness(4e4, 1.4e4, 1.4e4, *np.array([1 / 1.3, 1, 1]) * 5 * BENDING),

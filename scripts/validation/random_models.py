@@ -78,8 +78,18 @@ def quadratic(section, c):
 
 def bonded(w, arm):
     """A strip that swells inside the arm, on a mesh of its own."""
-    placed = {"start": w.vector((0, 0, 0.03), w.L), "tangent": w.vector((1, 0, 0)), "normal": w.vector((0, 1, 0))}
-    strip = replace(arm, shape=rf.Shape.straight(0.5 * w.L, **placed), section=rf.Circle(0.002 * w.L), name="strip", elements=3)
+    placed = {
+        "start": w.vector((0, 0, 0.03), w.L),
+        "tangent": w.vector((1, 0, 0)),
+        "normal": w.vector((0, 1, 0)),
+    }
+    strip = replace(
+        arm,
+        shape=rf.Shape.straight(0.5 * w.L, **placed),
+        section=rf.Circle(0.002 * w.L),
+        name="strip",
+        elements=3,
+    )
     swelling = rf.Stress(force=(w.rising(-w.draw(w.F)), 0, 0), rod=strip)
     return {"rods": [strip], "joints": [rf.Bond(arm.start, strip.start)], "actuators": swelling}
 

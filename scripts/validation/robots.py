@@ -51,7 +51,7 @@ def two_tubes():
         tubes = [rf.CurvedTube(1, 1, 0.64, 0.8 * bend, rotation=2 * np.pi * i) for i in (0, 1)]
         folds = rf.follow_path(rf.Model(rf.Concentric(tubes, elements=6)), until=1.0).limit_load_factors
 
-        def rear(m):
+        def rear(m, bend=bend):
             """The turn between the rear ends, less half a turn, if that of the tips has this parameter."""
             _, cn, dn, _ = ellipj(bend, m)
             return 2 * np.arcsin(m**0.5 * cn / dn)
@@ -74,7 +74,7 @@ def pulled(**tendon):
 
 
 @case("20 tendon friction")
-def capstan():
+def channel():
     model = pulled(tension="table(t, [0, 1, 2], [0, 40, 0])", offset=(0.05, 0), friction=0.3)
     rising, falling = turn(rf.solve_static(model, times=[0, 0.5, 1, 1.9]))[[1, 3]]
     yield Check("tip angle, ln(1 + μ r T L/EI)/μ", "closed form", rising, np.log(1.3) / 0.3, 1e-6)
@@ -101,10 +101,13 @@ def discs():
     yield Check(
         "tendon's length", "elliptic functions", bent.tendon("actuators[0]")[0, 1], many * length, 1e-6
     )
+
+    def capstan(T, last):
+        return T - last * np.exp(-0.3 * (chord(T)[0] + chord(last)[0]))
+
     tensions = [tension]
     for _ in range(many - 1):
-        last = tensions[-1]
-        tensions.append(brentq(lambda T: T - last * np.exp(-0.3 * (chord(T)[0] + chord(last)[0])), 0.1, last))
+        tensions.append(brentq(capstan, 0.1, tension, args=(tensions[-1],)))
     halves, lengths = np.transpose([chord(T) for T in tensions])
     bent = rf.solve_static(pulled(pull=1 - lengths.sum(), offset=(r, 0), discs=many, friction=0.3))
     yield Check(

@@ -63,20 +63,22 @@ holds the data of cases 11 and 14, with their licences, and
 
 ## Measured robots
 
-`python -m scripts.validation.measured` calibrates both, by least squares with priors, on poses that are not scored.
-Misses are in mm rms, and the authors' models are scored on the same poses.
+`python -m scripts.validation.measured` calibrates both, by least squares with priors, on poses that are not
+scored. Misses are in mm rms. The authors' are those of their published models and parameters.
 
-| Robot | Fitted on | Miss there | Scored on | Miss | Authors' model |
+| Robot | Fitted on | Miss | Scored on | Miss | Authors' |
 |---|---|---|---|---|---|
 | Tentacle, 360 mm, four markers | the 8 poses that its authors fit | 3.5 | the other 14 | 10.0 | 16.8 |
-| Nine tendons, 187 mm, the tip | 134 poses with one tendon taut, and 369 of 443 with several | FITTED | every sixth of the 443 | SCORED | 9.5 |
+| Nine tendons, 187 mm, the tip | 503 poses | 4.7 | every sixth of set 1, or 74 | SCORED | 9.5 |
 
-The tentacle has 26 parameters: its material, rest curvature, tendon routes, friction and the markers' offsets. Its fitted poses
-pull one tendon each, and eight of the scored ones pull both.
+The tentacle has 26 parameters: its material, rest curvature, tendon routes and friction, and the markers'
+offsets. Its fitted poses pull one tendon each, and eight of the scored ones pull both.
 
-The nine-tendon robot has 32: the tendons' angles, radii, slack and stiffness, and the backbone's rest curvature, weight and yield
-moment. Its tip stays aside when all tendons are slack, so its hysteresis is modelled as plasticity; tendon friction of 0.03 or 0.1 did
-not improve the fit of the 134. Its scored poses lie between fitted ones in one recording. Fitted on the 134 alone, it misses them by 8.5.
+The nine-tendon robot has 32: the tendons' angles, radii, slack and stiffness, and the backbone's rest
+curvature, weight and yield moment. Its tip stays aside when all tendons are slack, so its hysteresis is
+modelled as plasticity. Its scored poses lie between fitted ones, in one recording. Fitted only on set 0, the
+134 poses with one tendon taut, it misses them by 8.5.
+Adding tendon friction of 0.03 or 0.1 to that fit leaves set 0 no nearer.
 """
 
 

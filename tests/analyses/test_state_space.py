@@ -29,7 +29,9 @@ def test_a_cantilever_has_its_poles_gains_and_accelerations():
         "stress": rf.StressSensor(rod.at(0.5)),
         "tension": rf.TendonSensor(tendon, "tension"),
     }
-    system = rf.linearize(model, [(load, "force", 1), (tendon, "tension")], sensors=sensors, order=8).state_space
+    system = rf.linearize(
+        model, [(load, "force", 1), (tendon, "tension")], sensors=sensors, order=8
+    ).state_space
     assert system.A.shape == (8, 8) and abs(np.linalg.eigvals(system.A)).min() == approx(3.516, rel=1e-3)
     rise, slope, spin, acceleration, moment, tension = 1, 4, 14, 16, 20, 24
     steady = np.array([[1 / 3 + 1e-4, 0.025], [0.5, 0.05], [0, 0], [0, 0], [0.5, 0], [0, 1]])
@@ -55,7 +57,9 @@ def responses():
         for s in (0.1j, 1j, 6j):
             matrix = linear.stiffness + s * linear.damping + s**2 * linear.mass
             whole = np.linalg.solve(matrix.toarray(), linear.inputs.toarray())[16 * 6 + 3 :][:3]
-            found += (abs(gain(linear.state_space, s)[:3] - whole).max(axis=0) / abs(whole).max(axis=0)).tolist()
+            found += (
+                abs(gain(linear.state_space, s)[:3] - whole).max(axis=0) / abs(whole).max(axis=0)
+            ).tolist()
     return found
 
 

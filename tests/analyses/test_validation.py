@@ -5,7 +5,16 @@ import pytest
 from scripts.validation import rods
 from scripts.validation.checks import CASES, Check
 
-SLOW = ("15 to", "15 over", "24 ", "benchmark", "planar snake", "flagellum", "17 snake μ", "17 snake ε = 1e-5")
+SLOW = (
+    "15 to",
+    "15 over",
+    "24 ",
+    "benchmark",
+    "planar snake",
+    "flagellum",
+    "17 snake μ",
+    "17 snake ε = 1e-5",
+)
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if not name.startswith(SLOW)])

@@ -1,12 +1,14 @@
 """Beyond their closed forms, which are validation cases: readings, motion, files and errors."""
 
-import numpy as np
 import pytest
 from pytest import approx
 
 import rodfem as rf
 
-BODY = {"stiffness": rf.Stiffness(1e4, 1e4, 1e4, 0.8, 1, 1, retardation_time=0.01), "inertia": rf.Inertia(1.0)}
+BODY = {
+    "stiffness": rf.Stiffness(1e4, 1e4, 1e4, 0.8, 1, 1, retardation_time=0.01),
+    "inertia": rf.Inertia(1.0),
+}
 ROD = rf.Rod.straight(1.0, elements=4, degree=4, **BODY)
 
 
@@ -21,7 +23,9 @@ def test_two_sections_have_their_tensions_and_lengths_in_results_and_sensors(tmp
     assert [*bent.tendon(short)[0], *bent.tendon(long)[0]] == approx(wanted, rel=1e-6)
     rf.save_result(bent, tmp_path / "bent.h5")
     assert rf.load_result(tmp_path / "bent.h5").tendon("long")[0] == approx(wanted[2:], rel=1e-6)
-    sensors = {f"{x.name} {what}": rf.TendonSensor(x, what) for x in (short, long) for what in ("tension", "length")}
+    sensors = {
+        f"{x.name} {what}": rf.TendonSensor(x, what) for x in (short, long) for what in ("tension", "length")
+    }
     sim = rf.Simulation(model, sensors=sensors, start=bent)
     sim.advance(0.1)
     assert [sim.observe()[name] for name in sensors] == approx(wanted, rel=1e-5)
