@@ -11,6 +11,8 @@ LONG = {
     "test_a_net_and_a_pile_are_dealt_out_by_place",
     "test_a_ball_on_a_rod_on_any_ranks",
     "test_three_ranks_reduce_as_well",
+    "test_the_field_picks_the_guidewires_branch[0.02-outlet0]",
+    "test_the_field_picks_the_guidewires_branch[-0.02-outlet1]",
     "test_three_ranks_have_the_same_kinematics",
     "test_three_ranks_leave_for_the_same_arch",
     "test_taylor_remainders_are_second_order",

@@ -109,7 +109,7 @@ class Drives:
             self._components.setdefault(handle.number, part)
             if handle.name == _TABULATED and isinstance(part, Retractable):
                 self._components[handle.number] = part.movable()
-        self._components = {number: self._component(number, self.values) for number in self._own}
+        self._components = {number: self._assigned(number, self.values) for number in self._own}
         self.model = _with_components(model, self._components)
         #: Which inputs turn a place, so that a whole turn looks like none.
         self.turning = np.array(
@@ -119,9 +119,13 @@ class Drives:
         self._low, self._high = self.values.copy(), self.values.copy()
         self._direct = all([self._survey(i) for i in range(len(self.handles))])
 
+    def _assigned(self, number: int, values: Array) -> Component:
+        return assigned(
+            self._components[number], {self.handles[i]: float(values[i]) for i in self._own[number]}
+        )
+
     def _component(self, number: int, values: Array) -> Component:
-        old = self._components[number]
-        new = assigned(old, {self.handles[i]: float(values[i]) for i in self._own[number]})
+        old, new = self._components[number], self._assigned(number, values)
         if new.structure != old.structure:
             raise InputError(
                 f"these inputs change the equations of a {type(old).__name__}, as friction does that "

@@ -69,7 +69,7 @@ scored. Misses are in mm rms. The authors' are those of their published models a
 | Robot | Fitted on | Miss | Scored on | Miss | Authors' |
 |---|---|---|---|---|---|
 | Tentacle, 360 mm, four markers | the 8 poses that its authors fit | 3.5 | the other 14 | 10.0 | 16.8 |
-| Nine tendons, 187 mm, the tip | 503 poses | 4.7 | every sixth of set 1, or 74 | SCORED | 9.5 |
+| Nine tendons, 187 mm, the tip | 503 poses | 4.7 | every sixth of set 1, or 74 | 4.5 | 9.5 |
 
 The tentacle has 26 parameters: its material, rest curvature, tendon routes and friction, and the markers'
 offsets. Its fitted poses pull one tendon each, and eight of the scored ones pull both.

@@ -199,3 +199,10 @@ def answers():
 
 def test_three_ranks_have_the_same_kinematics():
     assert on_ranks(3, answers) == approx(answers(), rel=1e-4, abs=1e-5)
+
+
+def test_an_input_that_depends_on_time_starts_at_its_first_value():
+    solver, tip = solver_of(catheter, ["0.1 + t", 0, 0])
+    assert solver.values == approx([0.1, 0, 0])
+    solver.solve([0.3, 0, 0])
+    assert solver.position(tip) == approx([1.3, 0, 0])
