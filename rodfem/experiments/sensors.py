@@ -21,6 +21,7 @@ from rodfem.model.values import assign, non_negative
 from rodfem.results.result import Frame
 
 _OF_TENDONS = ("tension", "length")
+#: What a reader is made for. Its argument keeps the name `stepper`, which is public.
 Analysis = Stepper | Equilibrium
 Reader = Callable[[Frame], Array]
 #: Gives position, axes as rows and, if asked, the twist in those axes.
@@ -74,7 +75,7 @@ class Sensor:
     def __post_init__(self) -> None:
         assign(self, noise=non_negative(self.noise, "noise"), delay=non_negative(self.delay, "delay"))
 
-    def reader(self, analysis: Analysis) -> Reader:
+    def reader(self, stepper: Analysis) -> Reader:
         raise NotImplementedError
 
 
@@ -86,8 +87,8 @@ class _Placed(Sensor):
         super().__post_init__()
         place(self.at, "a sensor's place")
 
-    def _field(self, analysis: Analysis, name: str) -> Reader:
-        point = _point(analysis.system.grid, self.at)
+    def _field(self, stepper: Analysis, name: str) -> Reader:
+        point = _point(stepper.system.grid, self.at)
         if name in ("strain", "stress"):
             (rows,), stations = point.on.point_rows(point.cells), gauss(point.on.degree)[0]
         else:
@@ -95,24 +96,24 @@ class _Placed(Sensor):
         weights = lagrange(stations, point.xi[0, 0])
         return lambda frame: weights @ frame[name][rows]
 
-    def _motion(self, analysis: Analysis) -> Motion:
-        return motion_at(analysis.system.grid, self.at)[1]
+    def _motion(self, stepper: Analysis) -> Motion:
+        return motion_at(stepper.system.grid, self.at)[1]
 
 
 @dataclass(frozen=True, eq=False)
 class StrainSensor(_Placed):
     """The six strains."""
 
-    def reader(self, analysis: Analysis) -> Reader:
-        return self._field(analysis, "strain")
+    def reader(self, stepper: Analysis) -> Reader:
+        return self._field(stepper, "strain")
 
 
 @dataclass(frozen=True, eq=False)
 class StressSensor(_Placed):
     """Moment and force, in section axes."""
 
-    def reader(self, analysis: Analysis) -> Reader:
-        return self._field(analysis, "stress")
+    def reader(self, stepper: Analysis) -> Reader:
+        return self._field(stepper, "stress")
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,10 +122,10 @@ class FieldSensor(_Placed):
 
     field: str
 
-    def reader(self, analysis: Analysis) -> Reader:
+    def reader(self, stepper: Analysis) -> Reader:
         read, shape = (
-            self._field(analysis, f"field {self.field}"),
-            analysis.system.grid.layout.field_on(self.at.rod, self.field).shape,
+            self._field(stepper, f"field {self.field}"),
+            stepper.system.grid.layout.field_on(self.at.rod, self.field).shape,
         )
         return lambda frame: read(frame).reshape(shape)
 
@@ -133,8 +134,8 @@ class FieldSensor(_Placed):
 class PoseSensor(_Placed):
     """Four rows: the position, d1, d2 and d3."""
 
-    def reader(self, analysis: Analysis) -> Reader:
-        motion = self._motion(analysis)
+    def reader(self, stepper: Analysis) -> Reader:
+        motion = self._motion(stepper)
         return lambda frame: np.vstack(motion(frame, False)[:2])
 
 
@@ -142,8 +143,8 @@ class PoseSensor(_Placed):
 class SkinSensor(_Placed):
     """Normal load and friction per length, in section axes."""
 
-    def reader(self, analysis: Analysis) -> Reader:
-        motion, force = self._motion(analysis), self._field(analysis, "contact_force")
+    def reader(self, stepper: Analysis) -> Reader:
+        motion, force = self._motion(stepper), self._field(stepper, "contact_force")
         return lambda frame: motion(frame, False)[1] @ force(frame)
 
 
@@ -151,24 +152,24 @@ class SkinSensor(_Placed):
 class InertialSensor(_Placed):
     """Angular velocity, then acceleration less that of the model's `Gravity`, in section axes."""
 
-    def reader(self, analysis: Analysis) -> Reader:
-        motion, model = self._motion(analysis), analysis.system.model
+    def reader(self, stepper: Analysis) -> Reader:
+        motion, model = self._motion(stepper), stepper.system.model
         pulls = [i for i in model.spread[self.at.rod] if model.components[i].free_fall]
         length = model.rod(self.at.rod).length
 
         def read(frame: Frame) -> Array:
             _, axes, twist = motion(frame, True)
             acceleration = np.zeros(3)
-            if not isinstance(analysis, Stepper):  # a small motion about an equilibrium
+            if not isinstance(stepper, Stepper):  # a small motion about an equilibrium
                 acceleration = motion(frame | {"twist": frame["acceleration"]}, True)[2][3:] @ axes
-            elif back := analysis.integrator.last_step * (
-                0.5 if analysis.integrator.scheme.conserving else 0.02
+            elif back := stepper.integrator.last_step * (
+                0.5 if stepper.integrator.scheme.conserving else 0.02
             ):
-                _, earlier_axes, earlier = motion(analysis.frame(analysis.time - back), True)
+                _, earlier_axes, earlier = motion(stepper.frame(stepper.time - back), True)
                 acceleration = (twist[3:] @ axes - earlier[3:] @ earlier_axes) / back
             for number in pulls:
-                gravity = analysis.system.assembler.inputs.components[number]
-                acceleration -= [g(self.at.s, analysis.time, length) for g in gravity.free_fall]
+                gravity = stepper.system.assembler.inputs.components[number]
+                acceleration -= [g(self.at.s, stepper.time, length) for g in gravity.free_fall]
             return np.concatenate([twist[:3], axes @ acceleration])
 
         return read
@@ -185,8 +186,8 @@ class TendonSensor(Sensor):
         super().__post_init__()
         choice(self.quantity, "quantity", _OF_TENDONS)
 
-    def reader(self, analysis: Analysis) -> Reader:
-        grid = analysis.system.grid
+    def reader(self, stepper: Analysis) -> Reader:
+        grid = stepper.system.grid
         tendon: Any = grid.model.components[number := grid.model.number_of(self.tendon)]
         if (label := grid.tendon_labels.get(number)) and (self.quantity == "tension" or tendon.discs):
             column = _OF_TENDONS.index(self.quantity)
@@ -216,8 +217,8 @@ class JointSensor(Sensor):
 
     joint: Any
 
-    def reader(self, analysis: Analysis) -> Reader:
-        model = analysis.system.model
+    def reader(self, stepper: Analysis) -> Reader:
+        model = stepper.system.model
         listed = isinstance(self.joint, list | tuple)
         numbers = [model.number_of(joint) for joint in (self.joint if listed else [self.joint])]
         for number in (number for number in numbers if number not in model.hinges):

@@ -28,8 +28,8 @@ _PERIOD = 2.0  # of the clock, which lets a policy without memory keep a rhythm
 class _Body(Sensor):
     """Position, velocity and contact force over weight at the nodes nearest to the stations."""
 
-    def reader(self, analysis: Analysis) -> Reader:
-        grid = analysis.system.grid
+    def reader(self, stepper: Analysis) -> Reader:
+        grid = stepper.system.grid
         (on,) = grid.rods.values()
         rows = abs(on.node_arc_lengths.reshape(-1, 1) - np.linspace(0, on.length, STATIONS)).argmin(axis=0)
         nodes = on.nodes.ravel()[rows]

@@ -7,7 +7,8 @@ between two is drawn out as a whole, so the answer is smooth in it.
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import starmap
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -130,27 +131,38 @@ class Concentric(Component):
         return profile(lambda s: function(s, 0.0), name)
 
     def derived_inputs(self) -> dict[str, Input]:
-        def bending(tube: CurvedTube) -> Profile:
+        @lru_cache(maxsize=16)  # every input asks at the same places and times
+        def mapped(shape: tuple[int, ...], s: bytes, t: bytes) -> tuple[Array, list[Array]]:
+            times = np.frombuffer(t).reshape(shape)
+            along_it, slope = self._mapped(np.frombuffer(s).reshape(shape), times)
+            return slope, [along_it + tube.behind(times) for tube in self.tubes]
+
+        def present(s: Any, t: Any) -> tuple[Array, list[Array]]:
+            """How far the backbone is drawn out, and each tube's own arc length."""
+            s, t = np.broadcast_arrays(np.asarray(s, float), np.asarray(t, float))
+            return mapped(s.shape, s.tobytes(), t.tobytes())
+
+        def bending(i: int, tube: CurvedTube) -> Profile:
             return self._varying(
-                lambda s, t: tube.EI * (self._mapped(s, t)[0] + tube.behind(t) <= tube.length * (1 + 1e-9)),
-                "EI",
+                lambda s, t: tube.EI * (present(s, t)[1][i] <= tube.length * (1 + 1e-9)), "EI"
             )
 
-        def curved(tube: CurvedTube) -> Profile:
-            curvature = profile(tube.curvature, "curvature")
+        def curved(i: int, tube: CurvedTube) -> Profile:
+            curvature, L = profile(tube.curvature, "curvature"), tube.length
             if curvature.constant is not None:
                 return curvature
-            own = lambda s, t: np.minimum(self._mapped(s, t)[0] + tube.behind(t), tube.length)  # noqa: E731
-            return self._varying(lambda s, t: curvature(own(s, t), 0.0, tube.length), "curvature")
+            return self._varying(
+                lambda s, t: curvature(np.minimum(present(s, t)[1][i], L), 0.0, L), "curvature"
+            )
 
         def behind(tube: CurvedTube) -> Profile:
             timed = profile(tube.retraction, "").uses_time
             return profile((lambda t: tube.behind(t)) if timed else float(tube.behind(0.0)), "retraction")
 
         return {
-            "drawn_out": self._varying(lambda s, t: self._mapped(s, t)[1], "retraction"),
-            "bending": tuple(map(bending, self.tubes)),
-            "curvature": tuple(map(curved, self.tubes)),
+            "drawn_out": self._varying(lambda s, t: present(s, t)[0].copy(), "retraction"),
+            "bending": tuple(starmap(bending, enumerate(self.tubes))),
+            "curvature": tuple(starmap(curved, enumerate(self.tubes))),
             "torsion": tuple(profile(tube.GJ, "GJ") for tube in self.tubes),
             "retraction": tuple(map(behind, self.tubes)),
             "rotation": self.driven_rotation,
