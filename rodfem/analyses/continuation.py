@@ -32,6 +32,7 @@ class _Point:
     progress: float
     twists: Array
     rise: float
+    fold: bool = False
 
 
 class _Path:
@@ -115,7 +116,7 @@ class _Path:
 
     def _unit(self, point: _Point, sign: float = 1.0) -> _Point:
         size = sign * self.cosine(point, point) ** 0.5
-        return _Point(point.progress, point.twists / size, point.rise / size)
+        return _Point(point.progress, point.twists / size, point.rise / size, point.fold)
 
     def _direction(self, progress: float, before: _Point) -> _Point:
         point = _Point(progress, self._slope(progress)[1], 1.0)
@@ -214,11 +215,16 @@ class _Path:
         """The fold within this step if there is one, or else the step's end."""
         if np.sign(beyond.rise) * np.sign(self.here.rise) >= 0:
             return beyond, False
+        if self.here.fold:  # a second one lies close, and a search from here would find the first again
+            for arc in self.reach / 2 ** np.arange(1.0, 7.0):
+                if (between := self.probe(arc)) is not None and between.rise * self.here.rise > 0:
+                    self.reach = arc
+                    return between, False
         point = self.locate(lambda found: found.rise / self.scale, 1e-5)
         short = max((point.progress - other.progress) * beyond.rise for other in (self.here, beyond))
         if short <= 1e-12 * self.scale**2 and self.reach > 1e-6 * self.arc:
             return _Point(
-                point.progress, point.twists, np.copysign(abs(point.rise) + 1e-300, beyond.rise)
+                point.progress, point.twists, np.copysign(abs(point.rise) + 1e-300, beyond.rise), fold=True
             ), True
         self.reach = self.arc  # the tangent turned through rounding, and the path did not
         self.probe(self.arc)
