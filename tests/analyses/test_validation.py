@@ -8,7 +8,9 @@ from scripts.validation.checks import CASES, Check
 SLOW = (
     "15 to",
     "15 over",
-    "18 ", "23 ", "24 ",
+    "18 ",
+    "23 ",
+    "24 ",
     "benchmark",
     "planar snake",
     "flagellum",
