@@ -118,8 +118,8 @@ def test_any_text_gives_a_number_or_a_refusal(tokens):
     ],
 )
 def test_a_formula_comes_apart_into_shapes_and_numbers(text):
-    formula, s, times = rf.Formula(text), np.linspace(0, 2, 7), np.array([[0.1], [0.5], [3.0]])
+    formula, s, times = Formula(text), np.linspace(0, 2, 7), np.array([[0.1], [0.5], [3.0]])
     np.testing.assert_allclose(
-        rf.Formula._separated([formula], 0, s, 2.0)(times), formula(s, times, 2.0), atol=1e-14
+        Formula._separated([formula], 0, s, 2.0)(times), formula(s, times, 2.0), atol=1e-14
     )
-    assert rf.Formula._separated([rf.Formula(f"{text} + tanh(s - t)")], 0, s, 2.0) is None
+    assert Formula._separated([Formula(f"{text} + tanh(s - t)")], 0, s, 2.0) is None
