@@ -232,7 +232,7 @@ class Stepper:
                 break
             else:
                 reason = "its error is over the tolerance"
-            if step < _SUSPICIOUS * control.horizon:
+            if step < _SUSPICIOUS * control.horizon or spurious > _MOST_ENERGY_CUTS // 2:
                 self.contacts.suspect_overlap()
             _log.info("t = %.6g: a step of %.3g is cut, as %s", self.time, step, reason)
             self.integrator.newton.effort.rejected += 1
