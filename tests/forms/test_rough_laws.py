@@ -1,5 +1,7 @@
 """Laws that are finite, though a part of them or of their derivative is not."""
 
+import warnings
+
 import numpy as np
 import pytest
 import ufl
@@ -47,3 +49,18 @@ def test_a_law_with_no_value_is_named_with_the_place(solve):
     ) as error:
         solve(model)
     assert "harmless" not in str(error.value)
+
+
+def test_a_law_that_jumps_with_the_velocity_is_named():
+    def rubbing(section):
+        return rf.wrench(force=(-ufl.sign(section.velocity[0]), 0, 0))
+
+    rod = rf.Rod.straight(
+        1.0, rf.Circle(0.01), rf.Elastic(1e7, density=1e3), elements=1, velocity=(0.1, 0, 0)
+    )
+    with (
+        warnings.catch_warnings(),
+        pytest.raises((rf.AccuracyWarning, rf.SolveError), match="rubbing.*jumps"),
+    ):
+        warnings.simplefilter("error", rf.AccuracyWarning)
+        rf.simulate(rf.Model(rod, loads=rf.Load(rubbing), planar=True), 1.0)
