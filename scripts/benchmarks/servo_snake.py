@@ -1,7 +1,6 @@
-"""A snake of 16 servo links in rodfem and in MuJoCo, each at its cheapest setting that gives the speed to
-0.5 %.
+"""A snake of 16 servo links in rodfem and MuJoCo, at the cheapest settings that give its speed to 0.5 %.
 
-    python -m scripts.benchmarks.servo_snake
+python -m scripts.benchmarks.servo_snake
 
 Each is judged against its own finest setting, since their laws of contact differ. Then both kinds of snake
 run under a 50 Hz controller.
@@ -55,8 +54,10 @@ def in_mujoco(step):
     model = mujoco.MjModel.from_xml_string(f"""<mujoco>
         <option timestep="{step}" integrator="implicitfast" cone="elliptic"/>
         <default><geom friction="{FRICTION} 0 0"/></default>
-        <worldbody><geom type="plane" size="0 0 1"/><body pos="0 0
-        {RADIUS}"><freejoint/>{capsule}{links}</body></worldbody>
+        <worldbody>
+            <geom type="plane" size="0 0 1"/>
+            <body pos="0 0 {RADIUS}"><freejoint/>{capsule}{links}</body>
+        </worldbody>
         <actuator>{servos}</actuator></mujoco>""")
     data, centers = mujoco.MjData(model), []
     controls, before = targets(step * np.arange(round(DURATION / step))[:, None]), time.process_time()
