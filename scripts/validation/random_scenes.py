@@ -22,7 +22,8 @@ def obstacle(draw, kind, x, radius):
     """One that stands at y > 0.05, and the distance from it of points; a sheet's is negative behind it."""
     size, mu, y = draw(1, 4) * radius, draw(0, 0.6), 0.05
     center, half = np.array([x, y + size, radius]), np.array([draw(0.02, 0.1), size, 0.1])
-    sheet = pyvista.Plane((x, y, 0), (0, 1, 0), 3, 3, int(draw(1, 60)), int(draw(1, 60)))
+    fineness = {"i_resolution": int(draw(1, 60)), "j_resolution": int(draw(1, 60))}
+    sheet = pyvista.Plane(center=(x, y, 0), direction=(0, 1, 0), i_size=3, j_size=3, **fineness)
     return [
         (rf.Peg(center, size, friction=mu), lambda p: np.linalg.norm((p - center)[..., :2], axis=-1) - size),
         (rf.Sphere(center, size, friction=mu), lambda p: np.linalg.norm(p - center, axis=-1) - size),
