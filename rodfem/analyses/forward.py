@@ -26,6 +26,7 @@ from rodfem.solvers.twins import Twin, TwinChange
 from rodfem.solvers.watches import watches
 
 _FIRMNESS = 100.0
+_TAUTNESS = 1e-3, 1e-2, 1e-1, 1.0
 _LEAST_MEMORY = 5e8
 
 
@@ -196,15 +197,28 @@ class Forward:
 
     def derivatives(self, bars: Bars, changes: list[DataChange | TwinChange], memory: float) -> Array:
         """(objectives, changes), given each objective's derivatives in the frames."""
+        system = self.system
+        # Newton's matrix is only near the tangent, in its penalties and its slack; bring it nearer.
+        system.assembler.clock["firmness"][:] = _FIRMNESS
+        system.slacken(1 / _FIRMNESS)
+        if self.tape or not self.newton.slender:
+            return self._walk_back(bars, changes, memory)
+        # A stiff penalty on stretch loses bending to rounding, and a soft one lets a taut rod give. Which
+        # matters depends on the shape, so take the derivative where it depends least on the penalty.
+        found = np.empty((len(_TAUTNESS), bars.count, len(changes)))
+        for i, tautness in enumerate(_TAUTNESS):
+            system.assembler.clock["tautness"][:] = tautness
+            found[i] = self._walk_back(bars, changes, memory)
+        steadiest = abs(np.diff(found, axis=0)).argmin(axis=0, keepdims=True)
+        return np.take_along_axis((found[1:] + found[:-1]) / 2, steadiest, 0)[0]
+
+    def _walk_back(self, bars: Bars, changes: list[DataChange | TwinChange], memory: float) -> Array:
         system, scheme = self.system, self.tape.stepper.integrator.scheme if self.tape else None
         adjoints, found = [Adjoint(system) for _ in range(bars.count)], np.zeros((bars.count, len(changes)))
         frame_at, work = (
             {t: i for i, t in enumerate(self.result.times.tolist())},
             np.zeros((bars.count, len(ACCOUNTS))),
         )
-        # Newton's matrix is only near the tangent, in its penalties and its slack; bring it nearer.
-        system.assembler.clock["firmness"][:] = _FIRMNESS
-        system.slacken(1 / _FIRMNESS)
         of_data = {i: change for i, change in enumerate(changes) if isinstance(change, DataChange)}
         of_twins = {i: change for i, change in enumerate(changes) if isinstance(change, TwinChange)}
         for back, (start, end) in enumerate(self.tape.backward() if self.tape else [(0.0, 0.0)], 1):

@@ -70,3 +70,19 @@ def test_coupled_moments_are_slender_too_and_rounding_is_never_called_a_snap():
     assert bent(1e15, 0) == approx(bent(1e7, 0), abs=1e-5)
     with pytest.warns(rf.AccuracyWarning, match="rounding"), pytest.raises(rf.SolveError, match="rounding"):
         bent(1e15, 3)
+
+
+def test_static_gradients_keep_their_digits_both_in_bending_and_when_taut():
+    def curled(p):
+        rod = rf.Rod.straight(1.0, stiffness=rf.Stiffness(np.inf, np.inf, np.inf, 1, 1, 1))
+        return rf.Model(rod, supports=rf.Clamp(rod.start), actuators=rf.Tendon(p["T"], offset=(0.05, 0)))
+
+    def taut(p):
+        rod = rf.Rod.straight(1.0, stiffness=rf.Stiffness(1e9, 1e9, 1e9, 1, 1, 1), elements=32)
+        ends = [rf.Clamp(rod.start), rf.Clamp(rod.end)]
+        return rf.Model(rod, supports=ends, loads=rf.DistributedLoad((0, p["q"], 0)))
+
+    found = rf.gradient(curled, {"T": 20.0}, "rod.end.y").gradient["T"]
+    assert found == approx(0.05 * (np.sin(1) + np.cos(1) - 1), rel=3e-4)
+    low, middle, high = (rf.gradient(taut, {"q": q}, "center_of_mass.y") for q in (0.999, 1.0, 1.001))
+    assert middle.gradient["q"] == approx((high.value - low.value) / 0.002, rel=1e-4)
