@@ -50,7 +50,7 @@ class Handle:
             )
         number, name, index = model.number_of(given[0]), given[1], tuple(given[2:])
         component = model.components[number]
-        if name not in component.inputs:
+        if not isinstance(name, str) or name not in component.inputs:
             raise unknown_name(f"input of {type(component).__name__}", name, component.inputs)
         if isinstance(whole := component.inputs[name], tuple) != bool(index):
             raise InputError(f"give the input {name!r} an index if it is a vector, and only then")

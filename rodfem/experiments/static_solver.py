@@ -48,7 +48,7 @@ class StaticSolver:
         require_model(model)
         if not 1e-12 <= (tolerance := positive(tolerance, "tolerance")) <= 1e-3:
             raise InputError(f"tolerance must be from 1e-12 to 1e-3, not {tolerance:g}")
-        self._drives = Drives(model, inputs)
+        self._given, self._drives = model.components, Drives(model, inputs)
         self._follower = Follower(self._drives, tolerance, start, flag(friction, "friction"), comm)
         self._system, self._equilibrium = self._follower.system, self._follower.equilibrium
         self._places: dict[Place, tuple[Indices, Motion]] = {}
@@ -265,7 +265,9 @@ class StaticSolver:
         unstable = equilibrium.unstable_directions(equilibrium.negative_pivots())
         self._follower.forget_matrix()
         found = equilibrium.result([equilibrium.frame()], stable=not unstable)
-        result = Result(found.layout, found.data, found.facts, self._drives.present_model(), found.comm)
+        model = self._drives.present_model()
+        copies = tuple(pair for pair in zip(self._given, model.components) if pair[0] is not pair[1])
+        result = Result(found.layout, found.data, found.facts, model, found.comm, copies)
         check_resolution(result)
         if unstable:
             warnings.warn(

@@ -72,6 +72,8 @@ class Result:
     facts: Mapping[str, Any] = field(default_factory=dict)
     model: Any = None
     comm: Comm | None = None
+    #: Pairs of a component that the user holds, and its copy with other values in `model`.
+    _copies: tuple[tuple[Any, Any], ...] = ()
 
     @classmethod
     def of(
@@ -192,15 +194,18 @@ class Result:
         """The position of a place, (frames, 3)."""
         return self.rod(place.rod).position(place.s)
 
+    def _own(self, part: Any) -> Any:
+        return next((own for given, own in self._copies if given is part), part)
+
     def reaction(self, support: Any = 0) -> Array:
         """The (moment, force) of a support on its rod, in world axes: by itself, its name or its number."""
-        return self._series("reactions")[:, self._support_number(support)]
+        return self._series("reactions")[:, self._support_number(self._own(support))]
 
     def hinge(self, joint: Any = 0) -> Array:
         """(frames, 3): the angle of a hinge, its rate and its torque; by itself, its name or its number
         among them.
         """
-        names, model = self.layout.hinges, self.model
+        names, model, joint = self.layout.hinges, self.model, self._own(joint)
         if model is not None and joint in model.joints and model.number_of(joint) in model.hinges:
             joint = model.hinges.index(model.number_of(joint))
         if joint not in (*names, *range(len(names))):
@@ -209,7 +214,7 @@ class Result:
 
     def tendon(self, tendon: Any) -> Array:
         """(frames, 2): the tension at a tendon's start, and its route's length; by itself or its name."""
-        names = self._tendon_names
+        names, tendon = self._tendon_names, self._own(tendon)
         if self.model is not None and tendon in self.model.actuators:
             tendon = tendon.name or f"actuators[{self.model.actuators.index(tendon)}]"
         if tendon not in names:

@@ -206,3 +206,14 @@ def test_an_input_that_depends_on_time_starts_at_its_first_value():
     assert solver.values == approx([0.1, 0, 0])
     solver.solve([0.3, 0, 0])
     assert solver.position(tip) == approx([1.3, 0, 0])
+
+
+def test_its_result_knows_the_components_that_it_drives():
+    tendon, base = rf.Tendon(0.0, offset=(0.05, 0)), rf.Clamp(ROD.start)
+    model = rf.Model(ROD, supports=base, actuators=tendon, loads=rf.PointLoad(ROD.end, (0, 0, -0.3)))
+    solver = rf.StaticSolver(model, [(tendon, "tension"), (base, "displacement", 0)])
+    solver.solve([4.0, 0.1])
+    assert solver.result().tendon(tendon)[0, 0] == approx(4)
+    assert solver.result()[0].reaction(base)[0, 5] == approx(0.3)
+    with pytest.raises(rf.InputError, match="unknown input"):
+        rf.StaticSolver(model, [(tendon, ["tension"])])
