@@ -1,6 +1,7 @@
 """A result as a ParaView series: a .pvd index, and each rod, or block of rods, in each frame as .vtp."""
 
 import math
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ import numpy as np
 
 from rodfem import lie
 from rodfem.basis import gauss, lagrange, lobatto
+from rodfem.errors import InputError
 from rodfem.fem.layout import Layout, RodLayout
 from rodfem.lie import Array, Indices
 from rodfem.parallel import Comm, is_first_rank, together
@@ -120,6 +122,8 @@ def write_paraview(
     `surface` the skin of its true section. With `comm` it is collective, and all those ranks write.
     """
     index, result = as_path(path), frames_of(result)
+    if not index.suffix:
+        raise InputError(f"a series needs the name {index} for its directory; write to {index}.pvd")
     if not comm and not is_first_rank(result.comm):
         return
     (rank, size), folder = (comm.rank, comm.size) if comm else (0, 1), index.with_suffix("")
@@ -148,6 +152,9 @@ def write_paraview(
                 for piece in pieces:
                     shutil.move(piece, folder / piece.name)
                 stack.close()
+                for name in {old.name for old in folder.iterdir()} - {piece.name for piece in pieces}:
+                    if re.fullmatch(r"rod\d+_\d{4,}\.vtp", name):  # of a longer series
+                        (folder / name).unlink()
 
 
 def _index(result: Result, blocks: list[Bundle], folder: Path) -> str:

@@ -208,3 +208,13 @@ def test_a_home_directory_is_expanded(tmp_path, monkeypatch):
     assert [main(["export", str(FORMAT_1), "~/b.pvd"]) for _ in range(2)] == [0, 1]
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
     assert sorted(path.name for path in (tmp_path / "home").iterdir()) == ["a", "a.pvd", "b", "b.pvd"]
+
+
+def test_a_shorter_series_leaves_no_frames_of_the_one_that_it_replaces(tmp_path):
+    result = rf.load_result(FORMAT_1)
+    rf.write_paraview(result, tmp_path / "a.pvd")
+    (tmp_path / "a" / "notes.vtp").touch()
+    rf.write_paraview(result[0], tmp_path / "a.pvd")
+    assert sorted(path.name for path in (tmp_path / "a").iterdir()) == ["notes.vtp", "rod0_0000.vtp"]
+    with pytest.raises(rf.InputError, match=r"b\.pvd"):
+        rf.write_paraview(result, tmp_path / "b")
