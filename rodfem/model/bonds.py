@@ -16,6 +16,7 @@ from rodfem.model.rod import Place, Rod
 from rodfem.model.values import assign, positive
 
 _PARALLEL = 0.99  # the least cosine between the rods
+_SKEW = 0.25  # of the gap: the most that tied sections are apart lengthwise, since that resists bending
 _DRAWN_LINKS = 9
 
 
@@ -79,6 +80,17 @@ class Bond(Component):
                     f"rods {self.first.rod!r} and {self.second.rod!r} are at an angle of "
                     f"{np.arccos(max(one @ other, -1.0)):.3g} at s = {self.first.s + way:g} of the first; a "
                     "bond needs them to run side by side, the same way"
+                )
+            here, there = (
+                rod.shape.poses(np.array([at.s + way]))[0][0] for rod, at in zip(rods, self.places())
+            )
+            ahead, gap = abs(one @ (there - here)), np.linalg.norm(np.cross(one, there - here))
+            if ahead > _SKEW * gap + 1e-6 * length:
+                raise InputError(
+                    f"a bond would tie s = {self.first.s + way:g} of rod {self.first.rod!r} to s = "
+                    f"{self.second.s + way:g} of {self.second.rod!r}, which are {ahead:.3g} apart "
+                    "lengthwise, and so stiffen them. Start it from places that are beside each other, and "
+                    f"round a bend use a bond for each {_SKEW:g} rad or less"
                 )
 
     def eased(self, model: Host) -> None:

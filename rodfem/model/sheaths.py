@@ -57,8 +57,10 @@ class Sheath(AtPlace):
         return self.at.s - feed
 
     def derived_inputs(self) -> dict[str, Input]:
+        """A feed in time is checked as it is read. A constant one has both too, so a formula can be set."""
         feed = profile(self.feed, "feed")
-        return {"left": profile(lambda t, L: self._left(feed(0.0, t, L)), "feed")} if feed.uses_time else {}
+        left = (lambda t, L: self._left(feed(0.0, t, L))) if feed.uses_time else 0.0
+        return {"left": profile(left, "feed"), "timed": profile(float(feed.uses_time), "feed")}
 
     def options(self) -> float:
         return self.at.s
@@ -94,7 +96,7 @@ class Sheath(AtPlace):
 
     def _feed(self, member: Member) -> Symbolic:
         given = member.inputs
-        return self.at.s - given["left"] if "left" in given else given["feed"]
+        return given["timed"] * (self.at.s - given["left"]) + (1 - given["timed"]) * given["feed"]
 
     def _push(self, section: Section, member: Member) -> None:
         driven = {"displacement": self._feed(member), "rotation": member.inputs["rotation"]}

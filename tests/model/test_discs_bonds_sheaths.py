@@ -89,3 +89,27 @@ def test_bad_descriptions_are_refused():
     }.items():
         with pytest.raises(rf.InputError, match=words):
             build()
+
+
+def test_a_sheath_at_rest_can_be_set_to_feed_until_it_is_empty():
+    sheath = rf.Sheath(ROD.at(0.5))
+    sim = rf.Simulation(rf.Model(ROD, supports=sheath))
+    sim.set(sheath, feed="0.1 * t**2")
+    sim.advance(1.0)
+    assert sim.result().position(ROD.start)[-1] == approx([0.1, 0, 0], abs=1e-6)
+    with pytest.raises(rf.InputError, match=r"holds only 0\.5"):
+        sim.advance(2.0)
+
+
+def test_a_bond_refuses_to_tie_sections_that_are_not_beside_each_other():
+    ahead = rf.Rod.straight(1.0, start=(0.5, 0.01, 0), name="ahead", **BODY)
+    rf.Model([ROD, ahead], joints=rf.Bond(ROD.at(0.5), ahead.start))
+    with pytest.raises(rf.InputError, match=r"0\.5 apart lengthwise"):
+        rf.Model([ROD, ahead], joints=rf.Bond(ROD.start, ahead.start))
+    arcs = [
+        rf.Rod(rf.Shape.from_curvature(3 * r, (0, 0, 1 / r), (0, -r, 0)), name=name, **BODY)
+        for name, r in (("inner", 1.0), ("outer", 1.01))
+    ]
+    rf.Model(arcs, joints=rf.Bond(arcs[0].start, arcs[1].start, 0.2))
+    with pytest.raises(rf.InputError, match="apart lengthwise"):
+        rf.Model(arcs, joints=rf.Bond(arcs[0].start, arcs[1].start))
