@@ -18,8 +18,10 @@ _LONGEST, _REMEMBERED, _NO_SNAP, _NUDGE = 0.3, 0.1, 0.01, 1e-7
 _SHORTEST_STEP, _MOST_STEPS, _MOST_CUTS, _MOST_ITERATIONS = 1e-7, 20_000, 500, 20
 _SETTLED, _CREEP_STEP = 0.02, 1e-3
 _LOST = "the contacts gave way and no equilibrium is found, so this solver has none; build a new one"
-#: Of the penalty on stretch and shear. No iteration mends a slope, so rounding must leave it more digits.
+#: Of the penalty on stretch and shear. Most slopes are not iterated, so rounding must leave more digits.
 _TAUTNESS = 1e-2
+#: The share of a slope that may be left in error, where it is iterated; and a motion that is only rounding.
+_SLOPE_ERROR, _ROUNDING = 1e-6, 1e-14
 
 
 class Follower:
@@ -48,6 +50,13 @@ class Follower:
         )
         self._angles = (
             slice(system.assembler.step.pose_freedoms, None) if model.fields and self._plain else None
+        )
+        #: Whether a slender rod may be held against stretching, so that its penalty shows in a single solve.
+        self._overheld = equilibrium.newton.slender and bool(
+            sum(support.anchors for support in model.supports) > 1
+            or model.joints
+            or equilibrium.in_contact
+            or system.grid.node_count > system.grid.first_extra
         )
         self._stride = _REMEMBERED if equilibrium.remembers else _LONGEST
         self._steps = _NUDGE * np.where(drives.values != 0, abs(drives.values), 1.0)
@@ -192,6 +201,41 @@ class Follower:
             self.system.solver.factor()
             self._factored = self._exact = True
 
+    def _settle(self, load: Array | float = 0.0) -> Array:
+        """Go to the equilibrium under a small change, and return the motion."""
+        system, vector = self.system, self.system.solver.vector
+        motion, previous, fresh = np.zeros_like(vector), 0.0, False
+        for iteration in range(3 * _MOST_ITERATIONS):
+            system.assemble(fresh)
+            if fresh:
+                system.solver.factor()
+            vector += load
+            system.solve()
+            size, motion = self._size()[0], motion + vector
+            system.update(1.0)
+            system.state.retract(system.assembler.step.increment, 1.0)
+            ratio, previous = size / max(previous, size, _ROUNDING), size
+            if iteration and size * ratio <= max(_SLOPE_ERROR * _NUDGE * (1 - ratio), _ROUNDING):
+                return motion
+            if fresh := iteration % 3 == 2 and ratio > 0.1 and float(self._tautness.max()) < 100:
+                self._tautness *= 10
+        raise SolveError("the slopes do not converge here; solve for other inputs nearby")
+
+    def responses(self, loads: Array) -> Array:
+        """The motions per unit of some loads on this rank's nodes."""
+        self.factor()
+        solver, moves, steps = self.system.solver, np.empty_like(loads), np.empty((len(loads), 1, 1))
+        for i, load in enumerate(loads):
+            solver.vector[:] = load
+            solver.solve()
+            moves[i], steps[i] = solver.vector, _NUDGE / max(self._size()[0], 1e-300)
+        if not self._overheld:
+            return moves
+        self._settle()
+        moves = np.cumsum([self._settle(load) for load in steps * loads], axis=0) / steps
+        self._settle()
+        return moves
+
     def slopes(self) -> Array:
         """(inputs, this rank's nodes, freedoms): how the solution moves with each input."""
         if self._slopes is not None:
@@ -219,6 +263,17 @@ class Follower:
                     break
             np.divide(vector, step, out=slopes[i])
             self.sizes[i] = moved / abs(step)
+        if self._overheld:
+            self._settle()
+            motion = np.zeros_like(vector)
+            for i, asked in enumerate(self._steps):
+                step = drives.nudge(i, asked)
+                try:
+                    motion += self._settle()
+                finally:
+                    drives.restore(i)
+                slopes[i] = motion / step
+            self._settle()
         self._slopes = slopes
         return slopes
 

@@ -26,7 +26,8 @@ from rodfem.solvers.twins import Twin, TwinChange
 from rodfem.solvers.watches import watches
 
 _FIRMNESS = 100.0
-_TAUTNESS = 1e-3, 1e-2, 1e-1, 1.0
+#: Factors on the penalty on stretch, and the share by which a derivative may change from one to the next.
+_TAUTNESS, _STEADY = (1e-3, 1e-2, 1e-1, 1.0), 1e-4
 _LEAST_MEMORY = 5e8
 
 
@@ -57,7 +58,7 @@ class Forward:
         **settings: Any,
     ) -> None:
         launched, self.tape, self.steps = clock.perf_counter(), None, tuple[float, ...]()
-        self._memory = memory
+        self._memory, self._dynamic = memory, duration is not None
         for name in settings:
             choice(name, "keyword", ("times", "steps", "tolerance", "step", "scheme", "start", "comm"))
         if duration is None:
@@ -94,11 +95,13 @@ class Forward:
 
     @cached_property
     def has_adjoint(self) -> bool:
-        assembler = self.system.assembler
+        assembler, grid = self.system.assembler, self.system.grid
         held = any(self.system.comm.allgather(assembler.holds_coefficients))
         return not (
             self._remembers
             or held
+            # Against a tendon of given length near the axis, the penalty on stretch is soft.
+            or (self._dynamic and self.newton.slender and grid.node_count > grid.first_extra)
             or self.system.flow
             or assembler.conserving
             or assembler.inputs.delays.delays
@@ -195,22 +198,28 @@ class Forward:
             possible = not (read & {"stress", "reactions"} or (read and change.alters_start))
         return change if all(self.system.comm.allgather(possible)) else None
 
-    def derivatives(self, bars: Bars, changes: list[DataChange | TwinChange], memory: float) -> Array:
-        """(objectives, changes), given each objective's derivatives in the frames."""
+    def derivatives(
+        self, bars: Bars, changes: list[DataChange | TwinChange], memory: float
+    ) -> list[Array | None]:
+        """Of the objectives along each change, given theirs in the frames; None where they are not sure."""
         system = self.system
         # Newton's matrix is only near the tangent, in its penalties and its slack; bring it nearer.
         system.assembler.clock["firmness"][:] = _FIRMNESS
         system.slacken(1 / _FIRMNESS)
         if self.tape or not self.newton.slender:
-            return self._walk_back(bars, changes, memory)
+            return list(self._walk_back(bars, changes, memory).T)
         # A stiff penalty on stretch loses bending to rounding, and a soft one lets a taut rod give. Which
         # matters depends on the shape, so take the derivative where it depends least on the penalty.
         found = np.empty((len(_TAUTNESS), bars.count, len(changes)))
         for i, tautness in enumerate(_TAUTNESS):
             system.assembler.clock["tautness"][:] = tautness
             found[i] = self._walk_back(bars, changes, memory)
-        steadiest = abs(np.diff(found, axis=0)).argmin(axis=0, keepdims=True)
-        return np.take_along_axis((found[1:] + found[:-1]) / 2, steadiest, 0)[0]
+        middles = (found[1:] + found[:-1]) / 2
+        spread = abs(np.diff(found, axis=0)).max(axis=1) / np.maximum(abs(middles).max(axis=1), 1e-300)
+        return [
+            None if spread[rung, i] > _STEADY else middles[rung, :, i]
+            for i, rung in enumerate(spread.argmin(0))
+        ]
 
     def _walk_back(self, bars: Bars, changes: list[DataChange | TwinChange], memory: float) -> Array:
         system, scheme = self.system, self.tape.stepper.integrator.scheme if self.tape else None

@@ -18,6 +18,10 @@ from rodfem.solvers.adjoint import Adjoint
 from rodfem.solvers.system import System
 
 
+def _values(whole_or_slab: Any) -> Any:
+    return getattr(whole_or_slab, "values", whole_or_slab)
+
+
 class Frames:
     """The arrays of a frame lie end to end, and each rank adds its shares to them."""
 
@@ -143,10 +147,10 @@ class Frames:
 
     def check_stretch(self, frame: Frame, at: float, measure: str = "t =") -> None:
         """Not collective: of a whole frame, or of this rank's slabs."""
-        strain = getattr(frame["strain"], "values", frame["strain"])
+        strain = _values(frame["strain"])
         flat = strain.base  # they are all parts of one
         suspects = () if math.isfinite(np.vdot(flat, flat)) else frame.items()
-        for name in (name for name, own in suspects if not np.isfinite(getattr(own, "values", own)).all()):
+        for name in (name for name, own in suspects if not np.isfinite(_values(own)).all()):
             raise SolveError(
                 f"the {name.replace('_', ' ')} is not finite at {measure} {at:.6g}; check the laws and inputs"
             )

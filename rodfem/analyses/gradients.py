@@ -110,10 +110,12 @@ def gradient(
                     for side in zip((below, above), (low, high), layouts)
                 ]
                 found[name] += (ends[1] - ends[0]) / change.step
-    for name, column in zip(
-        changes, forward.derivatives(bars, list(changes.values()), memory).T if changes else ()
-    ):
-        found[name] += column
+    columns = forward.derivatives(bars, list(changes.values()), memory) if changes else []
+    for name, column in zip(list(changes), columns):
+        if column is None:
+            del changes[name]
+        else:
+            found[name] += column
 
     def again(values: dict[str, float]) -> Array:
         # Built again, in case `build` sets a DOLFINx coefficient that both models hold.

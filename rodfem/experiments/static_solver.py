@@ -3,7 +3,7 @@
 import reprlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -53,6 +53,11 @@ class StaticSolver:
         self._system, self._equilibrium = self._follower.system, self._follower.equilibrium
         self._places: dict[Place, tuple[Indices, Motion]] = {}
         self._pose: Array | None = None
+
+    def __reduce__(self) -> NoReturn:
+        raise InputError(
+            "a StaticSolver cannot be copied or pickled; build another, with start=solver.result()"
+        )
 
     @property
     def values(self) -> Array:
@@ -119,13 +124,10 @@ class StaticSolver:
         units = by_node.reshape(-1, len(pose), 6)
         loads = np.zeros((6, len(pose), 6 + system.grid.field_count))
         loads[..., :6] = np.tensordot(self._twists(at, units), units, 1)
-        node_map, moves = system.state.node_map, []
-        self._follower.factor()
-        for load in loads[:, node_map.rows[: node_map.owned]][..., system.freedoms]:
-            system.solver.vector[: node_map.owned], system.solver.vector[node_map.owned :] = load, 0.0
-            system.solver.solve()
-            moves.append(system.solver.vector.copy())
-        return self._twists(at, self._whole(np.array(moves)))
+        node_map = system.state.node_map
+        own = loads[:, node_map.rows][..., system.freedoms]
+        own[:, node_map.owned :] = 0.0
+        return self._twists(at, self._whole(self._follower.responses(own)))
 
     def _fit(
         self,

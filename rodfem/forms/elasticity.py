@@ -89,6 +89,11 @@ def moments_only(stiffness: Symbolic) -> Symbolic:
     return ufl.as_matrix([[stiffness[i, j] if max(i, j) < 3 else 0.0 for j in range(6)] for i in range(6)])
 
 
+def _stiffening(force: list[Symbolic]) -> Expr:
+    """The part of a force that stiffens a rod. A great compression is cancelled by a tendon's tension."""
+    return ufl.max_value(force[0], -1e-4 * force[0]) + sum(map(ufl.classes.Abs, force[1:]))
+
+
 def by_compliance(
     integrand: Integrand, lag: Expr, rate: Symbolic, free: Expr, strain: Symbolic, only_infinite: bool
 ) -> tuple[Symbolic, Expr]:
@@ -100,10 +105,8 @@ def by_compliance(
     per_step, integrand.forces = integrand.clock("per_step"), [integrand.unknown() for _ in range(3)]
     # Each penalty must dwarf all that its force works against, but not so far that bending loses its digits.
     bending, moving, room = scales[0], scales[1] * per_step + scales[2] * per_step**2, scales[3]
-    held, about = (
-        bending + sum(ufl.classes.Abs(n.held if fixed else n.value) for n in integrand.forces)
-        for fixed in (True, False)
-    )
+    held = bending + _stiffening([n.held for n in integrand.forces])
+    about = bending + sum(ufl.classes.Abs(n.value) for n in integrand.forces)
     along, across = (
         room * held + 1e4 * moving,
         room * held + ufl.min_value(1e4 * moving, 1e4 * room * bending),

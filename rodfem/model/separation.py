@@ -1,6 +1,7 @@
 """A formula at fixed points as a few shapes along the rod, each times a number that depends on time."""
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial, reduce
 from itertools import product
@@ -16,6 +17,7 @@ _MOST_TERMS = 8
 Terms = dict[Any, Any]
 Plain = Callable[[float], float]
 _UNARY = {name: getattr(math, name) for name in ("sin", "cos", "tan", "tanh", "exp", "log", "sqrt")}
+_SIGNS: dict[str, Plain] = {"-": operator.neg, "abs": abs}
 _PAIRS: dict[str, Callable[[Plain, Plain], Plain]] = {
     "+": lambda a, b: lambda t: a(t) + b(t),
     "*": lambda a, b: lambda t: a(t) * b(t),
@@ -83,7 +85,7 @@ def _plain(tree: Any, length: float) -> Plain:
         return float
     if tree.kind in _PAIRS:
         return reduce(_PAIRS[tree.kind], (_plain(argument, length) for argument in tree.arguments))
-    if function := (_UNARY | {"-": float.__neg__, "abs": abs}).get(tree.kind):
+    if function := (_UNARY | _SIGNS).get(tree.kind):
         inner = _plain(tree.arguments[0], length)
         return lambda t: function(inner(t))
     whole = compile_tree(tree)
@@ -105,7 +107,7 @@ def separated(tree: Any, s: Array, length: float) -> Callable[[Array], Array] | 
     except _Entangled:
         return None
     shapes = np.array([shape + np.zeros(s.shape) for shape in terms.values()])
-    if not math.isfinite(largest := abs(shapes).max()):
+    if not math.isfinite(largest := float(abs(shapes).max())):
         return None
     return partial(
         _evaluate, [_plain(key or 1.0, length) for key in terms], shapes, 1e300 / max(1.0, largest)

@@ -86,3 +86,55 @@ def test_static_gradients_keep_their_digits_both_in_bending_and_when_taut():
     assert found == approx(0.05 * (np.sin(1) + np.cos(1) - 1), rel=3e-4)
     low, middle, high = (rf.gradient(taut, {"q": q}, "center_of_mass.y") for q in (0.999, 1.0, 1.001))
     assert middle.gradient["q"] == approx((high.value - low.value) / 0.002, rel=1e-4)
+
+
+def catheter(**mesh):
+    return rf.Rod.straight(1.0, stiffness=rf.Stiffness(np.inf, np.inf, np.inf, 1, 1, 1), **mesh)
+
+
+@pytest.mark.parametrize("tension", [500.0, 1e5])
+def test_a_strong_tendon_near_the_axis_bends_an_arc(tension):
+    rod, tendon = catheter(), rf.Tendon(tension, offset=(1 / tension, 0))
+    solver = rf.StaticSolver(
+        rf.Model(rod, supports=rf.Clamp(rod.start), actuators=tendon), [(tendon, "tension")]
+    )
+    assert solver.position(rod.end)[1] == approx(1 - np.cos(1), rel=1e-6)
+    assert solver.jacobian(rod.end)[2, 0] == approx(1 / tension, rel=1e-3)
+
+
+@pytest.mark.parametrize("offset", [1e-2, 1e-3, 2e-4])
+def test_a_pulled_tendon_turns_the_tip_by_its_pull_over_its_offset(offset):
+    def pulled(p):
+        rod = catheter(elements=8)
+        return rf.Model(
+            rod, supports=rf.Clamp(rod.start), actuators=rf.Tendon(pull=p["pull"], offset=(offset, 0))
+        )
+
+    model = pulled({"pull": offset})
+    solver, end = rf.StaticSolver(model, [(model.actuators[0], "pull")]), model.rods[0].end
+    assert solver.jacobian(end)[2, 0] == approx(1 / offset, rel=1e-5)
+    assert abs(solver.compliance(end)[2, 2]) < 1e-4  # 1 without the tendon
+    found = rf.gradient(pulled, {"pull": offset}, "rod.end.y").gradient["pull"]
+    assert found == approx((np.sin(1) + np.cos(1) - 1) / offset, rel=2e-4)
+
+
+def test_the_slopes_of_a_barely_taut_rod():
+    rod = rf.Rod.straight(1.0, stiffness=rf.Stiffness(1e9, 1e9, 1e9, 1, 1, 1), elements=32)
+    load = rf.DistributedLoad((0, 1.0, 0))
+    model = rf.Model(rod, supports=[rf.Clamp(rod.start), rf.Clamp(rod.end)], loads=load)
+    solver, sags = rf.StaticSolver(model, [(load, "force", 1)], tolerance=1e-12), []
+    slope = solver.jacobian(rod.at(0.5))[4, 0]
+    for q in (0.999, 1.001):
+        solver.solve([q])
+        sags.append(solver.position(rod.at(0.5))[1])
+    assert slope == approx((sags[1] - sags[0]) / 0.002, rel=1e-4)
+
+
+def test_a_pulled_tendon_has_its_gradient_in_motion():
+    def pulled(p):
+        rod, pull = catheter(elements=4), rf.Formula("2e-4 * turn * min(t, 1)", p)
+        tendon = rf.Tendon(pull=pull, offset=(2e-4, 0))
+        return rf.Model(rod, supports=rf.Clamp(rod.start), actuators=tendon, loads=rf.Drag(1e-4, 2e-4))
+
+    found = rf.gradient(pulled, {"turn": 1.0}, "rod.end.y", 1.0).gradient["turn"]
+    assert found == approx(np.sin(1) + np.cos(1) - 1, rel=1e-3)
