@@ -232,7 +232,7 @@ class Forward:
         of_twins = {i: change for i, change in enumerate(changes) if isinstance(change, TwinChange)}
         for back, (start, end) in enumerate(self.tape.backward() if self.tape else [(0.0, 0.0)], 1):
             system.assemble(fresh=True)
-            system.solver.factor()
+            system.solver.factor(refined=bool(self._contacts.stored_energy))
             times = scheme.input_times(start, end) if scheme else np.zeros((1, 1))
             if of_twins:
                 whole, loaded = system.state.whole(), self._contacts.loaded() if self._contacts.active else {}

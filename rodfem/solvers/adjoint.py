@@ -81,7 +81,7 @@ class Adjoint:
         parts, nodal = [*self._parts, *(self._moving[group] for group in moving)], (self.seed, vector, *start)
         for part in parts:
             part.transpose(None, nodal)
-        system.solver.solve(transposed=True)
+        system.solver.solve_adjoint()
         for part in parts:
             part.transpose(sizes.increment, nodal)
         for part in self._parts:

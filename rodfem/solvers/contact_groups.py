@@ -89,13 +89,20 @@ class ContactGroup(Group):
             self._bound = node_map
 
     def take_stages(self, other: "ContactGroup") -> None:
-        """Take the unknowns of the other's rows at every stage, where one here follows one there."""
+        """Take the unknowns of the other's rows at every stage, where one here follows one there, and their
+        linearisation: the least change of a slip that sticks would put its own on the branch that slides.
+        """
         heirs = self._search.scene.heirs(other.rows, self.rows)
         order = np.argsort(other.arrays["a"][:, :, 0, 0].sum(axis=0).ravel()[: len(heirs)], kind="stable")
         order = order[heirs[order] >= 0]
         (batch, lane), (their_batch, their_lane) = np.divmod(heirs[order], LANES), np.divmod(order, LANES)
         for name in ("a", "y"):
             self.arrays[name][:, batch, 0, :, lane] = other.arrays[name][:, their_batch, 0, :, their_lane]
+        self.assemble(self._assembler.address, self.address, True)
+        same = (self.nodes[heirs[order]] == other.nodes[order]).all(axis=1)
+        for name in ("B", "J", "inverse"):
+            theirs = other.arrays[name][their_batch[same], ..., their_lane[same]]
+            self.arrays[name][batch[same], ..., lane[same]] = theirs
 
     def ease(self, most: float, step: float) -> float:
         """Thin each row by as much as it starts deeper than its load explains, up to `most` gives, so that it

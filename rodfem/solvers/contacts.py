@@ -269,6 +269,8 @@ class Contacts:
         for kind, group in self.installed.items():
             if kind in other.installed:
                 group.take_stages(other.installed[kind])
+            else:
+                group.assemble(self.system.assembler.address, group.address, True)
 
     def install(self, rows: Array, memory: dict[int, Array]) -> None:
         assembler = self.system.assembler

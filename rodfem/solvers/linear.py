@@ -8,6 +8,7 @@ from petsc4py import PETSc
 
 from rodfem.errors import InputError, SolveError
 from rodfem.fem.nodes import NodeMap
+from rodfem.lie import Array, Indices
 from rodfem.parallel import PETSC_PREFIX, largest, petsc_options
 from rodfem.solvers.elimination import Elimination
 
@@ -63,6 +64,7 @@ class LinearSolver:
         self._factors, self._comm = _Factors(elimination, node_map), node_map.comm
         self.entries, self._alone = _has_options(), node_map.comm.size == 1
         self._factored = self._finite = True
+        self._copy: tuple[Indices, Indices, Array] | None = None
 
     @cached_property
     def ksp(self) -> PETSc.KSP:
@@ -100,9 +102,12 @@ class LinearSolver:
             ksp.getPC().setFactorPivot(0.0)  # its default is a size in the model's units
         return ksp
 
-    def factor(self) -> None:
-        """Take the matrix that has been assembled."""
-        self._factored = False
+    def factor(self, refined: bool = False) -> None:
+        """Take the matrix that has been assembled; if `refined`, keep a copy for `solve_adjoint`."""
+        self._factored, self._copy = False, None
+        if refined:
+            rows, columns = self.elimination.pattern()
+            self._copy = rows, columns, self.elimination.blocks[self.elimination.block_of(rows, columns)]
         if self.entries:
             operator, values = self.ksp.getOperators()[0], self.elimination.blocks[self._blocks]
             self._finite = self._all_finite(values)
@@ -142,6 +147,19 @@ class LinearSolver:
             )
         own[:] = self._solution.array_r
         self._node_map.update_ghosts(self.vector)
+
+    def solve_adjoint(self) -> None:
+        """The transposed `solve`. The inverse of a block loses the digits of a direction as stiff as a
+        contact that sticks, which Newton's method would regain; here refinement does.
+        """
+        if self._copy is None:
+            return self.solve(transposed=True)
+        (rows, columns, blocks), right = self._copy, self.vector.copy()
+        self.solve(transposed=True)
+        found, self.vector[:] = self.vector.copy(), right
+        np.subtract.at(self.vector, columns, (blocks @ found[rows, :, None])[..., 0])
+        self.solve(transposed=True)
+        self.vector += found
 
     @property
     def _name(self) -> str:

@@ -46,7 +46,7 @@ class Twin:
             self.contacts.take_as(contacts, whole, loaded, float(times[-1, 0]))
         own.solver.vector[:] = 0.0
         for each in assembler.groups:
-            each.assemble(assembler.address, each.address, each not in assembler.fixed)
+            each.assemble(assembler.address, each.address, False)
         self.residual = own.solver.vector.copy()
         own.solver.vector[:] = 0.0
         assembler.update(1.0)

@@ -67,3 +67,29 @@ def test_a_ball_on_a_rod_on_any_ranks():
     assert found.gradient == approx(
         differences(dropped, {"R": 0.05, "m": 0.1}, "body.start.z", 0.05, found), rel=2e-2
     )
+
+
+def rolling_slopes(floor="ground", unused=0):
+    def build(p):
+        ball = rf.FreeBody(shape={"kind": "sphere", "radius": p["r"]}, mass=2.0, position=(0, 0, p["r"]))
+        under = rf.Ground(0.5) if floor == "ground" else rf.Box((0, 0, -1), (9, 9, 2), friction=0.5)
+        return rf.Model(
+            bodies=ball, loads=[rf.Gravity(), under, rf.PointLoad(ball.at, moment=(0, p["T"], 0))]
+        )
+
+    values = {"r": 0.05, "T": 0.01} | {f"unused {i}": 1.0 for i in range(unused)}
+    found = rf.gradient(build, values, "center_of_mass.x", 1.0, step=0.1)
+    assert not found.differenced
+    return found.gradient["r"], found.gradient["T"]
+
+
+ROLLED = 0.01 / (2 * 1.4 * 2.0 * 0.05)  # T t² / (2 · 7/5 m r)
+
+
+@pytest.mark.parametrize("floor, unused", [("ground", 0), ("box", 0), ("ground", 40)])
+def test_a_ball_that_rolls_under_a_torque(floor, unused):
+    assert rolling_slopes(floor, unused) == approx((-ROLLED / 0.05, ROLLED / 0.01), rel=2e-3)
+
+
+def test_a_ball_that_rolls_on_three_ranks():
+    assert on_ranks(3, rolling_slopes) == approx((-ROLLED / 0.05, ROLLED / 0.01), rel=2e-3)
