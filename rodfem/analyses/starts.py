@@ -45,9 +45,19 @@ def _has(last: Result, grid: Grid, name: str, rod: str) -> bool:
     return then is not None and rod in then.rods
 
 
+def _count_turns(system: System, last: Result) -> None:
+    names = system.grid.layout.hinges
+    for group in (group for group in system.assembler.fixed if group.facts["angles"]):
+        values = group.lanes.unpack(group.arrays["a0"]).copy()
+        for site, first in zip(group.sites, group.lanes.starts):
+            if (name := names[site.reports["hinge"].rows.item()]) in last.layout.hinges:
+                values[first, :, group.facts["angles"]] = last.hinge(name)[0, 0]
+        group.arrays["a0"][:] = group.lanes.pack(values)
+
+
 def start_from(system: System, result: Result) -> None:
-    """Not collective. Fields and internal states are matched by name; those it lacks keep their initial
-    values.
+    """Not collective. Fields, internal states and hinges are matched by name; those it lacks keep their
+    initial values.
     """
     if not isinstance(result, Result):
         raise InputError(f"start must be a Result, not a {type(result).__name__}")
@@ -61,6 +71,7 @@ def start_from(system: System, result: Result) -> None:
             if last.layout.fields[name].nodal:
                 twist[rows, grid.span(name, 6)] = rod._pointwise(f"rate {name}", on.node_arc_lengths)[0]
     system.state.begin_at(pose, twist)
+    _count_turns(system, last)
     for group in (group for group in system.assembler.fixed if group.facts["states"]):
         values = group.lanes.unpack(group.arrays["a0"]).copy()
         for site, first in zip(group.sites, group.lanes.starts):

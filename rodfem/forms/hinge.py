@@ -22,7 +22,7 @@ def drive(first: Section, member: Member) -> None:
         return ufl.as_vector([ufl.dot(of, since), of[1] * since[0] - of[0] * since[1]])
 
     # An unknown that follows the angle from step to step counts its whole turns.
-    counted = integrand.unknown()
+    integrand.angles.append(counted := integrand.unknown())
     since = turn(half.value, ufl.as_vector([home[0], lie.dot(home[1:], given["pin"])]))
     behind = turn(since, ufl.as_vector([ufl.cos(counted.held / 2), ufl.sin(counted.held / 2)]))
     angle = counted.held + 2 * ufl.atan2(behind[1], behind[0])

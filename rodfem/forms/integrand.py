@@ -109,6 +109,8 @@ class Integrand:
         self.states: dict[tuple[int, str], list[Unknown]] = {}
         #: The unknowns that are a section's force.
         self.forces: list[Unknown] = []
+        #: A hinge's, with its whole turns, which the poses do not tell.
+        self.angles: list[Unknown] = []
         self.totals: dict[str, Expr] = {}
         self.outputs: dict[str, Expr] = {}
 

@@ -209,6 +209,7 @@ def derive(integrand: Integrand, adjoint: bool) -> tuple[str, dict[str, Any]]:
         "data": [role[1:] for role in given_data],
         "states": [[*key, [a.index for a in found]] for key, found in integrand.states.items()],
         "forces": [a.index for a in integrand.forces],
+        "angles": [a.index for a in integrand.angles],
         "entries": entries,
         "evolving": [_depends(law, changes[i]) for i in unknowns],
         "initial": integrand.initial,

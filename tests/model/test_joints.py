@@ -61,3 +61,10 @@ def test_a_rope_that_is_dragged_and_pushed_back_feels_its_friction_both_ways():
         rf.Model(rope, supports=hand, loads=rf.Friction(0.3)), times=[0, 1, 2], friction=True
     )
     assert found.reaction()[:, 3] == approx(0.3 * 9.81 * 0.1 * np.pi * np.array([0, 1, -1]), abs=1e-5)
+
+
+def test_a_start_keeps_the_whole_turns_of_a_hinge():
+    model = elbow(stiffness=1.0, target=10.0)
+    wound = rf.solve_static(model)
+    assert rf.simulate(model, 0.01, start=wound).hinge("elbow")[:, 0] == approx(10.0, rel=1e-6)
+    assert rf.solve_static(elbow(stiffness=1.0, target=10.5), start=wound).hinge()[-1, 0] == approx(10.5)
