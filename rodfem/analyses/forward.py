@@ -231,6 +231,7 @@ class Forward:
         of_data = {i: change for i, change in enumerate(changes) if isinstance(change, DataChange)}
         of_twins = {i: change for i, change in enumerate(changes) if isinstance(change, TwinChange)}
         for back, (start, end) in enumerate(self.tape.backward() if self.tape else [(0.0, 0.0)], 1):
+            system.assembler.clock["frozen"][:] = 1.0
             system.assemble(fresh=True)
             system.solver.factor(refined=bool(self._contacts.stored_energy))
             times = scheme.input_times(start, end) if scheme else np.zeros((1, 1))
@@ -264,6 +265,7 @@ class Forward:
                     ]
                 if start == 0 or adjoint.held_bytes > memory / (4 * len(adjoints)):
                     found[i, list(of_data)] += adjoint.flush(list(of_data.values()))
+            system.assembler.clock["frozen"][:] = 0.0  # the tape may solve a stretch again
         if self.tape and not self._from_result:
             rows = system.state.node_map.rows
             found += [

@@ -9,6 +9,7 @@ from rodfem.forms.wrenches import Expr
 
 #: Penetration, over the radius, for each factor e in the normal load. 1 % would take a factor 5e8.
 GIVE = 5e-4
+_SLIDING = 0.999  # the square of a direction's length
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ def slip_direction(
     w = ufl.as_vector([unknown.value for unknown in unknowns])
     squares = ufl.dot(slip, slip), slip_speed**2
     speed = ufl.sqrt(sum(squares) if smooth else ufl.max_value(*squares))
+    if not smooth:
+        # The same at a solution. But the slip is neither solved nor differenced to within ε, so for the
+        # adjoint it is w that tells the branch.
+        linear = ufl.conditional(ufl.dot(w, w) < _SLIDING, slip_speed, ufl.dot(w, slip))
+        speed = ufl.conditional(section.integrand.clock("frozen") > 0, linear, speed)
     size = ufl.sqrt(ufl.max_value(ufl.dot(w, w), 1.0))
     for i, unknown in enumerate(unknowns):
         section.integrand.require(unknown, speed * w[i] - slip[i], project=w[i] / size, weight=weight)

@@ -17,7 +17,7 @@ from rodfem.model.values import Profile
 _CACHE_LINE = 64
 #: `flowing` is 1 if time passes and 0 in statics, where `gripping` is 1 if contacts have friction. `firmness`
 #: stiffens penalties, and divides `settling`; `tautness` stiffens those on stretch and shear. With no
-#: `secant`, Newton's matrix has a contact's true slope.
+#: `secant`, Newton's matrix has a contact's true slope. With `frozen`, friction keeps its branch.
 _CLOCK = {
     "time": 0.0,
     "step": 1.0,
@@ -28,6 +28,7 @@ _CLOCK = {
     "settling": 0.0,
     "gripping": 0.0,
     "secant": 1.0,
+    "frozen": 0.0,
 }
 
 

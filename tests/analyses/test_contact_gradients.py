@@ -93,3 +93,15 @@ def test_a_ball_that_rolls_under_a_torque(floor, unused):
 
 def test_a_ball_that_rolls_on_three_ranks():
     assert on_ranks(3, rolling_slopes) == approx((-ROLLED / 0.05, ROLLED / 0.01), rel=2e-3)
+
+
+def test_a_box_that_sticks_to_a_belt():
+    def build(p):
+        box = rf.FreeBody(
+            shape={"kind": "box", "size": (0.1, 0.1, 0.05)}, density=500, position=(0, 0, 0.025)
+        )
+        belt = rf.Box((0, 0, -0.5), (10, 10, 1), friction=0.5, path=(f"{p['a']} * t**2 / 2", 0, 0))
+        return rf.Model(bodies=box, loads=[rf.Gravity(), belt])
+
+    found = rf.gradient(build, {"a": 4.0}, "center_of_mass.x", 1.0)
+    assert not found.differenced and found.gradient["a"] == approx(0.5, rel=2e-3)
