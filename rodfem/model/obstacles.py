@@ -1,6 +1,6 @@
 """Obstacles, and contact between rods. Each obstacle is made of convex solids."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -16,7 +16,7 @@ from rodfem.lie import Array
 from rodfem.model.actuators import ZERO, Vector
 from rodfem.model.component import Component, Host, Input, OnRod, choice, sampled, time_slope, unsigned
 from rodfem.model.features import Feature, of_solid
-from rodfem.model.ground import LAWS
+from rodfem.model.ground import LAWS, OVERLAP
 from rodfem.model.rod import Rod, rod_names
 from rodfem.model.solids import Convex, box
 from rodfem.model.values import Value, assign, direction, items, positive, profiles, vector
@@ -110,6 +110,21 @@ class Obstacle(OnRod):
     def nearest(self, points: Array) -> Feature:
         """The feature nearest to each of the points (n, 3), with the obstacle at the path's origin."""
         return of_solid(self.convex()[0], points)
+
+    def refuse_buried(self, model: Host, cores: Callable[[Any], Array], shift: Array) -> None:
+        """The search finds no contact that is very deep, or has no normal, as on the axis of a pipe."""
+        parts = [*self.rods_in(model), *self.bodies_in(model)]
+        if not parts or isinstance(self, TriangleMesh):
+            return
+        balls = np.vstack([cores(part) for part in parts])
+        feature = self.nearest(points := balls[:, :3] - shift)
+        buried = feature.distance(points) < (1 - OVERLAP if feature.sign < 0 else -0.5) * balls[:, 3]
+        if buried.any():
+            part = parts[np.cumsum([len(cores(x)) for x in parts]).searchsorted(buried.argmax(), "right")]
+            name = f"rod {part.name!r}" if isinstance(part, Rod) else f"the body {part.name or part.at.rod!r}"
+            if feature.sign < 0:
+                raise InputError(f"{name} does not fit in the Pipe; widen that, or move it")
+            raise InputError(f"{name} starts inside the {type(self).__name__}; move them apart")
 
     @property
     def depth(self) -> float:

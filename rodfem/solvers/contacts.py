@@ -13,6 +13,7 @@ from rodfem.kernels.proximity import ROW_SIZE, column
 from rodfem.lie import Array
 from rodfem.model.bodies import RigidBody
 from rodfem.model.model import Model
+from rodfem.model.obstacles import Obstacle
 from rodfem.model.rod import Rod
 from rodfem.parallel import largest
 from rodfem.solvers.contact_groups import ContactGroup, ContactGroups
@@ -120,6 +121,19 @@ class Contacts:
 
         for component in system.assembler.inputs.components:
             component.check_start(system.model, some_sections, body_pose)
+
+        @cache
+        def cores(part: Rod | RigidBody) -> Array:
+            """(n, 4): centres, each with the radius of a ball that fits there."""
+            if isinstance(part, RigidBody):
+                return np.append(body_pose(part)[0], part.shape.thickness)[None]
+            s, centers, _ = some_sections(part)
+            sizes = part.section.half_sizes(s, part.length) if part.section else (0 * s, 0 * s)
+            return np.column_stack([centers, np.minimum(*sizes)])
+
+        for number, shift in enumerate(self.shifts(time) if self.active else ()):
+            if isinstance(obstacle := system.assembler.inputs.components[number], Obstacle):
+                obstacle.refuse_buried(system.model, cores, shift)
 
     def settle(self, time: float) -> None:
         """Take the obstacles' present places as those from which the next load step starts."""

@@ -76,3 +76,15 @@ def test_colliding_rods_keep_their_momenta_lose_energy_and_agree_on_two_ranks():
     assert energy.max() < energy[0] * (1 + 1e-9) and energy[-1] < 0.9 * energy[0]
     assert positions[-1, :, 2].min() < -0.01
     assert abs(np.array(on_ranks(2, collision)[3][-1]) - positions[-1]).max() < 1e-7
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "words"),
+    [(rf.Box((0, 0, 0.1), (1, 1, 1)), "starts inside the Box"), (rf.Pipe((0, 0, 0), 0.04), "does not fit")],
+)
+def test_what_is_buried_at_the_start_is_refused(obstacle, words):
+    rod = rf.Rod.straight(0.1, rf.Circle(0.05), rf.Elastic(1e6, density=1e3), elements=2)
+    ball = rf.FreeBody(shape={"kind": "sphere", "radius": 0.05}, mass=1.0)
+    for parts in ({"rods": rod}, {"bodies": ball}):
+        with pytest.raises(rf.InputError, match=words):
+            rf.Simulation(rf.Model(**parts, loads=obstacle))
