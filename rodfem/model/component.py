@@ -305,6 +305,11 @@ class Component:
         for name in (name for name in self.rod_names or () if model.rod(name)._carries):
             if not (self.on_mass or self.on_bodies):
                 raise InputError(f"a {type(self).__name__} cannot act on the free body {name!r}; name a rod")
+        if self.rod_names is None and not (self.on_bodies or self.rods_in(model)):
+            raise InputError(
+                f"a {type(self).__name__} acts only on rods, and the model has only free bodies; remove it, "
+                "or use rods, such as a Chain with a material"
+            )
         for rod in self.rods_in(model):
             self.check(rod)
 

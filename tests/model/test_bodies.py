@@ -66,3 +66,8 @@ def test_a_scenario_with_no_rod_stacks_its_bodies_and_stores_them(tmp_path):
     assert sample["bodies"]["ball"]["position"] == approx([0, 0, 0.15], abs=1e-4) and not sample["rods"]
     with pytest.raises(rf.InputError, match="'ball' starts inside the FreeBody 'base'"):
         rf.Scenario(scenario.text.replace("0.151", "0.13")).run()
+
+
+def test_a_load_for_rods_is_refused_where_there_are_none():
+    with pytest.raises(rf.InputError, match="Fluid acts only on rods"):
+        rf.Model(rf.Chain(3, 0.06, 0.02, mass=0.1), loads=rf.Fluid(density=1e3))
