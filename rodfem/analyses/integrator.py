@@ -92,7 +92,7 @@ class Integrator:
         state.stages[..., :4] = lie.multiply(lie.exp(motion[..., :3]), state.start[:, :4])
         state.stages[..., 4:] = motion[..., 3:]
 
-    def attempt(self, end: float, tolerance: float, jumping: bool) -> bool:
+    def attempt(self, end: float, tolerance: float, jumping: bool, most: int = 25) -> bool:
         """Solve the step that ends at `end`, without accepting it."""
         step, tolerance = end - self.time, max(self.newton_share * tolerance, 1e-15)
         # A fixed step may outrun the motion, and the extrapolated guess is then worse than none.
@@ -100,7 +100,7 @@ class Integrator:
         for still in (False, True) if twice else (False,):
             self._guess(step, still or jumping)
             self.prepare(end)
-            solved = self.contacts.solve(lambda: self.newton.solve(tolerance), self.time, end)
+            solved = self.contacts.solve(lambda: self.newton.solve(tolerance, most), self.time, end)
             if solved and (still or not twice or not self._spun_up(step)):
                 return True
         return False

@@ -81,6 +81,11 @@ class Books:
             gain = max(gain, made, abs(gain + supplied.sum() - work.sum()) - 0.05 * in_play)
         return bool(gain > allowed + 1e-3 * in_play)
 
+    def would_kick(self, totals: Array) -> bool:
+        """Whether a step would end with more kinetic energy than has ever been in play."""
+        kinetic, elastic = _ENERGIES(totals[-1])
+        return bool(kinetic > 2 * (self.peaks[1] + self.first[_STORED].sum() + elastic))
+
     def at(self, totals: Array, scheme: Scheme, step: float, back: float) -> Frame:
         """The ledger `back` steps after the last one ended, with these totals."""
         work = self.work

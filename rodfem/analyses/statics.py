@@ -37,6 +37,7 @@ class LoadControl:
         self._switch = switch = switch or equilibrium.closes
         self.equilibrium, self.pivots, self.unstable, self._doubtful = equilibrium, 0, 0, False
         self._aim = _REMEMBERED_MOVE if equilibrium.remembers else _AIMED_MOVE
+        self._far = 0.0
         if not equilibrium.departure:
             equilibrium.relax()
         if not equilibrium.converge(most=200):
@@ -86,7 +87,9 @@ class LoadControl:
             if not equilibrium.converge(most=60):
                 return 0.25
             far = equilibrium.moved() / self._aim if equilibrium.remembers else 0.0
-            return 1 / far if far > 2 else 0.0
+            # A mechanism moves as far under the least load, so shorter steps gain nothing.
+            loose, self._far = equilibrium.progress % 1 == 0 and abs(far - self._far) < 0.01 * far, far
+            return 1 / far if far > 2 and not loose else 0.0
         newton.direction(fresh=True)
         if (forward := newton.measure()[0]) > 2 * _AIMED_MOVE:
             return max(_AIMED_MOVE / forward, 1e-3)

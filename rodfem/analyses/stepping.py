@@ -19,6 +19,7 @@ from rodfem.analyses.starts import match_forces, start_from
 from rodfem.analyses.step_control import SHORTEST, StepControl
 from rodfem.errors import InputError, SolveError
 from rodfem.lie import Array
+from rodfem.model.bodies import free_fall
 from rodfem.model.component import Component, choice, flatten
 from rodfem.model.model import Model
 from rodfem.model.values import positive
@@ -33,6 +34,8 @@ _MOST_JUMPS = 12
 _MOMENTS = np.array([0.0, 0.37, 0.71, 1.0])  # of the run, at which inputs are checked along the rods
 _MOST_ENERGY_CUTS = 8
 _SUSPICIOUS = 1e-7  # of the run: a step so short that it should not fail
+_LONGEST_CONTACT = 3e-3  # of the run, for bodies whose contacts have no weight to tell them a time
+_LEFTOVER = 1e-7  # the largest error estimate that the last step's iteration can have left
 _log = logging.getLogger(__name__)
 
 
@@ -42,6 +45,12 @@ def _suits_multistep(system: System) -> bool:
     noisy = any(value.held for part in parts for value in part.timed_inputs)
     remembering = system.grid.layout.fields or system.assembler.inputs.delays.delays or system.flow
     return any(part.one_sided(system.model) for part in parts) and not (noisy or remembering)
+
+
+def _is_leftover(estimates: list[float]) -> bool:
+    """A small error that shorter steps do not lessen was there before. Mending it in less time only kicks."""
+    last = estimates[-3:]
+    return len(last) == 3 and max(last) < min(_LEFTOVER, 1.1 * min(last))
 
 
 class Stepper:
@@ -84,6 +93,7 @@ class Stepper:
         check_sampling(system.grid, model.components, self.contacts.watched, horizon * _MOMENTS)
         self.checks = Checks(self.integrator, inertial, bool(self.fixed_step))
         self._driven = any(part.constrains and part.timed_inputs for part in model.components)
+        self._weightless = any(body.shape for body in model.bodies) and not free_fall(model.components)
         self._stage, self._outputs_kept = np.eye(method.stages), False
         self._solved_totals: Array | None = None
         self._take_initial_state(start)
@@ -198,7 +208,7 @@ class Stepper:
         if (next_break := self.pacing.next_break(time)) < limit * (1 - 1e-13):
             limit = next_break
         shortest = SHORTEST * max(control.horizon, time) * 3**control.jumps
-        spurious = 0
+        spurious, estimates = 0, list[float]()
         # A fixed step that holds an impact is taken in parts, under error control.
         if (
             self.fixed_step
@@ -224,7 +234,9 @@ class Stepper:
             elif self.fixed_step and control.trusted == math.inf:
                 control.proposed = min(2 * control.proposed, self.fixed_step)
                 break
-            elif control.judge(step, self._estimate(step)):
+            elif control.judge(step, estimate := self._estimate(step)) or _is_leftover(
+                [*estimates, estimate]
+            ):
                 self.control.jumps = 0
                 break
             elif at_floor:  # where there is no mass the state may truly jump
@@ -232,6 +244,7 @@ class Stepper:
                 break
             else:
                 reason = "its error is over the tolerance"
+                estimates.append(estimate)
             if step < _SUSPICIOUS * control.horizon or spurious > _MOST_ENERGY_CUTS // 2:
                 self.contacts.suspect_overlap()
             _log.info("t = %.6g: a step of %.3g is cut, as %s", self.time, step, reason)
@@ -254,7 +267,8 @@ class Stepper:
 
     def _count_jump(self, step: float) -> None:
         self.control.jumps += 1
-        if self.control.jumps > _MOST_JUMPS:
+        kicked = self.contacts.stored_energy and self.books.would_kick(self._step_totals())
+        if kicked or self.control.jumps > _MOST_JUMPS:
             raise SolveError(
                 f"the motion at t = {self.time:.9g} is too fast to follow with steps of {step:.3g}; it may "
                 "be blowing up. Check the signs and sizes of feedback gains and loads"
@@ -271,11 +285,13 @@ class Stepper:
             )
         return self.pacing.without_whole_turns(time, step)
 
-    def attempt(self, end: float, from_rest: bool = False) -> bool:
-        """Solve the step that ends at `end`, without accepting it."""
+    def attempt(self, end: float, from_rest: bool = False, most: int = 25) -> bool:
+        """Solve the step that ends at `end`, in at `most` so many iterations, without accepting it."""
         self._outputs_kept, self._solved_totals = False, None
+        if self._weightless:
+            self.system.assembler.clock["longest_contact"].fill(_LONGEST_CONTACT * self.control.horizon)
         return self.integrator.attempt(
-            end, self.control.newton_tolerance(end - self.time), from_rest or bool(self.control.jumps)
+            end, self.control.newton_tolerance(end - self.time), from_rest or bool(self.control.jumps), most
         )
 
     def _estimate(self, step: float) -> float:

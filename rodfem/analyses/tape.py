@@ -64,7 +64,10 @@ class Tape:
         return found
 
     def _solve(self, end: float) -> None:
-        if not self.stepper.attempt(end) and not self.stepper.attempt(end, from_rest=True):
+        # It cannot be cut, so it is given far longer than a step that can.
+        if not any(
+            self.stepper.attempt(end, from_rest, most) for most in (25, 300) for from_rest in (False, True)
+        ):
             raise SolveError(f"the given step to t = {end:.9g} does not converge; leave `steps` out")
 
     def stage_frames(self) -> tuple[list[Frame], Array]:

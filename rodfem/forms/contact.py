@@ -14,6 +14,7 @@ _LEAST_CROSSING = 0.03  # the square of the sine of the angle between two lines
 
 class _Feature:
     """All within `radius` of a point, of a line along `heading`, or of a plane whose normal is `face`.
+    That points from the second feature to the first.
 
     Along a line, the gap has the further slope −`lean` and the curvature `bend`.
     """
@@ -44,7 +45,9 @@ def _nearest(a: _Feature, b: _Feature, sign: Expr, give: Expr) -> tuple[Expr, Ex
     σ = (first + cosine * second / along_b) / along_a
     τ = (second + cosine * σ) / along_b
     between = away + σ * t - τ * u
-    distance = ufl.sqrt(ufl.dot(between, between) + (1e-6 * give) ** 2)
+    # From a face it has a sign, so that an iterate which falls through is brought back.
+    length = ufl.sqrt(ufl.dot(between, between) + (1e-6 * give) ** 2)
+    distance = ufl.conditional(ufl.dot(between, face) < 0, -length, length)
     gap = (
         sign * (distance - b.radius)
         - a.radius

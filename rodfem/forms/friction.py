@@ -9,6 +9,8 @@ from rodfem.forms.wrenches import Expr
 
 #: Penetration, over the radius, for each factor e in the normal load. 1 % would take a factor 5e8.
 GIVE = 5e-4
+#: In gives: the damping acts from no farther, since the search for contacts looks only a little farther.
+_REACH = 200.0
 _SLIDING = 0.999  # the square of a direction's length
 
 
@@ -86,9 +88,12 @@ def normal_load(
     τ damps the contact's own vibration, so that it takes energy and never gives it.
     """
     load = section.integrand.unknown()
-    give, time = (section.given("give"), section.given("contact_time")) if give is None else (give, time)
+    if give is None:
+        give = section.given("give")
+        time = ufl.min_value(section.given("contact_time"), section.integrand.clock("longest_contact"))
     # A long step may end with a large speed of opening, which must not excuse a deep gap.
     damping = ufl.min_value(time * opening / give, 2.0)
+    damping /= 1 - ufl.min_value(damping, 0.0) / _REACH
     clearance = gap / give + damping + ufl.ln(1 + load.held / typical)
     # Deep in, Newton's slope is about the secant to the load that belongs there, so a new contact is stiff
     # at once.

@@ -18,6 +18,7 @@ _CACHE_LINE = 64
 #: `flowing` is 1 if time passes and 0 in statics, where `gripping` is 1 if contacts have friction. `firmness`
 #: stiffens penalties, and divides `settling`; `tautness` stiffens those on stretch and shear. With no
 #: `secant`, Newton's matrix has a contact's true slope. With `frozen`, friction keeps its branch.
+#: `longest_contact` limits the τ of contacts.
 _CLOCK = {
     "time": 0.0,
     "step": 1.0,
@@ -29,6 +30,7 @@ _CLOCK = {
     "gripping": 0.0,
     "secant": 1.0,
     "frozen": 0.0,
+    "longest_contact": 1e300,
 }
 
 

@@ -23,7 +23,7 @@ from rodfem.model.supports import AtPlace
 from rodfem.model.values import assign, items, non_negative, positive, vector
 
 
-def _pull(components: Iterable[Component]) -> float:
+def free_fall(components: Iterable[Component]) -> float:
     """The acceleration of gravity at the start."""
     falls = [[g(0.0, 0.0, 1.0) for g in part.free_fall] for part in components if part.free_fall]
     return float(np.linalg.norm(np.sum(falls, axis=0))) if falls else 0.0
@@ -82,7 +82,7 @@ class RigidBody(AtPlace):
     def skin(self, model: Host) -> dict[str, float]:
         """The scales of its contacts, as a rod's section has them."""
         rod, thickness = model.rod(self.at.rod), self.shape.thickness
-        weight = self.mass * _pull(model.components) or 0.1 * rod.softest_bending / (
+        weight = self.mass * free_fall(model.components) or 0.1 * rod.softest_bending / (
             rod.length * thickness
         ) * (1e-3 if rod._carries else 1.0)
         give = GIVE * thickness * (1.0 if self.shape.round else 0.2)
@@ -167,7 +167,7 @@ class FreeBody(RigidBody):
         """
         length, (d1, d2, _) = self.shape.reach, lie.axes(lie.exp(self.rotation))
         springs = [part.spring for part in components]
-        weight = 1e3 * self.mass * _pull(components) * length**2
+        weight = 1e3 * self.mass * free_fall(components) * length**2
         bending = max(
             weight,
             1e2 * length * max(springs),

@@ -269,6 +269,21 @@ class RodContact(Component):
     def one_sided(self, model: Host) -> bool:
         return True
 
+    def check_start(
+        self, model: Host, sections: Callable[[Rod], Any], body_pose: Callable[[Any], tuple[Array, Array]]
+    ) -> None:
+        """The search finds no contact between surfaces of which one is deep inside the other."""
+        joined = {at.rod for part in model.components if len(at_both := part.places()) > 1 for at in at_both}
+        bodies = [x for x in self.bodies_in(model) if model.rod(x.at.rod)._carries and x.at.rod not in joined]
+        centers = np.reshape([body_pose(body)[0] for body in bodies], (-1, 3))
+        for body in bodies:
+            center, axes = body_pose(body)
+            for i in np.flatnonzero(body.shape.contains((centers - center) @ axes.T)):
+                if bodies[i].at.rod != body.at.rod:
+                    raise InputError(
+                        f"the body {bodies[i].at.rod!r} starts inside {body.at.rod!r}; move them apart"
+                    )
+
     def terms(self, model: Host, number: int) -> Iterable[Term]:
         return [
             Term(Mutual(f"contact {number}", rod), RodContact._touch, number)

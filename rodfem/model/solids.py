@@ -139,6 +139,13 @@ class Solid:
         ]
         return np.array([(-a, 0, 0, r), (a, 0, 0, r), *around])
 
+    def contains(self, points: Array) -> Array:
+        """Of points (n, 3) in its own axes."""
+        if self.kind == "box":
+            return (abs(points) < self.half).all(axis=1)
+        past, off = (abs(points[:, 0]) - self.half[0]).clip(0), np.hypot(*points.T[1:])
+        return (np.hypot(past, off) < self.half[1]) & (self.round | (past == 0))
+
     def edges(self, v: Array) -> Array:
         """(edges, points, 3): the lines of its core, at places from -1 to 1 along each."""
         core = self._core

@@ -168,7 +168,7 @@ class Result:
 
     def body(self, body: Any) -> BodyMotion:
         """The motion of a body that has a name, given as itself or by that."""
-        if (name := body if isinstance(body, str) else body.name) not in self.layout.bodies:
+        if (name := getattr(body, "name", body)) not in self.layout.bodies:
             raise unknown_name("body", name, self.layout.bodies)
         at = self.layout.bodies[name]
         rod = self.rod(at.rod)
@@ -208,8 +208,9 @@ class Result:
         names, model, joint = self.layout.hinges, self.model, self._own(joint)
         if model is not None and joint in model.joints and model.number_of(joint) in model.hinges:
             joint = model.hinges.index(model.number_of(joint))
+        joint = getattr(joint, "name", None) or joint
         if joint not in (*names, *range(len(names))):
-            raise unknown_name("hinge", joint, names)
+            raise unknown_name("hinge", getattr(joint, "name", joint), names)
         return self._series("hinges")[:, names.index(joint) if isinstance(joint, str) else joint]
 
     def tendon(self, tendon: Any) -> Array:

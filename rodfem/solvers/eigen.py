@@ -13,7 +13,7 @@ from scipy import linalg, sparse
 from slepc4py import SLEPc
 
 from rodfem.errors import InputError, SolveError
-from rodfem.lie import Array
+from rodfem.lie import Array, Flags
 from rodfem.parallel import PETSC_PREFIX, Comm, summed
 from rodfem.solvers.system import System
 from rodfem.solvers.tangents import Matrix, block_diagonal, state_names, tangents
@@ -128,6 +128,8 @@ class Spectrum:
         self.units = (
             np.where(self.soft > 0, self.soft, np.where(diagonal > 0, diagonal, schur + 1e-300)) ** -0.5
         )
+        #: Of the equations, so that none swamps another in a projection.
+        self._weights = np.ones(len(self._owned))
         rows = self._node_map.rows[: self._node_map.owned, None]
         self._names = np.r_[
             (self._width * rows + np.arange(self._width)).ravel(), state_names(system) @ [0.37, 0.11, 1.3]
@@ -193,6 +195,36 @@ class Spectrum:
 
         return solve
 
+    def _balance(self, solve: Operator) -> None:
+        """The equation of a field or a state has a unit of its own, so its stiffness does not tell its scale.
+        Take one at which it neither dwarfs the motion that drives it, nor is dwarfed by that which it drives.
+        """
+        column = np.arange(self._width * self._node_map.owned) % self._width
+        kinds = [np.where(column < self.system.assembler.step.pose_freedoms, 0, -column)]
+        for part in self.tangents.states:
+            kinds += [np.resize(1000 * (n := part.shape[-1]) + np.arange(n), part[0].size // max(1, n))]
+        kind, posed = np.concatenate(kinds), self.soft > 0
+
+        def response(pushed: Flags) -> Array:
+            right = np.zeros(self.tangents.B.shape[1])
+            right[self._owned] = pushed * (1.5 + np.sin(self._names)) / (self.units * self._weights)
+            return solve(right) ** 2
+
+        def ratio(squares: Array, above: Flags, below: Flags) -> float:
+            top, bottom = summed(self.comm, np.array([squares[above].sum(), squares[below].sum()]))
+            return float((top / bottom) ** 0.5) if bottom else 0.0
+
+        if others := sorted(set().union(*self.comm.allgather(set(np.unique(kind).tolist()))) - {0}):
+            moved = response(posed)
+        for own in (kind == other for other in others):
+            driven, driving = ratio(moved, own, posed), max(ratio(response(own), posed, own), 1e-100)
+            factor = (driven / driving) ** 0.5 if driven * driving > 1 else np.clip(1, driven, 1 / driving)
+            self.units[own] *= factor
+            self._weights[own] /= factor**2
+
+    def _tests(self, basis: Array) -> Array:
+        return basis * self.local(self._weights)[:, None]
+
     def _unscaled(self, vectors: Array) -> Array:
         return self.local((vectors.T * self.units).T)
 
@@ -211,13 +243,15 @@ class Spectrum:
     def undamped(self, mass: Matrix, shift: float, count: int) -> tuple[Complex, Complex]:
         """The μ nearest −shift for which stiffness v = μ mass v, nearest first, and their local vectors."""
         solve = self._solver(self.tangents.matrices[0] + shift * mass, [1.0, 0.0, 0.0])
+        self._balance(solve)
         basis = self._unscaled(
             _dominant_subspace(
                 self.comm, lambda x: solve(shift * (mass @ self._unscaled(x))), self._names, count
             )
         )
+        tests = self._tests(basis)
         stiffness, small_mass = summed(
-            self.comm, np.array([self.tangents.projected(basis)[0], basis.T @ (mass @ basis)])
+            self.comm, np.array([self.tangents.projected(basis, tests)[0], tests.T @ (mass @ basis)])
         )
         inverse, mixes = linalg.eig(np.linalg.solve(stiffness + shift * small_mass, small_mass))
         order = np.argsort(-abs(inverse))
@@ -227,14 +261,11 @@ class Spectrum:
     def damped(self, shift: float, count: int) -> tuple[Complex, Complex]:
         """The λ nearest `shift` for which (stiffness + λ damping + λ² mass) v = 0, and the local v."""
         K, C, M = self.tangents.matrices
-        whole = _companion(
-            C, M, shift, self._solver(K + shift * C + shift**2 * M, [1.0, shift, shift**2]), self._unscaled
-        )
-        top = np.split(_dominant_subspace(self.comm, whole, np.r_[self._names, self._names + 0.5], count), 2)[
-            0
-        ]
+        self._balance(solve := self._solver(K + shift * C + shift**2 * M, [1.0, shift, shift**2]))
+        whole, names = _companion(C, M, shift, solve, self._unscaled), np.r_[self._names, self._names + 0.5]
+        top, _ = np.split(_dominant_subspace(self.comm, whole, names, count), 2)
         basis = self._unscaled(_orthonormal(self.comm, top, 1e-8))
-        K, C, M = summed(self.comm, self.tangents.projected(basis))
+        K, C, M = summed(self.comm, self.tangents.projected(basis, self._tests(basis)))
         small = _companion(
             C, M, shift, lambda right: np.linalg.solve(K + shift * C + shift**2 * M, right), lambda x: x
         )

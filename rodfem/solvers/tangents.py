@@ -36,10 +36,10 @@ class Tangents:
         stiffness, damping, mass = (sparse.csr_array(self.B.T @ law @ self.B) for law in self.laws)
         return [stiffness + self.geometric, damping, mass]
 
-    def projected(self, basis: Array) -> Array:
-        quantities = self.B @ basis
-        stiffness, damping, mass = (quantities.T @ (law @ quantities) for law in self.laws)
-        return np.array([stiffness + basis.T @ (self.geometric @ basis), damping, mass])
+    def projected(self, basis: Array, tests: Array) -> Array:
+        quantities, tested = self.B @ basis, self.B @ tests
+        stiffness, damping, mass = (tested.T @ (law @ quantities) for law in self.laws)
+        return np.array([stiffness + tests.T @ (self.geometric @ basis), damping, mass])
 
 
 def _laws(group: Group) -> Array:

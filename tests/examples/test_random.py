@@ -20,6 +20,11 @@ def test_drawn_models_agree_turned_rescaled_cut_and_resumed(seed):
     assert not random_models.faults(seed)[0]
 
 
+def test_modes_with_internal_states_are_the_same_in_tiny_units():
+    plain, tiny = (random_models.answers(332, units=units)["modes"] for units in ((1, 1, 1), (1e-6, 1e3, 1)))
+    np.testing.assert_allclose(tiny, plain, rtol=0, atol=1e-5)
+
+
 @pytest.mark.parametrize("seed", [31, 42])
 def test_drawn_scenes_finish_outside_their_obstacles(seed):
     assert not random_scenes.faults(seed)

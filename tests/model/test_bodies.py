@@ -71,3 +71,21 @@ def test_a_scenario_with_no_rod_stacks_its_bodies_and_stores_them(tmp_path):
 def test_a_load_for_rods_is_refused_where_there_are_none():
     with pytest.raises(rf.InputError, match="Fluid acts only on rods"):
         rf.Model(rf.Chain(3, 0.06, 0.02, mass=0.1), loads=rf.Fluid(density=1e3))
+
+
+@pytest.mark.parametrize("speed", [1.0, 30.0])
+def test_impacts_are_plastic_at_any_speed_and_with_no_weight(speed):
+    thrown = rf.FreeBody(shape=BALL, mass=1, position=(0, 0, 0.1), velocity=(0, 0, -speed))
+    floor = rf.Box((0, 0, -0.005), (1, 1, 0.01))
+    landed = rf.simulate(rf.Model(bodies=thrown, loads=[floor, rf.Gravity()]), 0.2).body(thrown)
+    assert landed.position[-1, 2] == approx(0.05, rel=1e-3)
+    other = rf.FreeBody(shape=BALL, mass=3, position=(0, 0, -0.1), name="other")
+    run = rf.simulate(rf.Model(bodies=[thrown, other], loads=rf.RodContact()), 0.3 / speed)
+    assert run.body(other).velocity[-1, 2] == approx(-speed / 4, rel=0.04)
+
+
+@pytest.mark.parametrize("shape", [BALL, CUBE, CAN])
+def test_a_body_deep_inside_another_is_refused(shape):
+    seed = rf.FreeBody(shape={"kind": "sphere", "radius": 0.002}, mass=1, position=(0, 0.01, 0), name="seed")
+    with pytest.raises(rf.InputError, match="inside"):
+        rf.simulate(rf.Model(bodies=[rf.FreeBody(shape=shape, mass=1), seed], loads=rf.RodContact()), 0.1)

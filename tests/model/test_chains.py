@@ -91,3 +91,12 @@ def test_a_joint_takes_hold_with_both_momenta_kept_and_has_a_gradient():
         rf.gradient(caught, {"v": v}, "second.start.y", 0.3, steps=slope.steps).value for v in (0.999, 1.001)
     ]
     assert not slope.differenced and slope.gradient["v"] == approx(np.diff(ends)[0] / 0.002, rel=1e-3)
+
+
+def test_a_tight_tolerance_does_not_launch_a_chain():
+    gait = "0.6 * tanh(3*t)**2 * sin(3*t - j) * (1 - 0.7*j*(2 - j))"
+    chain = rf.Chain(
+        4, 0.0606, 0.02, mass=0.1, start=(0, 0, 0.02), stiffness=5, damping=0.1, target=gait, max_torque=2
+    )
+    run = rf.simulate(rf.Model(chain, loads=[rf.Gravity(), rf.Ground(0.5)]), 0.8, tolerance=1e-7)
+    assert run.center_of_mass[:, 2].max() < 0.03

@@ -154,6 +154,7 @@ static double settle(Feature *a, Feature *b, const double *n, long dip, double g
   Feature *moved = plane ? plane : b;
   XYZ moved->p[i] += (moved == a ? 1 : -1) * way * depth * normal[i];
   moved->radius += depth;
+  if (plane) XYZ plane->m[i] *= way * b->sign; /* from b to a */
   const double span = a->radius + b->radius;
   if (plane == a && span * bends[1] < 0.1) XYZ b->t[i] = 0;
   const double both = plane ? 0 : dot(a->t, b->t), second = fmax(!plane + span * bends[1], 0.03);
