@@ -9,8 +9,8 @@ from rodfem.forms.wrenches import Expr
 
 #: Penetration, over the radius, for each factor e in the normal load. 1 % would take a factor 5e8.
 GIVE = 5e-4
-#: In gives: the damping acts from no farther, since the search for contacts looks only a little farther.
-_REACH = 200.0
+#: In gives: the damping is linear so far, and acts from no farther than the search for contacts looks.
+_LINEAR, _REACH = 200.0, 300.0
 _SLIDING = 0.999  # the square of a direction's length
 
 
@@ -93,7 +93,8 @@ def normal_load(
         time = ufl.min_value(section.given("contact_time"), section.integrand.clock("longest_contact"))
     # A long step may end with a large speed of opening, which must not excuse a deep gap.
     damping = ufl.min_value(time * opening / give, 2.0)
-    damping /= 1 - ufl.min_value(damping, 0.0) / _REACH
+    excess = ufl.max_value(-damping - _LINEAR, 0.0)
+    damping += excess - excess / (1 + excess / (_REACH - _LINEAR))
     clearance = gap / give + damping + ufl.ln(1 + load.held / typical)
     # Deep in, Newton's slope is about the secant to the load that belongs there, so a new contact is stiff
     # at once.

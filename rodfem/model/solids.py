@@ -11,7 +11,7 @@ import numpy as np
 
 from rodfem import lie
 from rodfem.errors import InputError
-from rodfem.lie import Array, Indices
+from rodfem.lie import Array, Flags, Indices
 from rodfem.model.component import choice
 from rodfem.model.values import positive, vector
 
@@ -139,7 +139,7 @@ class Solid:
         ]
         return np.array([(-a, 0, 0, r), (a, 0, 0, r), *around])
 
-    def contains(self, points: Array) -> Array:
+    def contains(self, points: Array) -> Flags:
         """Of points (n, 3) in its own axes."""
         if self.kind == "box":
             return (abs(points) < self.half).all(axis=1)

@@ -20,10 +20,13 @@ def polynomial(constant):
 
 @needs_compiler
 def test_simultaneous_builds_leave_one_good_library(tmp_path):
-    functions = [polynomial(1) for _ in range(3)]
+    # Only the builds run in threads: CasADi's own calls are not safe there.
+    generator = ca.CodeGenerator("kernel")
+    generator.add(polynomial(1))
+    job = native._compiler(), generator.dump(), native._cache_folder(), "key"
     with ThreadPoolExecutor(3) as pool:
-        built = list(pool.map(native.compiled, functions))
-    assert [(f.class_name(), float(f(3))) for f in built] == [("External", 10)] * 3
+        built = list(pool.map(lambda _: native._build(*job), range(3)))
+    assert [float(ca.external("f", str(library))(3)) for library in built] == [10] * 3
     assert len(list((tmp_path / "cache" / "format-1").iterdir())) == 1
 
 
