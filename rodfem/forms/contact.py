@@ -68,7 +68,7 @@ def _velocity(section: Section, arm: Expr) -> Expr:
 def _forces(section: Section, gap: Expr, normal: Expr, relative: Expr, mu: Coefficients) -> dict[str, Expr]:
     typical, opening = section.given("contact_load"), ufl.dot(relative, normal)
     load, forward = (
-        normal_load(section, gap, opening, typical),
+        normal_load(section, gap, opening, typical, sought=True),
         rotation_matrix(section.turn.value) * section.given("forward", 3),
     )
     heading = forward - ufl.dot(forward, normal) * normal

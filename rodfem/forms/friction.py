@@ -9,8 +9,9 @@ from rodfem.forms.wrenches import Expr
 
 #: Penetration, over the radius, for each factor e in the normal load. 1 % would take a factor 5e8.
 GIVE = 5e-4
-#: In gives: the damping is linear so far, and acts from no farther than the search for contacts looks.
-_LINEAR, _REACH = 200.0, 300.0
+#: The damping acts from so many gives away, and with a share of its slope beyond. The search for contacts
+#: looks only 300 away, and one that is found late throws the body back.
+_REACH, _BEYOND = 150.0, 0.1
 _SLIDING = 0.999  # the square of a direction's length
 
 
@@ -81,11 +82,18 @@ def coulomb(
 
 
 def normal_load(
-    section: Section, gap: Expr, opening: Expr, typical: Expr, give: Expr = None, time: Expr = None
+    section: Section,
+    gap: Expr,
+    opening: Expr,
+    typical: Expr,
+    give: Expr = None,
+    time: Expr = None,
+    sought: bool = False,
 ) -> Expr:
     """The load p ≥ 0 that keeps gap + τ·opening ≥ −GIVE·radius·ln(1 + p/typical), and is zero otherwise.
 
-    τ damps the contact's own vibration, so that it takes energy and never gives it.
+    τ damps the contact's own vibration, so that it takes energy and never gives it. A contact that is
+    `sought` is known only from nearby.
     """
     load = section.integrand.unknown()
     if give is None:
@@ -93,8 +101,8 @@ def normal_load(
         time = ufl.min_value(section.given("contact_time"), section.integrand.clock("longest_contact"))
     # A long step may end with a large speed of opening, which must not excuse a deep gap.
     damping = ufl.min_value(time * opening / give, 2.0)
-    excess = ufl.max_value(-damping - _LINEAR, 0.0)
-    damping += excess - excess / (1 + excess / (_REACH - _LINEAR))
+    if sought:
+        damping = ufl.max_value(damping, (damping + _REACH) * _BEYOND - _REACH)
     clearance = gap / give + damping + ufl.ln(1 + load.held / typical)
     # Deep in, Newton's slope is about the secant to the load that belongs there, so a new contact is stiff
     # at once.
