@@ -128,7 +128,7 @@ def main(commit="ea7c6d2", *names):
 
         for name in names or CASES:
             found = [[seconds(server, name) for server in servers]]
-            while len(found) < 2 or (len(found) < 30 and np.sum(found, axis=(0, 1))[0] < 8):
+            while len(found) < 3 or (len(found) < 30 and np.sum(found, axis=(0, 1))[0] < 8):
                 found.append([seconds(server, name) for server in servers])
             (then, before), (now, after) = np.min(found, axis=0)
             print(

@@ -73,7 +73,7 @@ def cheapest(name, run, settings):
     found = [run(setting) for setting in settings]
     good = [abs(v / found[0][0] - 1) < 0.005 for v, _ in found] + [False]
     setting, (v, seconds) = settings[last := good.index(False) - 1], found[last]
-    seconds = min(seconds, run(setting)[1])
+    seconds = min(seconds, *(run(setting)[1] for _ in range(4)))
     print(
         f"{name}: {found[0][0]:.4f} m/s; {v:.4f} at {setting:g}, {DURATION / seconds:.1f} times real time",
         flush=True,
@@ -85,12 +85,13 @@ def controlled(name, model, orders):
     for tolerance in (1e-4, 1e-3):
         sim = rf.Simulation(model, controller=lambda seen: orders(seen["time"]), rate=50, tolerance=tolerance)
         sim.advance(FROM)
-        first, before = sim.observe()["center_of_mass"], time.process_time()
-        sim.advance(DURATION - FROM)
-        ratio, v = (
-            (DURATION - FROM) / (time.process_time() - before),
-            speed([first, sim.observe()["center_of_mass"]]),
-        )
+        first, snapshot, spent = sim.observe()["center_of_mass"], sim.snapshot(), []
+        for _ in range(5):
+            sim.restore(snapshot)
+            before = time.process_time()
+            sim.advance(DURATION - FROM)
+            spent.append(time.process_time() - before)
+        ratio, v = (DURATION - FROM) / min(spent), speed([first, sim.observe()["center_of_mass"]])
         print(
             f"{name} at 50 Hz, tolerance {tolerance:g}: {v:.4f} m/s, {ratio:.1f} times real time", flush=True
         )
