@@ -128,7 +128,6 @@ PARTS = {
     "saving": features.saving,
     "gradient": features.gradient,
     "size": scale.size,
-    "ranks": scale.ranks,
     "sweep": scale.sweep,
 }
 

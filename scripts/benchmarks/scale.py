@@ -21,17 +21,6 @@ def long_rod(elements, planar=False):
     return rf.Model(rod, actuators=rf.TravelingWave(1.0, 1.0, 1.0), loads=rf.Drag(1.0, 2.0), planar=planar)
 
 
-def cilia(count):
-    rods = [
-        rf.Rod.straight(1.0, SECTION, MATERIAL, elements=4, start=(0, i, 0), name=f"cilium {i}")
-        for i in range(count)
-    ]
-    waves = [rf.TravelingWave(3.0, 1.0, 1.0, phase=0.1 * i, rod=rod) for i, rod in enumerate(rods)]
-    return rf.Model(
-        rods, actuators=waves, loads=rf.Drag(1.0, 2.0), supports=[rf.Clamp(rod.start) for rod in rods]
-    )
-
-
 def _peak_kilobytes():
     return next(
         int(line.split()[1]) for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line
@@ -40,7 +29,7 @@ def _peak_kilobytes():
 
 def _steps(kind, size, steps=8):
     """The median wall time of a fixed step, and what the run found."""
-    build, marks = {"cilia": cilia, "planar": partial(long_rod, planar=True)}.get(kind, long_rod), []
+    build, marks = partial(long_rod, planar=kind == "planar"), []
     scheme = "radau3" if kind == "radau3" else "radau5"
     rf.simulate(build(8), 0.02, step=0.02, scheme=scheme)
     before, model = _peak_kilobytes(), build(size)
@@ -52,13 +41,11 @@ def _steps(kind, size, steps=8):
         times=[0.02 * steps],
         progress=lambda _: marks.append((time.perf_counter(), _peak_kilobytes())),
     )
-    middle = model.rods[len(model.rods) // 2]
     return {
         "seconds": float(np.median(np.diff([mark[0] for mark in marks]))),
         "kilobytes": marks[-2][1] - before,
         "iterations": run.facts["iterations"] / steps,
         "start": run.rod(model.rods[0]).position(1.0)[0].tolist(),
-        "cuts": run.rod(middle).position(np.linspace(0, middle.length, 9))[0].tolist(),
     }
 
 
@@ -94,17 +81,6 @@ def size(_out):
             f"{found['kilobytes'] / elements:.0f} kB "
             f"| {found['iterations']:.1f} | "
             f"{np.abs(np.subtract(found['start'], first['start'])).max():.0e} m |",
-            flush=True,
-        )
-
-
-def ranks(_out):
-    for kind, count in (("rod", 20_000), ("cilia", 1_000)):
-        one, eight = (job(number, kind, count) for number in (1, 8))
-        gap = np.abs(np.subtract(one["cuts"], eight["cuts"])).max()
-        print(
-            f"{kind} {count}: two ranks are {speed_up(kind, count):.2f} times faster; "
-            f"eight differ by {gap:.0e} m",
             flush=True,
         )
 
