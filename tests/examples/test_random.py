@@ -25,7 +25,7 @@ def test_modes_with_internal_states_are_the_same_in_tiny_units():
     np.testing.assert_allclose(tiny, plain, rtol=0, atol=1e-5)
 
 
-@pytest.mark.parametrize("seed", [31, 42])
+@pytest.mark.parametrize("seed", [18, 31, 42])
 def test_drawn_scenes_finish_outside_their_obstacles(seed):
     assert not random_scenes.faults(seed)
 

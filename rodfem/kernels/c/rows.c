@@ -200,6 +200,7 @@ static long write_rows(const Scene *scene, const Piece *piece, Touch *all, long 
       if (gap > scene->margin * piece->guard || rows++ >= scene->capacity) continue;
       Row *row = memset(scene->rows + rows - 1, 0, sizeof(Row));
       const double *origin = scene->reference[scene->nodes[piece->first]];
+      if (swapped) XYZ a.m[i] = -a.m[i], b.m[i] = -b.m[i];
       row->member = pair->member, row->key = piece->key, row->sign = b.sign, row->gap = gap / piece->skin[GIVE];
       write_side(scene, swapped ? -1 : pair->a, &a, inward, origin, row, swapped);
       write_side(scene, holder, &b, touch->n, origin, row, !swapped);
