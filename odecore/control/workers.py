@@ -6,7 +6,8 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
@@ -26,6 +27,19 @@ def available(asked: int | None) -> int:
     return asked or (1 if multiprocessing.parent_process() else len(os.sched_getaffinity(0)))
 
 
+@contextmanager
+def _interrupt_deferred() -> Iterator[None]:
+    """Ctrl-C in one of Python's hooks around a fork is lost, and can leave the lock of `logging` held."""
+    caught: list[int] = []
+    previous = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous or signal.SIG_DFL)
+        if caught:
+            signal.raise_signal(signal.SIGINT)
+
+
 def in_order(
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int
 ) -> Generator[Result, None, None]:
@@ -41,9 +55,9 @@ def in_order(
             near, far = context.Pipe()
             process = context.Process(target=_serve, args=(work, jobs, far, [near, *processes]), daemon=True)
             # Python warns of any other thread, such as a notebook's. The workers share no lock with those.
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            with _interrupt_deferred(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 process.start()
-            processes[near] = process
+                processes[near] = process
             far.close()
             near.send(next(waiting))
         for index in range(len(jobs)):

@@ -1,11 +1,11 @@
 """Machine code is an optional, self-repairing cache."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 
 import casadi as ca
 import pytest
 
+from odecore.control.workers import available, in_order
 from odecore.numeric import native
 
 needs_compiler = pytest.mark.skipif(
@@ -20,13 +20,11 @@ def polynomial(constant):
 
 @needs_compiler
 def test_simultaneous_builds_leave_one_good_library(tmp_path):
-    # Only the builds run in threads: CasADi's own calls are not safe there.
-    generator = ca.CodeGenerator("kernel")
-    generator.add(polynomial(1))
-    job = native._compiler(), generator.dump(), native._cache_folder(), "key"
-    with ThreadPoolExecutor(3) as pool:
-        built = list(pool.map(lambda _: native._build(*job), range(3)))
-    assert [float(ca.external("f", str(library))(3)) for library in built] == [10] * 3
+    def build(_):
+        function = native.compiled(polynomial(1))
+        return function.class_name(), float(function(3))
+
+    assert list(in_order(build, range(3), available(3))) == [("External", 10)] * 3
     assert len(list((tmp_path / "cache" / "format-1").iterdir())) == 1
 
 

@@ -36,6 +36,18 @@ def test_every_interrupt_is_raised(parking, workers):
         signal.signal(signal.SIGINT, previous)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked")
+def test_an_interrupt_during_a_fork_is_not_lost():
+    previous, armed = signal.signal(signal.SIGINT, signal.default_int_handler), [signal.SIGINT]
+    os.register_at_fork(before=lambda: armed and signal.raise_signal(armed.pop()))
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            list(in_order(abs, [1, 2], 2))
+        assert not multiprocessing.active_children()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
 def test_the_result_does_not_depend_on_the_workers(parking, capsys):
     heard = []
     one, three = (
