@@ -228,7 +228,9 @@ class Follower:
         for i, load in enumerate(loads):
             solver.vector[:] = load
             solver.solve()
-            moves[i], steps[i] = solver.vector, _NUDGE / max(self._size()[0], 1e-300)
+            moves[i] = solver.vector
+            if self._overheld:
+                steps[i] = _NUDGE / max(self._size()[0], 1e-300)
         if not self._overheld:
             return moves
         self._settle()

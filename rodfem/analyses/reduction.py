@@ -127,11 +127,11 @@ def reduced(outputs: Outputs, forces: Array, direct: Array, order: int) -> State
         raise InputError("none of these inputs moves the model from its equilibrium; choose others")
     basis, mix = np.hstack([*bases.values()]), np.eye(sum(widths := [x.shape[1] for x in bases.values()]))
     for _ in range(2):  # part the stiff directions from the soft ones, whose digits they would take
-        K, C, M = summed(comm, spectrum.tangents.projected(basis, basis))
+        K, C, M = summed(comm, spectrum.tangents.projected(basis))
         sizes, turn = np.linalg.svd(K + shift * C + shift**2 * M)[1:]
         turn = turn.T / np.maximum(sizes, 1e-14 * sizes[0]) ** 0.5
         basis, mix = basis @ turn, mix @ turn
-    (K, C, M), size = summed(comm, spectrum.tangents.projected(basis, basis)), len(mix)
+    (K, C, M), size = summed(comm, spectrum.tangents.projected(basis)), len(mix)
 
     # The mass may be singular, so with w = (x, ẋ / shift): (1 + (s / shift − 1) inverse) w = driven u.
     pushed = np.hstack([shift * (C + shift * M), shift**2 * M, summed(comm, basis.T @ forces)])

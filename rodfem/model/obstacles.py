@@ -275,9 +275,9 @@ class RodContact(Component):
         """The search finds no contact between surfaces of which one is deep inside the other."""
         joined = {at.rod for part in model.components if len(at_both := part.places()) > 1 for at in at_both}
         bodies = [x for x in self.bodies_in(model) if model.rod(x.at.rod)._carries and x.at.rod not in joined]
-        centers = np.reshape([body_pose(body)[0] for body in bodies], (-1, 3))
-        for body in bodies:
-            center, axes = body_pose(body)
+        poses = [body_pose(body) for body in bodies]
+        centers = np.array([center for center, _ in poses])
+        for body, (center, axes) in zip(bodies, poses):
             for i in np.flatnonzero(body.shape.contains((centers - center) @ axes.T)):
                 if bodies[i].at.rod != body.at.rod:
                     raise InputError(

@@ -214,8 +214,10 @@ class Spectrum:
             top, bottom = summed(self.comm, np.array([squares[above].sum(), squares[below].sum()]))
             return float((top / bottom) ** 0.5) if bottom else 0.0
 
-        if others := sorted(set().union(*self.comm.allgather(set(np.unique(kind).tolist()))) - {0}):
-            moved = response(posed)
+        others = sorted(set().union(*self.comm.allgather(set(np.unique(kind).tolist()))) - {0})
+        if not others:
+            return
+        moved = response(posed)
         for own in (kind == other for other in others):
             driven, driving = ratio(moved, own, posed), max(ratio(response(own), posed, own), 1e-100)
             factor = (driven / driving) ** 0.5 if driven * driving > 1 else np.clip(1, driven, 1 / driving)

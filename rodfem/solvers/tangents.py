@@ -36,8 +36,9 @@ class Tangents:
         stiffness, damping, mass = (sparse.csr_array(self.B.T @ law @ self.B) for law in self.laws)
         return [stiffness + self.geometric, damping, mass]
 
-    def projected(self, basis: Array, tests: Array) -> Array:
-        quantities, tested = self.B @ basis, self.B @ tests
+    def projected(self, basis: Array, tests: Array | None = None) -> Array:
+        quantities = self.B @ basis
+        tests, tested = (basis, quantities) if tests is None else (tests, self.B @ tests)
         stiffness, damping, mass = (tested.T @ (law @ quantities) for law in self.laws)
         return np.array([stiffness + tests.T @ (self.geometric @ basis), damping, mass])
 
